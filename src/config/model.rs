@@ -1,0 +1,110 @@
+//! The settings after defaults, inheritance and validation. Nothing here remembers a file format.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use ipnet::IpNet;
+
+use crate::vclib::{Endpoint, Secret, Thumbprint};
+
+/// A validated cloud config.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Config {
+    /// At least one, sorted by name.
+    pub(crate) vcenters: Vec<VCenter>,
+    pub(crate) addresses: AddressRules,
+    /// `None` unless both categories are named.
+    pub(crate) zones: Option<ZoneCategories>,
+    pub(crate) storage: Storage,
+    /// Replaces this machine's own BIOS UUID.
+    pub(crate) vm_uuid: Option<String>,
+    pub(crate) unserved: Vec<Unserved>,
+    /// Each names its file and line, and holds no value from the file.
+    pub(crate) warnings: Vec<String>,
+}
+
+/// One connection. Several may share a server; the name tells them apart.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct VCenter {
+    pub name: Arc<str>,
+    pub endpoint: Endpoint,
+    pub credentials: CredentialSource,
+    pub insecure: bool,
+    /// Replace the system's roots.
+    pub ca_files: Vec<PathBuf>,
+    pub thumbprint: Option<Thumbprint>,
+    /// Names, inventory paths or object ids. Empty means all.
+    pub datacenters: Vec<String>,
+    /// In order of preference. Empty when the user chose none, which means IPv4.
+    pub ip_families: Vec<IpFamily>,
+}
+
+/// The one place that a vCenter's credentials come from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum CredentialSource {
+    Inline { user: Secret, password: Secret },
+    Secret(SecretRef),
+    Directory(PathBuf),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct SecretRef {
+    pub namespace: String,
+    pub name: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum IpFamily {
+    V4,
+    V6,
+}
+
+/// How a Node's addresses are picked from those that its guest reports.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct AddressRules {
+    pub internal: SideRules,
+    pub external: SideRules,
+    /// The in-tree provider's one network for both sides.
+    pub public_network: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct SideRules {
+    pub subnets: Vec<IpNet>,
+    pub excluded: Vec<IpNet>,
+    pub network: Option<String>,
+}
+
+/// The tag categories whose tags name zones and regions.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct ZoneCategories {
+    pub zone: String,
+    pub region: String,
+}
+
+/// The in-tree `[Workspace]` and `[Disk]` settings.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Storage {
+    /// The name of an entry in [`Config::vcenters`].
+    pub vcenter: Option<Arc<str>>,
+    pub datacenter: Option<String>,
+    pub folder: Option<String>,
+    pub default_datastore: Option<String>,
+    pub resource_pool: Option<String>,
+    pub scsi_controller: ScsiControllerType,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum ScsiControllerType {
+    #[default]
+    Paravirtual,
+    LsiLogic,
+    LsiLogicSas,
+}
+
+/// A feature that the file turns on and that this provider does not have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Unserved {
+    LoadBalancer,
+    Routes,
+}

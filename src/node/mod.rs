@@ -1,0 +1,1 @@
+//! The decisions about Nodes, as plain functions from facts to values. No I/O.
