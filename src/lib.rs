@@ -1,9 +1,23 @@
 //! Kubernetes on VMware vSphere.
+//!
+//! The `vsphere-provider` binary is the controller. As a library, this crate offers the same answers
+//! that the controller works from: load a [`Config`], start a [`Provider`], and ask it.
 
 #![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod actors;
+mod backoff;
+mod cli;
 mod config;
+mod controllers;
+mod http;
+mod metrics;
 mod node;
+mod provider;
 mod vclib;
 
-pub use config::Config;
+#[doc(hidden)]
+pub use cli::main;
+pub use config::{Config, ConfigError};
+pub use node::addresses::{Address, AddressKind};
+pub use provider::{Error, Instance, Machine, Provider};

@@ -1,0 +1,94 @@
+//! Starts the actors, and holds the set of vCenters that the current config names.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use tokio::sync::watch;
+
+use super::credentials::{CredentialActor, Reconfigure, Subscribe};
+use super::discovery::DiscoveryCoordinator;
+use super::mailbox::{Mailbox, Stopped};
+use super::registry::NodeRegistry;
+use super::session::Session;
+use crate::config::Config;
+use crate::metrics::Metrics;
+
+/// A config, and a session for each of its vCenters. A new config makes a new fleet.
+pub struct Fleet {
+    pub config: Arc<Config>,
+    pub sessions: BTreeMap<Arc<str>, Session>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Tuning {
+    pub search_workers: usize,
+    pub request_deadline: Duration,
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Self { search_workers: 8, request_deadline: Duration::from_secs(30) }
+    }
+}
+
+/// The running actors.
+#[derive(Clone)]
+pub struct Actors {
+    pub registry: Mailbox<NodeRegistry>,
+    pub discovery: Mailbox<DiscoveryCoordinator>,
+    credentials: Mailbox<CredentialActor>,
+    fleet: watch::Sender<Arc<Fleet>>,
+    tuning: Tuning,
+    metrics: Arc<Metrics>,
+}
+
+impl Actors {
+    /// Call this on the actors' thread.
+    pub async fn start(
+        config: Arc<Config>,
+        kube: Option<kube::Client>,
+        tuning: Tuning,
+        metrics: Arc<Metrics>,
+    ) -> Result<Self, Stopped> {
+        let fleet = watch::Sender::new(Arc::new(Fleet { config: config.clone(), sessions: BTreeMap::new() }));
+        let credentials = Mailbox::start(&metrics, "", CredentialActor::new(config.clone(), kube));
+        let discovery = DiscoveryCoordinator::new(fleet.subscribe(), tuning.search_workers, metrics.clone());
+        let discovery = Mailbox::start(&metrics, "", discovery);
+        let registry = NodeRegistry::new(fleet.subscribe(), discovery.clone(), metrics.clone());
+        let registry = Mailbox::start(&metrics, "", registry);
+        let actors = Self { registry, discovery, credentials, fleet, tuning, metrics };
+        actors.configure(config).await?;
+        Ok(actors)
+    }
+
+    pub fn fleet(&self) -> Arc<Fleet> {
+        self.fleet.borrow().clone()
+    }
+
+    /// Sessions that the new config still names live on. Call this on the actors' thread.
+    pub async fn configure(&self, config: Arc<Config>) -> Result<(), Stopped> {
+        let mut retired = self.fleet().sessions.clone();
+        self.credentials.ask(Reconfigure(config.clone())).await?;
+        let mut sessions = BTreeMap::new();
+        for name in config.vcenters.iter().map(|vcenter| &vcenter.name) {
+            let session = match retired.remove(name) {
+                Some(session) => session,
+                None => {
+                    let access = self.credentials.ask(Subscribe(name.clone())).await?;
+                    let (registry, deadline) = (self.registry.clone(), self.tuning.request_deadline);
+                    Session::start(name.clone(), access, registry, deadline, &self.metrics).await?
+                }
+            };
+            sessions.insert(name.clone(), session);
+        }
+        self.fleet.send_replace(Arc::new(Fleet { config, sessions }));
+        join_all(retired.values().map(Session::close)).await;
+        Ok(())
+    }
+
+    pub async fn log_out(&self) {
+        join_all(self.fleet().sessions.values().map(Session::close)).await;
+    }
+}

@@ -1,0 +1,56 @@
+//! Says when a login may be tried. Single sign-on locks an account after five refusals in three
+//! minutes, and counts those of every replica.
+
+use std::time::{Duration, Instant};
+
+use crate::vclib::{Credentials, Error};
+
+pub const REFUSAL_PAUSE: Duration = Duration::from_secs(300);
+
+#[derive(Default)]
+pub struct LoginGate {
+    /// Several, so that switching back and forth between two wrong passwords gains no attempts.
+    refused: Vec<(Credentials, Instant)>,
+}
+
+impl LoginGate {
+    pub fn refuse(&mut self, credentials: Credentials, now: Instant) {
+        self.refused.retain(|(_, until)| *until > now);
+        self.refused.push((credentials, now + REFUSAL_PAUSE));
+    }
+
+    /// How long these credentials must still rest.
+    pub fn pause(&self, credentials: &Credentials, now: Instant) -> Option<Duration> {
+        let resting = self.refused.iter().find(|(refused, until)| refused == credentials && *until > now);
+        resting.map(|(_, until)| *until - now)
+    }
+}
+
+pub fn refusal() -> Error {
+    Error::Credentials(format!(
+        "the login was refused: the credentials are wrong or expired, or the account is locked; correct them. \
+         To spare the account, the same ones are tried only every {}",
+        humantime::format_duration(REFUSAL_PAUSE)
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::vclib::Secret;
+
+    fn password(text: &str) -> Credentials {
+        Credentials::from_pair(Secret::new("reader"), Secret::new(text))
+    }
+
+    #[test]
+    fn refused_credentials_rest_for_minutes_and_others_do_not() {
+        let (mut gate, start) = (LoginGate::default(), Instant::now());
+        gate.refuse(password("old"), start);
+        gate.refuse(password("typo"), start);
+        let three_minutes_on = start + Duration::from_secs(180);
+        assert_eq!(gate.pause(&password("old"), three_minutes_on), Some(Duration::from_secs(120)));
+        assert_eq!(gate.pause(&password("new"), start), None);
+        assert_eq!(gate.pause(&password("old"), start + REFUSAL_PAUSE), None);
+    }
+}

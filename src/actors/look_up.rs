@@ -1,0 +1,55 @@
+//! The steps of one look-up: the VM that is remembered, then each key in turn.
+
+use std::sync::Arc;
+
+use super::discovery::{Discover, DiscoveryCoordinator};
+use super::mailbox::Mailbox;
+use super::questions::Question;
+use crate::node::identity::{Key, ObjectId};
+use crate::node::matching::{Findings, Lookup, judge};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Target {
+    /// Best first.
+    pub keys: Vec<Key>,
+    /// The VM that it was last bound to. It is believed only if the first key still describes it.
+    pub known: Option<ObjectId>,
+    pub node_name: Option<Arc<str>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rigour {
+    Cheapest,
+    /// For a caller that will destroy something if the VM is absent.
+    Proof,
+}
+
+impl Mailbox<DiscoveryCoordinator> {
+    /// Reads vCenter afresh.
+    pub async fn look_up(&self, target: Target, rigour: Rigour) -> Lookup {
+        let known = match target.known {
+            Some(vm) => self.discover(Question::Reference(vm)).await,
+            None => Findings::default(),
+        };
+        if let Some(vm) = target.keys.first().and_then(|key| known.running_match(key)) {
+            return Lookup::Found(vm.clone());
+        }
+        let mut lookup = Lookup::unknown("there is nothing to search by");
+        for key in target.keys {
+            let question = match key {
+                Key::Uuid(uuid) if rigour == Rigour::Proof => Question::Proof { uuid, name: target.node_name.clone() },
+                _ => Question::Search(key.clone()),
+            };
+            lookup = judge(&key, &known, &self.discover(question).await);
+            // A weaker key could bind a clone for good, so it is tried only after a clean miss.
+            if lookup != Lookup::Absent {
+                break;
+            }
+        }
+        lookup
+    }
+
+    async fn discover(&self, question: Question) -> Findings {
+        self.ask(Discover(question)).await.unwrap_or_else(|stopped| Findings::failure(stopped.to_string()))
+    }
+}

@@ -1,0 +1,193 @@
+//! The one way to reach an actor: bounded, and metered.
+//!
+//! actix bounds nothing and hides its queue's depth. Here a message holds one of the mailbox's permits
+//! from sending to answer, so a full mailbox makes senders wait. Requests between actors must
+//! therefore form no cycle.
+
+use std::any::type_name;
+use std::sync::Arc;
+use std::time::Instant;
+
+use actix::dev::MessageResponse;
+use actix::{Actor, Addr, Context, Handler, Message};
+use prometheus_client::metrics::gauge::Gauge;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
+
+use crate::metrics::{Labels, Metrics};
+
+/// Room for one message about each Node of the largest cluster that Kubernetes supports.
+const CAPACITY: usize = 8192;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the provider has stopped")]
+pub struct Stopped;
+
+pub struct Mailbox<A: Actor> {
+    address: Addr<A>,
+    meter: Arc<Meter>,
+}
+
+struct Meter {
+    permits: Arc<Semaphore>,
+    metrics: Arc<Metrics>,
+    labels: Labels<2>,
+    depth: Gauge,
+    in_flight: Gauge,
+}
+
+impl<A: Actor> Clone for Mailbox<A> {
+    fn clone(&self) -> Self {
+        Self { address: self.address.clone(), meter: self.meter.clone() }
+    }
+}
+
+impl<A: Actor<Context = Context<A>>> Mailbox<A> {
+    /// Starts an actor. `name` tells it from others of its kind. Call this on the actors' thread.
+    pub fn start(metrics: &Arc<Metrics>, name: &str, actor: A) -> Self {
+        let labels = [("actor", short_name::<A>()), ("name", name.to_owned())];
+        let meter = Meter {
+            permits: Arc::new(Semaphore::new(CAPACITY)),
+            depth: metrics.mailbox_depth.get_or_create_owned(&labels),
+            in_flight: metrics.in_flight.get_or_create_owned(&labels),
+            metrics: metrics.clone(),
+            labels,
+        };
+        Self { address: actor.start(), meter: Arc::new(meter) }
+    }
+
+    /// Sends a message and waits for its answer. A message whose sender has given up is skipped.
+    pub async fn ask<M>(&self, message: M) -> Result<M::Result, Stopped>
+    where
+        M: Message<Result: Send> + Send + 'static,
+        A: Handler<Metered<M>>,
+    {
+        let (sent, queued) = (Instant::now(), Counted::on(&self.meter.depth));
+        let permit = self.meter.permits.clone().acquire_owned().await.map_err(|_| Stopped)?;
+        let (reply, answer) = oneshot::channel();
+        self.address.do_send(Metered { message, reply, sent, queued, permit, meter: self.meter.clone() });
+        answer.await.map_err(|_| Stopped)
+    }
+}
+
+/// A message on its way through a [`Mailbox`].
+pub struct Metered<M: Message> {
+    message: M,
+    reply: oneshot::Sender<M::Result>,
+    sent: Instant,
+    queued: Counted,
+    permit: OwnedSemaphorePermit,
+    meter: Arc<Meter>,
+}
+
+impl<M: Message> Message for Metered<M> {
+    type Result = ();
+}
+
+impl<M: Message + 'static> Metered<M> {
+    pub(super) fn deliver<A: Handler<M>>(self, actor: &mut A, context: &mut A::Context) {
+        let Self { message, reply, sent, queued, permit, meter } = self;
+        drop(queued);
+        let [actor_label, name_label] = meter.labels.clone();
+        let labels = [actor_label, name_label, ("message", short_name::<M>())];
+        meter.metrics.wait_seconds.get_or_create(&labels).observe(sent.elapsed().as_secs_f64());
+        if reply.is_closed() {
+            return;
+        }
+        let (started, in_flight) = (Instant::now(), Counted::on(&meter.in_flight));
+        let (handled, answer) = oneshot::channel();
+        actor.handle(message, context).handle(context, Some(handled));
+        actix::spawn(async move {
+            let answer = answer.await;
+            meter.metrics.handle_seconds.get_or_create(&labels).observe(started.elapsed().as_secs_f64());
+            drop((in_flight, permit));
+            if let Ok(answer) = answer {
+                _ = reply.send(answer);
+            }
+        });
+    }
+}
+
+/// Lets an actor's handlers be reached through a [`Mailbox`]. The orphan rule forbids a blanket impl.
+macro_rules! metered {
+    ($actor:ty) => {
+        impl<M: actix::Message + 'static> actix::Handler<$crate::actors::mailbox::Metered<M>> for $actor
+        where
+            Self: actix::Handler<M> + actix::Actor<Context = actix::Context<Self>>,
+        {
+            type Result = ();
+
+            fn handle(&mut self, metered: $crate::actors::mailbox::Metered<M>, context: &mut Self::Context) {
+                metered.deliver(self, context);
+            }
+        }
+    };
+}
+pub(super) use metered;
+
+/// Counts one on a gauge until dropped, so that every way out is counted.
+struct Counted(Gauge);
+
+impl Counted {
+    fn on(gauge: &Gauge) -> Self {
+        gauge.inc();
+        Self(gauge.clone())
+    }
+}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        self.0.dec();
+    }
+}
+
+fn short_name<T>() -> String {
+    type_name::<T>().rsplit("::").next().unwrap_or_default().to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use actix::ResponseFuture;
+    use futures::future::join_all;
+    use tokio::sync::watch;
+
+    use super::*;
+
+    struct Turnstile(watch::Receiver<bool>);
+
+    impl Actor for Turnstile {
+        type Context = Context<Self>;
+    }
+
+    metered!(Turnstile);
+
+    #[derive(Message)]
+    #[rtype(result = "()")]
+    struct Pass;
+
+    impl Handler<Pass> for Turnstile {
+        type Result = ResponseFuture<()>;
+
+        fn handle(&mut self, _: Pass, _: &mut Context<Self>) -> Self::Result {
+            let mut is_open = self.0.clone();
+            Box::pin(async move { _ = is_open.wait_for(|open| *open).await })
+        }
+    }
+
+    #[actix::test]
+    async fn senders_past_the_capacity_wait_and_show_as_depth() {
+        let (metrics, (open, is_open)) = (Metrics::new(), watch::channel(false));
+        let mailbox = Mailbox::start(&metrics, "north", Turnstile(is_open));
+        let senders = (0..CAPACITY + 3).map(|_| mailbox.clone());
+        let senders: Vec<_> = senders.map(|mailbox| actix::spawn(async move { mailbox.ask(Pass).await })).collect();
+        while mailbox.meter.in_flight.get() < CAPACITY as i64 {
+            tokio::task::yield_now().await;
+        }
+        assert_eq!((mailbox.meter.depth.get(), mailbox.meter.in_flight.get()), (3, CAPACITY as i64));
+
+        open.send_replace(true);
+        assert!(join_all(senders).await.into_iter().all(|answer| answer.unwrap().is_ok()));
+        let page = metrics.render().unwrap();
+        assert!(page.contains(r#"vsphere_actor_in_flight{actor="Turnstile",name="north"} 0"#), "{page}");
+        assert!(page.contains(r#"handle_seconds_count{actor="Turnstile",name="north",message="Pass"} 8195"#));
+    }
+}

@@ -1,0 +1,29 @@
+//! The owners of all shared state. `docs/architecture.md` shows who asks whom.
+
+mod batch;
+mod binding;
+mod bindings;
+mod credentials;
+mod discovery;
+mod fleet;
+mod login_gate;
+mod look_up;
+mod mailbox;
+mod questions;
+pub mod registry;
+mod search_worker;
+mod secret_feed;
+mod session;
+mod vm_watch;
+
+use futures::Stream;
+use tokio::sync::watch;
+
+pub use fleet::{Actors, Tuning};
+pub use look_up::{Rigour, Target};
+pub use mailbox::{Mailbox, Stopped};
+
+/// One item for each change to a watched value.
+fn changes<T>(receiver: watch::Receiver<T>) -> impl Stream<Item = ()> {
+    futures::stream::unfold(receiver, |mut receiver| async { receiver.changed().await.ok().map(|()| ((), receiver)) })
+}

@@ -1,0 +1,119 @@
+//! The command line.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::node::labels;
+
+/// Kubernetes on VMware vSphere. Without a command, it runs the controller.
+#[derive(Debug, Parser)]
+#[command(version, args_override_self = true, args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub controller: ControllerFlags,
+    #[command(flatten)]
+    pub logging: LoggingFlags,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Print this machine's host name, UUID, providerID and VMware addresses
+    Whoami(WhoamiFlags),
+}
+
+#[derive(Debug, Args)]
+pub struct WhoamiFlags {
+    /// A cloud config whose vm-uuid replaces the firmware's UUID
+    #[arg(long, value_name = "FILE")]
+    pub cloud_config: Option<PathBuf>,
+    /// How to print
+    #[arg(short, long, value_enum, default_value_t)]
+    pub output: Format,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Logging")]
+pub struct LoggingFlags {
+    /// Verbosity: 4 adds each decision, 6 each vCenter request
+    #[arg(short = 'v', long = "v", value_name = "LEVEL", default_value_t = 0, global = true)]
+    pub verbosity: u32,
+    /// How logs are written to standard error
+    #[arg(long, value_enum, default_value_t, value_name = "FORMAT", global = true)]
+    pub logging_format: Format,
+}
+
+#[derive(Debug, Args)]
+pub struct ControllerFlags {
+    /// The vSphere config, as YAML or INI
+    #[arg(long, value_name = "FILE", required = true)]
+    pub cloud_config: Option<PathBuf>,
+    /// The cluster to work on [default: the one that this pod is in]
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: Option<String>,
+    /// The API server's URL, in place of the kubeconfig's
+    #[arg(long, value_name = "URL")]
+    pub master: Option<String>,
+    /// Serve /metrics, /healthz and /readyz here, over plain HTTP and to anyone
+    #[arg(long, value_name = "HOST:PORT")]
+    pub http_address: Option<String>,
+    /// Labels to add to each Node when it is initialised
+    #[arg(long, value_name = "KEY=VALUE,...", value_delimiter = ',', value_parser = label)]
+    pub node_labels: Vec<Option<(String, String)>>,
+    /// Nodes to work on at once; values under the default have no effect
+    #[arg(long, value_name = "COUNT", default_value_t = 32)]
+    pub concurrent_node_syncs: usize,
+    /// Limit writes to the API server to this many a second [default: no limit]
+    #[arg(long, value_name = "RATE", allow_negative_numbers = true)]
+    pub kube_api_qps: Option<f64>,
+    /// Writes that may go at once before --kube-api-qps applies
+    #[arg(long, value_name = "COUNT", default_value_t = 30)]
+    pub kube_api_burst: u32,
+    /// Searches that may run at once, shared between the vCenters
+    #[arg(long, value_name = "COUNT", default_value = "8", value_parser = clap::value_parser!(u8).range(1..))]
+    pub search_workers: u8,
+    /// How long vCenter may take over one request
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = positive_duration)]
+    pub vcenter_timeout: Duration,
+    #[arg(long, hide = true)]
+    pub secure_port: Option<u16>,
+    #[arg(long, hide = true)]
+    pub leader_elect: Option<bool>,
+}
+
+/// Charts write an empty value when they have no labels.
+fn label(text: &str) -> Result<Option<(String, String)>, String> {
+    if text.trim().is_empty() {
+        return Ok(None);
+    }
+    let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE")?;
+    let (key, value) = (key.trim(), value.trim());
+    if !labels::is_valid_key(key) || !labels::is_valid_value(value) {
+        return Err("a label's name and value take up to 63 letters, digits, '-', '_' and '.', \
+                    and start and end with a letter or digit"
+            .into());
+    }
+    Ok(Some((key.to_owned(), value.to_owned())))
+}
+
+/// A longer one can only be a mistake, and would overflow timers.
+const LONGEST_DURATION: Duration = Duration::from_secs(30 * 24 * 3600);
+
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let duration = humantime::parse_duration(text).map_err(|error| format!("{error}; write it like 90s or 1m30s"))?;
+    if duration > LONGEST_DURATION { Err("it must be at most 30 days".into()) } else { Ok(duration) }
+}
+
+pub fn positive_duration(text: &str) -> Result<Duration, String> {
+    Some(duration(text)?).filter(|duration| !duration.is_zero()).ok_or_else(|| "it must be more than zero".into())
+}

@@ -1,0 +1,5 @@
+//! The `vsphere-provider` command.
+
+fn main() -> std::process::ExitCode {
+    vsphere_provider::main()
+}

@@ -1,0 +1,94 @@
+//! Every metric that the process serves. Each label comes from a closed set or from the config.
+
+use std::sync::Arc;
+
+use prometheus_client::encoding::text;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::{Metric, Registry};
+
+use crate::vclib::Observer;
+
+pub type Labels<const N: usize> = [(&'static str, String); N];
+
+pub struct Metrics {
+    registry: Registry,
+    pub mailbox_depth: Family<Labels<2>, Gauge>,
+    pub in_flight: Family<Labels<2>, Gauge>,
+    pub wait_seconds: Family<Labels<3>, Histogram>,
+    pub handle_seconds: Family<Labels<3>, Histogram>,
+    requests: Family<Labels<3>, Counter>,
+    request_seconds: Family<Labels<2>, Histogram>,
+    pub vcenter_up: Family<Labels<1>, Gauge>,
+    pub vcenter_versions: Family<Labels<3>, Gauge>,
+    pub nodes: Family<Labels<1>, Gauge>,
+    pub node_writes: Family<Labels<2>, Counter>,
+    pub events_dropped: Counter,
+    pub taint_removal_delay: Histogram,
+    pub initial_sync_delay: Histogram,
+}
+
+impl Metrics {
+    pub fn new() -> Arc<Self> {
+        let mut registry = Registry::default();
+        let r = &mut registry;
+        let node_age = || Histogram::new(exponential_buckets(1.0, 4.0, 6));
+        Arc::new(Self {
+            mailbox_depth: plain(r, "vsphere_actor_mailbox_depth", "Messages waiting for an actor"),
+            in_flight: plain(r, "vsphere_actor_in_flight", "Messages taken up and not yet answered"),
+            wait_seconds: timings(r, "vsphere_actor_wait_seconds", "Time from sending a message to its turn"),
+            handle_seconds: timings(r, "vsphere_actor_handle_seconds", "Time from a message's turn to its answer"),
+            requests: plain(r, "vsphere_vcenter_requests", "Requests to vCenter"),
+            request_seconds: timings(r, "vsphere_vcenter_request_seconds", "Duration of requests to vCenter"),
+            vcenter_up: plain(r, "vsphere_vcenter_up", "Whether the watch on a vCenter is running"),
+            vcenter_versions: plain(r, "cloudprovider_vsphere_vcenter_versions", "Version of each vCenter"),
+            nodes: plain(r, "vsphere_nodes", "Nodes by what is known of their VM"),
+            node_writes: plain(r, "vsphere_node_writes", "Writes to Node objects"),
+            events_dropped: plain(r, "vsphere_events_dropped", "Events that could not be recorded"),
+            taint_removal_delay: add(
+                r,
+                "node_controller_cloud_provider_taint_removal_delay_seconds",
+                "Time from a Node's creation to the removal of its taint",
+                node_age(),
+            ),
+            initial_sync_delay: add(
+                r,
+                "node_controller_initial_node_sync_delay_seconds",
+                "Time from a Node's creation to the end of its initialisation",
+                node_age(),
+            ),
+            registry,
+        })
+    }
+
+    pub fn request_observer(self: &Arc<Self>, vcenter: &str) -> Observer {
+        let (metrics, vcenter) = (self.clone(), ("vcenter", vcenter.to_owned()));
+        Arc::new(move |method, outcome, elapsed| {
+            let method = ("method", method.to_owned());
+            metrics.requests.get_or_create(&[vcenter.clone(), method.clone(), ("outcome", outcome.into())]).inc();
+            metrics.request_seconds.get_or_create(&[vcenter.clone(), method]).observe(elapsed.as_secs_f64());
+        })
+    }
+
+    /// In the OpenMetrics text format.
+    pub fn render(&self) -> Result<String, std::fmt::Error> {
+        let mut page = String::new();
+        text::encode(&mut page, &self.registry).map(|()| page)
+    }
+}
+
+fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+    registry.register(name, help, metric.clone());
+    metric
+}
+
+fn plain<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+    add(registry, name, help, M::default())
+}
+
+fn timings<const N: usize>(registry: &mut Registry, name: &str, help: &str) -> Family<Labels<N>, Histogram> {
+    let histogram: fn() -> Histogram = || Histogram::new(exponential_buckets(0.001, 4.0, 9));
+    add(registry, name, help, Family::new_with_constructor(histogram))
+}

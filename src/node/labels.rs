@@ -1,0 +1,65 @@
+//! The labels that we write, and Kubernetes' rules for label keys and values.
+
+/// A well-known label, and the older key that is written beside it.
+pub struct Label {
+    pub ga: &'static str,
+    pub beta: &'static str,
+}
+
+pub const INSTANCE_TYPE: Label =
+    Label { ga: "node.kubernetes.io/instance-type", beta: "beta.kubernetes.io/instance-type" };
+pub const ZONE: Label = Label { ga: "topology.kubernetes.io/zone", beta: "failure-domain.beta.kubernetes.io/zone" };
+pub const REGION: Label =
+    Label { ga: "topology.kubernetes.io/region", beta: "failure-domain.beta.kubernetes.io/region" };
+pub const GA_LABELS: [Label; 3] = [INSTANCE_TYPE, ZONE, REGION];
+
+const MAX_VALUE_LEN: usize = 63;
+const MAX_PREFIX_LEN: usize = 253;
+
+impl Label {
+    pub fn both(&self, value: &str) -> [(String, String); 2] {
+        [self.ga, self.beta].map(|key| (key.to_owned(), value.to_owned()))
+    }
+}
+
+/// Whether the key is in a namespace that Kubernetes keeps for itself.
+pub fn is_reserved(key: &str) -> bool {
+    let Some((prefix, _)) = key.split_once('/') else { return false };
+    ["kubernetes.io", "k8s.io"].iter().any(|domain| format!(".{prefix}").ends_with(&format!(".{domain}")))
+}
+
+pub fn is_valid_value(value: &str) -> bool {
+    value.is_empty() || (value.len() <= MAX_VALUE_LEN && is_word(value, is_value_character))
+}
+
+pub fn is_valid_key(key: &str) -> bool {
+    let (prefix, name) = key.split_once('/').map_or((None, key), |(prefix, name)| (Some(prefix), name));
+    let is_dns_character = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    let is_domain =
+        |prefix: &str| prefix.len() <= MAX_PREFIX_LEN && prefix.split('.').all(|part| is_word(part, is_dns_character));
+    !name.is_empty() && is_valid_value(name) && prefix.is_none_or(is_domain)
+}
+
+fn is_value_character(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.')
+}
+
+fn is_word(text: &str, is_allowed: impl Fn(char) -> bool) -> bool {
+    let is_alphanumeric = |c: char| c.is_ascii_alphanumeric();
+    text.starts_with(is_alphanumeric) && text.ends_with(is_alphanumeric) && text.chars().all(is_allowed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_follow_kubernetes_rules() {
+        for valid in ["tier", "node.openshift.io/platform-type", "a/B_c.d"] {
+            assert!(is_valid_key(valid), "{valid}");
+        }
+        for invalid in ["", "/a", "a/", "a/b/c", "Upper.io/a", "-a", "a b", &"a".repeat(64)] {
+            assert!(!is_valid_key(invalid), "{invalid}");
+        }
+    }
+}

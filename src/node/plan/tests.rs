@@ -1,0 +1,83 @@
+use super::super::fixtures::{UUID, new_node, vm};
+use super::super::matching::Lookup;
+use super::*;
+use crate::vclib::{ConnectionState, Guest};
+
+fn config() -> Config {
+    "global: {server: vc.example, user: u, password: p}".parse().unwrap()
+}
+
+fn view(node: NodeState, vm: Vm) -> NodeView {
+    NodeView { node: node.into(), lookup: Some(Lookup::Found(vm)), absent_since: None }
+}
+
+fn planned(node: NodeState, vm: Vm) -> Plan {
+    plan(&view(node, vm), &config(), &Policy::default())
+}
+
+fn addresses(pairs: &[(&str, &str)]) -> Vec<NodeAddress> {
+    pairs.iter().map(|(kind, address)| NodeAddress { type_: (*kind).into(), address: (*address).into() }).collect()
+}
+
+fn settled_node() -> NodeState {
+    NodeState {
+        taints: Vec::new(),
+        provider_id: Some(ProviderId::parse(&format!("vsphere://{UUID}"))),
+        annotated_vm: ObjectId::parse_vm("a/vm-1"),
+        addresses: addresses(&[("Hostname", "wrk-1"), ("InternalIP", "192.0.2.7"), ("ExternalIP", "192.0.2.7")]),
+        ..new_node()
+    }
+}
+
+#[test]
+fn a_settled_node_needs_nothing() {
+    assert_eq!(planned(settled_node(), vm("a/vm-1", |_| ())), Plan::default());
+}
+
+#[test]
+fn a_change_of_order_alone_is_a_change() {
+    let mut node = settled_node();
+    node.addresses.reverse();
+    assert_eq!(planned(node, vm("a/vm-1", |_| ())).addresses, Some(settled_node().addresses));
+}
+
+#[test]
+fn good_addresses_are_never_replaced_by_none() {
+    for vm in [
+        vm("a/vm-1", |facts| facts.guest = Guest::default()),
+        vm("a/vm-1", |facts| facts.guest.host_name = None),
+        vm("a/vm-1", |facts| {
+            facts.connection = ConnectionState::Disconnected;
+            facts.guest.nics[0].addresses = vec!["192.0.2.99".into()];
+        }),
+    ] {
+        assert_eq!(planned(settled_node(), vm).addresses, None);
+    }
+}
+
+#[test]
+fn nothing_is_written_to_a_node_that_cannot_be_initialised_whole() {
+    let plan = planned(new_node(), vm("a/vm-1", |facts| facts.guest = Guest::default()));
+    assert_eq!((plan.addresses, plan.edits), (None, Edits::default()));
+    assert_eq!(plan.notices[0].reason, "InitializationFailed");
+}
+
+#[test]
+fn extra_labels_spare_existing_keys_and_kubernetes_own() {
+    let pairs = |pairs: &[(&str, &str)]| pairs.iter().map(|(k, v)| (k.to_string(), v.to_string())).collect();
+    let extra_labels =
+        pairs(&[("tier", "gold"), ("rack", "7"), ("node-role.kubernetes.io/worker", ""), ("notk8s.io/a", "b")]);
+    let node = NodeState { labels: pairs(&[("rack", "3")]), ..new_node() };
+    let policy = Policy { extra_labels };
+    let labels = plan(&view(node, vm("a/vm-1", |_| ())), &config(), &policy).edits.labels;
+    let expected = ["beta.kubernetes.io/instance-type", "node.kubernetes.io/instance-type", "notk8s.io/a", "tier"];
+    assert_eq!(Vec::from_iter(labels.keys()), expected);
+}
+
+#[test]
+fn beta_labels_are_copied_over_their_successors() {
+    let mut node = settled_node();
+    node.labels.insert("failure-domain.beta.kubernetes.io/zone".into(), "north".into());
+    let labels = planned(node, vm("a/vm-1", |_| ())).edits.labels;
+    assert_eq!(labels, [("topology.kubernetes.io/zone".into(), "north".into())].into());
+}

@@ -1,0 +1,87 @@
+//! [`Provider`], the library's handle on the running actors.
+
+mod cluster;
+mod error;
+mod instances;
+mod machine;
+mod node_feed;
+mod runtime;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use tokio::sync::watch;
+
+pub(crate) use cluster::{ClusterOptions, DEADLINE as API_DEADLINE};
+pub use error::Error;
+pub use instances::Instance;
+pub use machine::Machine;
+
+use crate::actors::{Actors, Tuning};
+use crate::config::Config;
+use crate::metrics::Metrics;
+
+/// Answers questions about the VMs behind Kubernetes Nodes, across all configured vCenters.
+///
+/// It runs on threads of its own. Clones share them, and the last one to be dropped stops them. Call
+/// it from within a Tokio runtime.
+///
+/// ```no_run
+/// use vsphere_provider::{Config, Instance, Provider};
+///
+/// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+/// let provider = Provider::connect(Config::load("vsphere.yaml")?).await?;
+/// println!("{}", provider.instance_type(Instance::Named("worker-1")).await?);
+/// provider.close().await;
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone)]
+pub struct Provider {
+    pub(crate) actors: Actors,
+    pub(crate) metrics: Arc<Metrics>,
+    /// Whether the cluster's Nodes have been listed, or why not.
+    pub(crate) listing: watch::Receiver<Result<(), String>>,
+    runtime: Arc<runtime::ActorThread>,
+}
+
+impl Provider {
+    /// Starts without a cluster. Names are then guest host names, and no Secret can be read.
+    ///
+    /// A vCenter that is down is no error here: each call that needs it says so.
+    pub async fn connect(config: Config) -> Result<Self, Error> {
+        Self::start(config, None, Tuning::default()).await
+    }
+
+    /// Starts, and follows the Nodes of the cluster that `kubeconfig` names or that this pod is in.
+    ///
+    /// Answers about those Nodes come from the watch, and cost no request to vCenter.
+    pub async fn connect_to_cluster(config: Config, kubeconfig: Option<&Path>) -> Result<Self, Error> {
+        let options = ClusterOptions { kubeconfig: kubeconfig.map(Path::to_owned), ..ClusterOptions::default() };
+        let provider = Self::start(config, Some(options.connect().await?), Tuning::default()).await?;
+        let mut listing = provider.listing.clone();
+        _ = tokio::time::timeout(API_DEADLINE, listing.wait_for(Result::is_ok)).await;
+        let listed = listing.borrow().clone();
+        listed.map(|()| provider).map_err(Error::Cluster)
+    }
+
+    pub(crate) async fn start(config: Config, kube: Option<kube::Client>, tuning: Tuning) -> Result<Self, Error> {
+        let metrics = Metrics::new();
+        let starting = Actors::start(Arc::new(config), kube.clone(), tuning, metrics.clone());
+        let (runtime, actors) = runtime::ActorThread::spawn(starting).await?;
+        let (report, listing) = watch::channel(Err("the Nodes have not been listed yet".to_owned()));
+        if let Some(kube) = kube {
+            runtime.run(node_feed::run(kube, actors.registry.clone(), report));
+        }
+        Ok(Self { actors, metrics, listing, runtime: Arc::new(runtime) })
+    }
+
+    /// Logs out of every vCenter and waits for that. Later calls on any clone fail.
+    pub async fn close(self) {
+        self.runtime.stop().await;
+    }
+
+    pub(crate) fn config(&self) -> Arc<Config> {
+        self.actors.fleet().config.clone()
+    }
+}

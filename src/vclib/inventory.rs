@@ -1,0 +1,187 @@
+//! The inventory tree: names, paths and datacenters.
+
+use std::collections::HashMap;
+
+use super::property::{Object, Query, ancestors};
+use super::xml::Element;
+use super::{Client, Error, MoRef, Result};
+
+pub(super) const ENTITY_PATHS: &[&str] = &["name", "parent"];
+
+/// Anything that has a place in the inventory.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Entity {
+    /// Unescaped.
+    pub name: String,
+    pub parent: Option<MoRef>,
+}
+
+impl Entity {
+    pub(super) fn read(object: &Object) -> Self {
+        let mut entity = Self::default();
+        for (path, value) in &object.properties {
+            entity.assign(path, Some(value));
+        }
+        entity
+    }
+
+    /// Sets one of [`ENTITY_PATHS`], or unsets it.
+    pub(super) fn assign(&mut self, path: &str, value: Option<&Element>) {
+        match path {
+            "name" => self.name = value.map(|name| unescape(&name.text)).unwrap_or_default(),
+            "parent" => self.parent = value.and_then(|parent| MoRef::read(parent).ok()),
+            _ => {}
+        }
+    }
+}
+
+/// Some entities, with all of their ancestors.
+#[derive(Clone, Debug, Default)]
+pub struct Tree(HashMap<MoRef, Entity>);
+
+impl Tree {
+    pub fn get(&self, object: &MoRef) -> Option<&Entity> {
+        self.0.get(object)
+    }
+
+    /// The object, then its parents, nearest first.
+    pub fn lineage<'a>(&'a self, object: &'a MoRef) -> impl Iterator<Item = &'a MoRef> {
+        // The bound ends a cycle, which only a broken server could report.
+        std::iter::successors(Some(object), |object| self.get(object)?.parent.as_ref()).take(self.0.len() + 1)
+    }
+
+    /// The names from just below the root folder down to the object.
+    pub fn path(&self, object: &MoRef) -> Vec<String> {
+        let named = self.lineage(object).filter_map(|object| self.get(object));
+        let mut names: Vec<_> = named.filter(|entity| entity.parent.is_some()).map(|entity| entity.name.clone()).collect();
+        names.reverse();
+        names
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Datacenter {
+    pub reference: MoRef,
+    path: Vec<String>,
+}
+
+impl Datacenter {
+    /// The path as vSphere writes it, without a leading slash.
+    pub fn path(&self) -> String {
+        self.path.iter().map(|name| escape(name)).collect::<Vec<_>>().join("/")
+    }
+
+    /// Picks the one that a config means by an inventory path, a name or an object id.
+    pub fn select<'a>(all: &'a [Self], wanted: &str) -> Result<&'a Self> {
+        let path: Vec<_> = wanted.split('/').filter(|name| !matches!(*name, "" | ".")).map(unescape).collect();
+        let id = wanted.strip_prefix("Datacenter:").unwrap_or(wanted);
+        let spellings: [&dyn Fn(&Self) -> bool; 4] = [
+            &|datacenter| datacenter.path == path,
+            &|datacenter| !wanted.starts_with('/') && !path.is_empty() && datacenter.path.ends_with(&path),
+            // A name that has a slash in it, typed as the vSphere Client shows it.
+            &|datacenter| datacenter.path.last().is_some_and(|name| name == wanted),
+            &|datacenter| datacenter.reference.value() == id,
+        ];
+        let list = |some: &[&Self]| some.iter().map(|one| format!("/{}", one.path())).collect::<Vec<_>>().join(", ");
+        for matches in spellings {
+            match all.iter().filter(|datacenter| matches(datacenter)).collect::<Vec<_>>()[..] {
+                [] => {}
+                [only] => return Ok(only),
+                ref several => {
+                    let message = format!("datacenter {wanted:?} could be {}; write its whole path", list(several));
+                    return Err(Error::Inventory(message));
+                }
+            }
+        }
+        Err(Error::Inventory(format!(
+            "datacenter {wanted:?} is not among those that the account can see ({}); \
+             correct the config, or give the account the Read-only role on it",
+            if all.is_empty() { "none".to_owned() } else { list(&all.iter().collect::<Vec<_>>()) }
+        )))
+    }
+}
+
+impl Client {
+    /// Every datacenter that the account can see, in folders too.
+    pub async fn datacenters(&self) -> Result<Vec<Datacenter>> {
+        let mut found = Vec::new();
+        self.scan(&self.service.root_folder, MoRef::DATACENTER, &["name"], |object| found.push(object.reference))
+            .await?;
+        // An account with rights on a datacenter alone cannot read the folders above it.
+        let (tree, _unreadable) = self.partial_tree(&found).await?;
+        Ok(found.into_iter().map(|reference| Datacenter { path: tree.path(&reference), reference }).collect())
+    }
+
+    /// Reads the objects and their ancestors. Also returns those whose name or parent is withheld.
+    pub async fn partial_tree(&self, objects: &[MoRef]) -> Result<(Tree, HashMap<MoRef, Error>)> {
+        let (mut tree, mut unreadable) = (Tree::default(), HashMap::new());
+        if !objects.is_empty() {
+            let query = Query::of("ManagedEntity", ENTITY_PATHS).reaching(objects, &ancestors());
+            self.retrieve_each(query, |object| match object.fault {
+                Some(fault) => _ = unreadable.insert(object.reference, fault.into()),
+                None => _ = tree.0.insert(object.reference.clone(), Entity::read(&object)),
+            })
+            .await?;
+        }
+        Ok((tree, unreadable))
+    }
+}
+
+/// vSphere escapes `/`, `\` and `%` in names, and nothing else.
+pub(super) fn unescape(name: &str) -> String {
+    let slashes = name.replace("%2f", "/").replace("%2F", "/").replace("%5c", "\\").replace("%5C", "\\");
+    slashes.replace("%25", "%")
+}
+
+fn escape(name: &str) -> String {
+    name.replace('%', "%25").replace('/', "%2f").replace('\\', "%5c")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn select(wanted: &str) -> Result<String> {
+        let all: Vec<_> = [
+            ("datacenter-1", vec!["Regions", "North Coast", "Harbour"]),
+            ("datacenter-2", vec!["East", "Depot"]),
+            ("datacenter-3", vec!["West", "Depot"]),
+            ("datacenter-4", vec!["R/D 100%"]),
+            ("datacenter-5", vec!["datacenter-1"]),
+        ]
+        .into_iter()
+        .map(|(id, path)| Datacenter {
+            reference: MoRef::new(MoRef::DATACENTER, id),
+            path: path.into_iter().map(String::from).collect(),
+        })
+        .collect();
+        Datacenter::select(&all, wanted).map(|datacenter| datacenter.reference.to_string())
+    }
+
+    #[test]
+    fn a_datacenter_is_found_by_name_path_or_id() {
+        for wanted in ["Harbour", "/Regions/North Coast/Harbour", "North Coast/Harbour/", "Datacenter:datacenter-1"] {
+            assert_eq!(select(wanted).unwrap(), "datacenter-1", "{wanted}");
+        }
+        assert_eq!(select("datacenter-2").unwrap(), "datacenter-2");
+    }
+
+    #[test]
+    fn a_name_that_looks_like_an_id_is_a_name() {
+        assert_eq!(select("datacenter-1").unwrap(), "datacenter-5");
+    }
+
+    #[test]
+    fn escaped_and_plain_spellings_of_a_name_agree() {
+        for wanted in ["R%2fD 100%25", "/R%2FD 100%25", "R/D 100%"] {
+            assert_eq!(select(wanted).unwrap(), "datacenter-4", "{wanted}");
+        }
+        assert_eq!(unescape(&escape("a%2f/b\\")), "a%2f/b\\");
+    }
+
+    #[test]
+    fn a_miss_or_a_tie_lists_what_exists() {
+        assert!(select("Depot").unwrap_err().to_string().contains("could be /East/Depot, /West/Depot"));
+        assert!(select("/Harbour").unwrap_err().to_string().contains("/Regions/North Coast/Harbour, /East/Depot"));
+    }
+}

@@ -1,0 +1,175 @@
+//! Reads properties through the property collector, page by page.
+
+use super::request::Xml;
+use super::xml::Element;
+use super::{Client, Fault, FaultKind, MoRef, PAGE_SIZE, Result};
+
+/// The properties of one object. Those that are unset are left out.
+#[derive(Debug)]
+pub(super) struct Object {
+    pub reference: MoRef,
+    pub properties: Vec<(String, Element)>,
+    /// Why some property could not be read. It must not be taken for unset.
+    pub fault: Option<Fault>,
+}
+
+impl Object {
+    fn read(content: Element) -> Result<Self> {
+        Ok(Self {
+            reference: MoRef::read_child(&content, "obj")?,
+            fault: missing_property(&content)?,
+            properties: content
+                .into_all("propSet")
+                .filter_map(|mut property| Some((property.take("name")?.text, property.take("val")?)))
+                .collect(),
+        })
+    }
+
+    pub fn get(&self, path: &str) -> Option<&Element> {
+        self.properties.iter().find(|(name, _)| name == path).map(|(_, value)| value)
+    }
+
+    pub fn text(&self, path: &str) -> Option<&str> {
+        self.get(path).map(|value| value.text.as_str()).filter(|text| !text.is_empty())
+    }
+
+    pub fn link(&self, path: &str) -> Option<MoRef> {
+        MoRef::read(self.get(path)?).ok()
+    }
+}
+
+/// The first fault in a `missingSet`.
+///
+/// Anonymous callers may use the collector, so an expired login shows only here, inside an HTTP 200.
+/// That is a failure of the whole call, not of one object.
+pub(super) fn missing_property(content: &Element) -> Result<Option<Fault>> {
+    let mut faults: Vec<Fault> =
+        content.all("missingSet").map(|missing| Fault::from_localized(missing.child("fault").unwrap_or(missing))).collect();
+    match faults.iter().position(|fault| fault.kind == FaultKind::NotAuthenticated) {
+        Some(expired) => Err(faults.swap_remove(expired).into()),
+        None => Ok(faults.into_iter().next()),
+    }
+}
+
+/// A `PropertyFilterSpec`: which properties, of which objects.
+#[derive(Clone, Default)]
+#[must_use]
+pub(super) struct Query {
+    properties: Xml,
+    objects: Xml,
+    strict: bool,
+}
+
+impl Query {
+    pub fn of(kind: &str, paths: &[&str]) -> Self {
+        Self::default().and(kind, paths)
+    }
+
+    pub fn and(self, kind: &str, paths: &[&str]) -> Self {
+        let spec = Xml::new().text("type", kind).each(paths, |xml, path| xml.text("pathSet", path));
+        Self { properties: self.properties.nest("propSet", spec), ..self }
+    }
+
+    pub fn objects<'a>(self, objects: impl IntoIterator<Item = &'a MoRef>) -> Self {
+        self.reaching(objects, &Xml::new())
+    }
+
+    /// The objects, and whatever the `selectSet` elements in `steps` reach from them.
+    pub fn reaching<'a>(self, objects: impl IntoIterator<Item = &'a MoRef>, steps: &Xml) -> Self {
+        let spec = |object| Xml::new().reference("obj", object).text("skip", false).then(steps.clone());
+        Self { objects: self.objects.each(objects, |xml, object| xml.nest("objectSet", spec(object))), ..self }
+    }
+
+    pub fn members_of(self, view: &MoRef) -> Self {
+        let spec = Xml::new().reference("obj", view).text("skip", true).then(step(view.kind(), "view"));
+        // A view that is gone must fail the read, or it would pass for an empty one.
+        Self { objects: self.objects.nest("objectSet", spec), strict: true, ..self }
+    }
+
+    /// Makes a missing object fail the whole read with `ManagedObjectNotFound`, instead of being left out.
+    pub fn strict(self) -> Self {
+        Self { strict: true, ..self }
+    }
+
+    pub fn into_spec(self) -> Xml {
+        self.properties.then(self.objects).text("reportMissingObjectsInResults", !self.strict)
+    }
+}
+
+/// A traversal along one property.
+pub(super) fn step(kind: &str, path: &str) -> Xml {
+    let spec = Xml::new().text("type", kind).text("path", path).text("skip", false);
+    Xml::new().typed("selectSet", "TraversalSpec", spec)
+}
+
+/// A traversal from any entity up to the root folder.
+pub(super) fn ancestors() -> Xml {
+    let name = || Xml::new().text("name", "up");
+    let spec = name().text("type", "ManagedEntity").text("path", "parent").text("skip", false);
+    Xml::new().typed("selectSet", "TraversalSpec", spec.nest("selectSet", name()))
+}
+
+impl Client {
+    /// Hands each object to `visit` as its page arrives, so that only one page is held at a time.
+    pub(super) async fn retrieve_each(&self, query: Query, mut visit: impl FnMut(Object)) -> Result<()> {
+        let collector = self.service.manager("propertyCollector")?;
+        let mut method = "RetrievePropertiesEx";
+        let mut arguments =
+            Xml::new().nest("specSet", query.into_spec()).nest("options", Xml::new().text("maxObjects", PAGE_SIZE));
+        loop {
+            let (objects, token) = self.call_decoding(method, &collector, arguments, read_page).await?;
+            objects.into_iter().for_each(&mut visit);
+            let Some(token) = token else { return Ok(()) };
+            (method, arguments) = ("ContinueRetrievePropertiesEx", Xml::new().text("token", token));
+        }
+    }
+
+    pub(super) async fn retrieve(&self, query: Query) -> Result<Vec<Object>> {
+        let mut objects = Vec::new();
+        self.retrieve_each(query, |object| objects.push(object)).await?;
+        Ok(objects)
+    }
+}
+
+fn read_page(mut response: Element) -> Result<(Vec<Object>, Option<String>)> {
+    let page = response.take("returnval").unwrap_or_default();
+    let token = page.text_of("token").map(str::to_owned);
+    Ok((page.into_all("objects").map(Object::read).collect::<Result<_>>()?, token))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::xml::XSI;
+    use super::*;
+
+    fn page(content: &str) -> Result<(Vec<Object>, Option<String>)> {
+        let document = format!(
+            r#"<r xmlns:xsi="{XSI}"><returnval><token>t</token>
+               <objects><obj type="VirtualMachine">vm-1</obj>{content}</objects></returnval></r>"#
+        );
+        read_page(Element::parse(document.as_bytes()).unwrap())
+    }
+
+    fn missing(fault: &str) -> String {
+        format!(r#"<missingSet><path>name</path><fault><fault xsi:type="{fault}"/></fault></missingSet>"#)
+    }
+
+    #[test]
+    fn an_expired_login_inside_a_200_fails_the_call() {
+        let error = page(&(missing("NoPermission") + &missing("NotAuthenticated"))).unwrap_err();
+        assert!(error.is(FaultKind::NotAuthenticated));
+    }
+
+    #[test]
+    fn another_fault_stays_with_its_object() {
+        let (objects, token) = page(&missing("NoPermission")).unwrap();
+        assert_eq!(objects[0].fault.as_ref().unwrap().kind, FaultKind::NoPermission);
+        assert_eq!(token.as_deref(), Some("t"));
+    }
+
+    #[test]
+    fn a_property_without_a_value_is_unset() {
+        let (objects, _) = page("<propSet><name>name</name></propSet>").unwrap();
+        assert!(objects[0].get("name").is_none());
+    }
+}
