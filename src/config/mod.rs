@@ -1,6 +1,92 @@
 //! Every file format, environment variable and Secret layout, read into one typed [`Config`].
+//!
+//! A reader ([`ini`] or [`yaml`]) turns the text into a [`Document`](document::Document), the
+//! [`environment`] is laid over it, and [`resolve`] applies defaults, inheritance and validation.
+//!
+//! No message quotes the file. A mistyped password can land in any position, a key's or a
+//! section's included, so messages give a line number and our own spelling of the key.
 
+mod diagnostics;
+mod document;
+mod environment;
+mod error;
+mod files;
+mod host;
+mod ini;
+mod keys;
 mod model;
+mod resolve;
+mod secret;
+#[cfg(test)]
+mod tests;
+mod text;
+mod values;
+mod yaml;
 
+use std::path::Path;
+use std::str::FromStr;
+
+use diagnostics::{Origin, Warnings};
+use environment::Environment;
+pub use error::ConfigError;
+use error::{Mistake, Problem};
+pub(crate) use files::{read_limited, read_secrets_directory};
+use keys::Syntax;
 pub use model::Config;
 pub(crate) use model::*;
+pub(crate) use secret::{SecretError, credentials_in};
+pub(crate) use yaml::tree as yaml_tree;
+
+impl Config {
+    /// Reads a cloud config in any supported form, and lays the process's environment over it.
+    ///
+    /// # Errors
+    ///
+    /// If the file is unreadable, larger than 1 MiB, ambiguous or wrong.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
+        Self::load_in(path.as_ref(), &Environment::of_process())
+    }
+
+    /// What is suspect in the config without being fatal, such as unknown keys.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    fn load_in(path: &Path, environment: &Environment) -> Result<Self, ConfigError> {
+        let file = path.display().to_string();
+        let bytes = read_limited(path)
+            .map_err(|cause| ConfigError::new(&file, Problem::Unreadable(cause).at(Origin::File), vec![]))?;
+        Self::from_bytes(&file, &bytes, environment)
+    }
+
+    fn from_bytes(file: &str, bytes: &[u8], environment: &Environment) -> Result<Self, ConfigError> {
+        let mut warnings = Warnings::default();
+        let outcome = interpret(bytes, environment, &mut warnings);
+        let warnings = warnings.render(file);
+        match outcome {
+            Ok(config) => Ok(Self { warnings, ..config }),
+            Err(mistake) => Err(ConfigError::new(file, mistake, warnings)),
+        }
+    }
+}
+
+/// Reads the text alone: no environment variable or directory is consulted.
+impl FromStr for Config {
+    type Err = ConfigError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Self::from_bytes("cloud config", text.as_bytes(), &Environment::empty())
+    }
+}
+
+fn interpret(bytes: &[u8], environment: &Environment, warnings: &mut Warnings) -> Result<Config, Mistake> {
+    let text = text::decode(bytes)?;
+    let mut document = match text::syntax_of(&text) {
+        Syntax::Ini => ini::read(&text, warnings)?,
+        Syntax::Yaml => yaml::read(&text, warnings)?,
+    };
+    // The form is the file's own: a variable must not change how the rest of it is inherited.
+    let form = resolve::Form::of(&document);
+    environment.apply(&mut document, warnings);
+    resolve::config(&document, form, environment, warnings)
+}

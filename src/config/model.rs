@@ -1,5 +1,6 @@
 //! The settings after defaults, inheritance and validation. Nothing here remembers a file format.
 
+use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -51,6 +52,12 @@ pub(crate) enum CredentialSource {
 pub(crate) struct SecretRef {
     pub namespace: String,
     pub name: String,
+}
+
+impl fmt::Display for SecretRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,0 +1,117 @@
+//! What a file says, free of its syntax but before any default or inheritance.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::diagnostics::{Origin, Warning, Warnings};
+use super::error::{Mistake, Problem};
+use super::keys::{Key, Section, Syntax};
+use super::text::INVISIBLE;
+
+// Every vCenter gets a copy of what it inherits, so these two bound the memory that a file can claim.
+pub(super) const MAX_VCENTERS: usize = 256;
+pub(super) const MAX_VALUE_BYTES: usize = 64 * 1024;
+
+/// Not `Debug`: it holds passwords as plain text.
+pub(super) struct Document {
+    pub syntax: Syntax,
+    pub vcenters: BTreeMap<String, VCenterEntry>,
+    pub has_load_balancer: bool,
+    sections: BTreeMap<Section, Settings>,
+}
+
+pub(super) struct VCenterEntry {
+    pub origin: Origin,
+    pub settings: Settings,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Settings(BTreeMap<Key, Setting>);
+
+#[derive(Clone)]
+pub(super) struct Setting {
+    /// The key, as the file's syntax spells it.
+    pub name: &'static str,
+    /// Never empty. A list's items are joined by commas.
+    pub text: String,
+    pub origin: Origin,
+}
+
+impl Document {
+    pub fn new(syntax: Syntax) -> Self {
+        Self { syntax, vcenters: BTreeMap::new(), has_load_balancer: false, sections: BTreeMap::new() }
+    }
+
+    pub fn section(&self, section: Section) -> &Settings {
+        static EMPTY: Settings = Settings(BTreeMap::new());
+        self.sections.get(&section).unwrap_or(&EMPTY)
+    }
+
+    pub fn section_mut(&mut self, section: Section) -> &mut Settings {
+        self.sections.entry(section).or_default()
+    }
+
+    pub fn global(&self) -> &Settings {
+        self.section(Section::Global)
+    }
+}
+
+impl Settings {
+    pub fn get(&self, key: Key) -> Option<&Setting> {
+        self.0.get(&key)
+    }
+
+    pub fn has(&self, key: Key) -> bool {
+        self.0.contains_key(&key)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn text(&self, key: Key) -> Option<String> {
+        self.get(key).map(|setting| setting.text.clone())
+    }
+
+    /// The last assignment wins, and an empty one unsets the key.
+    pub fn set(&mut self, key: Key, setting: Setting) {
+        if setting.text.is_empty() {
+            self.0.remove(&key);
+        } else {
+            self.0.insert(key, setting);
+        }
+    }
+
+    pub fn set_from_file(
+        &mut self,
+        key: Key,
+        syntax: Syntax,
+        text: String,
+        line: usize,
+        warnings: &mut Warnings,
+    ) -> Result<(), Mistake> {
+        let name = key.name(syntax);
+        if text.len() > MAX_VALUE_BYTES {
+            return Err(Problem::ValueTooLong(name).on_line(line));
+        }
+        if text.contains(char::REPLACEMENT_CHARACTER) {
+            return Err(Problem::Undecodable(name).on_line(line));
+        }
+        if text.contains(INVISIBLE) {
+            warnings.add(Origin::Line(line), Warning::InvisibleCharacter(name));
+        }
+        self.set(key, Setting { name, text, origin: Origin::Line(line) });
+        Ok(())
+    }
+}
+
+impl Setting {
+    /// A list's items, trimmed, without blanks and repeats.
+    pub fn items(&self) -> impl Iterator<Item = &str> {
+        let mut seen = BTreeSet::new();
+        self.text.split(',').map(str::trim).filter(move |item| !item.is_empty() && seen.insert(*item))
+    }
+
+    pub fn mistake(&self, problem: Problem) -> Mistake {
+        problem.at(self.origin.clone())
+    }
+}

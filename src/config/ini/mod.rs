@@ -1,0 +1,162 @@
+//! INI in the dialect of gcfg, the Go library that upstream reads it with.
+//!
+//! No setting makes rust-ini agree with gcfg. So [`lines`] reduces the text to what both read
+//! alike, rust-ini splits that, and [`quoting`] gives values their meaning.
+
+mod lines;
+mod quoting;
+
+use ini::{Ini, ParseOption};
+
+use self::lines::{Comment, Line};
+use super::diagnostics::{Origin, Warning, Warnings};
+use super::document::{Document, Settings, VCenterEntry};
+use super::error::{Mistake, Problem};
+use super::keys::{self, Key, Kind, Section, Syntax};
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum IniError {
+    #[error(
+        "expected `key = value` or a section header; start a comment with `#`, and keep a value on one line"
+    )]
+    NotAnAssignment,
+    #[error("this key comes before any section header; put `[Global]` above it")]
+    KeyOutsideSection,
+    #[error(
+        "the section header is malformed; write `[Name]` or `[VirtualCenter \"host\"]`, alone on its line"
+    )]
+    MalformedHeader,
+    #[error("this vCenter has no name; write `[VirtualCenter \"host\"]`")]
+    UnnamedVCenter,
+    #[error("`{0}` has no value; write `{0} = \"value\"`")]
+    NoValue(&'static str),
+    #[error("a double quote is not closed; close it, and write a quote that is part of the value as `\\\"`")]
+    UnclosedQuote,
+    #[error("the value is not in plain double quotes; use double quotes, and double each backslash")]
+    WrongQuotes,
+    #[error("unknown escape in quotes; double the backslash")]
+    UnknownEscape,
+    #[error("a backslash and the letter after it make a {0} here; double the backslash")]
+    ControlEscape(&'static str),
+    #[error(
+        "two backslashes outside quotes could mean one or two; use double quotes, and double each backslash"
+    )]
+    UnquotedDoubleBackslash,
+    #[error(
+        "the last backslash would join the next line to this value; use double quotes and double the backslash"
+    )]
+    StrayContinuation,
+    #[error(
+        "`#` or `;` would cut the value short; put the value in double quotes, \
+         or set the comment off with spaces"
+    )]
+    AmbiguousComment,
+}
+
+impl IniError {
+    fn on_line(self, line: usize) -> Mistake {
+        Problem::Ini(self).on_line(line)
+    }
+}
+
+struct Assignment<'a> {
+    name: &'a str,
+    value: &'a str,
+    line: &'a Line,
+}
+
+pub(super) fn read(text: &str, warnings: &mut Warnings) -> Result<Document, Mistake> {
+    let lines = lines::split(text)?;
+    let ini = parse(&lines)?;
+    // rust-ini keeps no positions, but it keeps the order, and each line made one header or entry.
+    let mut lines = lines.iter();
+    let mut document = Document::new(Syntax::Ini);
+    for (header, entries) in &ini {
+        let Some(header) = header else { continue };
+        let Some(line) = lines.next() else { break };
+        let assignments =
+            entries.iter().zip(&mut lines).map(|((name, value), line)| Assignment { name, value, line });
+        read_section(header, line.number, &assignments.collect::<Vec<_>>(), &mut document, warnings)?;
+    }
+    Ok(document)
+}
+
+fn parse(lines: &[Line]) -> Result<Ini, Mistake> {
+    // The space keeps rust-ini from taking a final backslash for a continuation.
+    let text: String = lines.iter().flat_map(|line| [line.text.as_str(), " \n"]).collect();
+    let verbatim = ParseOption { enabled_quote: false, enabled_escape: false, ..ParseOption::default() };
+    Ini::load_from_str_opt(&text, verbatim).map_err(|error| {
+        let line = lines.get(error.line.saturating_sub(1));
+        Problem::Ini(IniError::NotAnAssignment)
+            .at(line.map_or(Origin::File, |line| Origin::Line(line.number)))
+    })
+}
+
+fn read_section(
+    header: &str,
+    line: usize,
+    assignments: &[Assignment],
+    document: &mut Document,
+    warnings: &mut Warnings,
+) -> Result<(), Mistake> {
+    let origin = Origin::Line(line);
+    let (name, subsection) = quoting::split_header(header).map_err(|error| error.on_line(line))?;
+    match (Syntax::Ini.section(name), subsection) {
+        (Err(warning), _) => warnings.add(origin, warning),
+        (Ok((_, Section::Foreign)), _) => {}
+        (Ok((_, Section::LoadBalancer)), class) => {
+            let is_set = |assignment: &Assignment| !matches!(assignment.value, "" | "\"\"");
+            document.has_load_balancer |= class.is_some() || assignments.iter().any(is_set);
+        }
+        (Ok((_, Section::VCenter)), name) => {
+            let name = name.filter(|name| !name.is_empty()).ok_or(IniError::UnnamedVCenter.on_line(line))?;
+            let entry = document
+                .vcenters
+                .entry(name)
+                .or_insert(VCenterEntry { origin, settings: Settings::default() });
+            assign(Section::VCenter, assignments, &mut entry.settings, warnings)?;
+        }
+        (Ok((spelling, _)), Some(_)) => warnings.add(origin, Warning::NamedSection(spelling)),
+        (Ok((_, section)), None) => assign(section, assignments, document.section_mut(section), warnings)?,
+    }
+    Ok(())
+}
+
+fn assign(
+    section: Section,
+    assignments: &[Assignment],
+    settings: &mut Settings,
+    warnings: &mut Warnings,
+) -> Result<(), Mistake> {
+    for assignment in assignments {
+        let line = assignment.line.number;
+        match Syntax::Ini.key(section, assignment.name) {
+            Ok(key) => {
+                let text = value_of(key, assignment, warnings).map_err(|error| error.on_line(line))?;
+                settings.set_from_file(key, Syntax::Ini, text, line, warnings)?;
+            }
+            Err(warning) => warnings.add(Origin::Line(line), warning),
+        }
+    }
+    Ok(())
+}
+
+fn value_of(key: Key, assignment: &Assignment, warnings: &mut Warnings) -> Result<String, IniError> {
+    let Assignment { value, line, .. } = *assignment;
+    match (key.kind, line.comment) {
+        (Kind::Unused, _) => return Ok(value.to_owned()),
+        (Kind::Flag, _) if line.is_bare_key => return Ok(true.to_string()),
+        _ if line.is_bare_key => return Err(IniError::NoValue(key.name(Syntax::Ini))),
+        (Kind::Text | Kind::TextList, Comment::TouchingValue) => return Err(IniError::AmbiguousComment),
+        (_, Comment::InPlaceOfValue) if key == keys::PASSWORD => return Err(IniError::AmbiguousComment),
+        _ => {}
+    }
+    if quoting::has_wrong_quotes(value) {
+        // To gcfg they are ordinary characters, and a working password may begin and end with them.
+        if key != keys::PASSWORD || value.contains('\\') {
+            return Err(IniError::WrongQuotes);
+        }
+        warnings.add(Origin::Line(line.number), Warning::QuotesInPassword);
+    }
+    quoting::unquote(value)
+}
