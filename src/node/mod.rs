@@ -1,1 +1,3 @@
 //! The decisions about Nodes, as plain functions from facts to values. No I/O.
+
+pub(crate) mod instance_type;
