@@ -13,7 +13,8 @@ pub struct Backoff {
 
 impl Backoff {
     pub fn new(shortest: Duration, longest: Duration) -> Self {
-        let builder = ExponentialBuilder::new().with_min_delay(shortest).with_max_delay(longest).without_max_times();
+        let builder =
+            ExponentialBuilder::new().with_min_delay(shortest).with_max_delay(longest).without_max_times();
         Self { builder, longest, pauses: builder.build() }
     }
 

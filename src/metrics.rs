@@ -39,7 +39,11 @@ impl Metrics {
             mailbox_depth: plain(r, "vsphere_actor_mailbox_depth", "Messages waiting for an actor"),
             in_flight: plain(r, "vsphere_actor_in_flight", "Messages taken up and not yet answered"),
             wait_seconds: timings(r, "vsphere_actor_wait_seconds", "Time from sending a message to its turn"),
-            handle_seconds: timings(r, "vsphere_actor_handle_seconds", "Time from a message's turn to its answer"),
+            handle_seconds: timings(
+                r,
+                "vsphere_actor_handle_seconds",
+                "Time from a message's turn to its answer",
+            ),
             requests: plain(r, "vsphere_vcenter_requests", "Requests to vCenter"),
             request_seconds: timings(r, "vsphere_vcenter_request_seconds", "Duration of requests to vCenter"),
             vcenter_up: plain(r, "vsphere_vcenter_up", "Whether the watch on a vCenter is running"),
@@ -67,7 +71,10 @@ impl Metrics {
         let (metrics, vcenter) = (self.clone(), ("vcenter", vcenter.to_owned()));
         Arc::new(move |method, outcome, elapsed| {
             let method = ("method", method.to_owned());
-            metrics.requests.get_or_create(&[vcenter.clone(), method.clone(), ("outcome", outcome.into())]).inc();
+            metrics
+                .requests
+                .get_or_create(&[vcenter.clone(), method.clone(), ("outcome", outcome.into())])
+                .inc();
             metrics.request_seconds.get_or_create(&[vcenter.clone(), method]).observe(elapsed.as_secs_f64());
         })
     }

@@ -91,9 +91,13 @@ impl Batch {
             leads[position].vms.insert(vm);
         }
         if let Some(vm) = hits.unreadable {
-            let error = Error::Inventory(format!("the properties of VM {vm} cannot be read, so it may be the one"));
+            let error =
+                Error::Inventory(format!("the properties of VM {vm} cannot be read, so it may be the one"));
             let failure = self.describe(scope.datacenter.as_ref(), &error);
-            leads.iter_mut().filter(|leads| leads.vms.is_empty()).for_each(|leads| leads.failures.push(failure.clone()));
+            leads
+                .iter_mut()
+                .filter(|leads| leads.vms.is_empty())
+                .for_each(|leads| leads.failures.push(failure.clone()));
         }
     }
 
@@ -116,13 +120,16 @@ impl Batch {
     }
 
     async fn read(&self, leads: Vec<Leads>) -> Vec<Findings> {
-        let read = Read { session: self.session.clone(), vms: leads.iter().flat_map(|it| it.vms.clone()).collect() };
+        let read =
+            Read { session: self.session.clone(), vms: leads.iter().flat_map(|it| it.vms.clone()).collect() };
         let read = match self.workers.first().filter(|_| !read.vms.is_empty()) {
             Some(worker) => worker.ask(read).await.unwrap_or_else(|stopped| Err(stopped.into())),
             None => Ok(HashMap::new()),
         };
         let findings = leads.into_iter().map(|Leads { vms, mut failures }| match &read {
-            Ok(read) => Findings { vms: vms.iter().filter_map(|vm| read.get(vm)).cloned().collect(), failures },
+            Ok(read) => {
+                Findings { vms: vms.iter().filter_map(|vm| read.get(vm)).cloned().collect(), failures }
+            }
             Err(error) => {
                 failures.extend((!vms.is_empty()).then(|| self.describe(None, error)));
                 Findings { vms: Vec::new(), failures }
@@ -133,7 +140,9 @@ impl Batch {
 
     fn describe(&self, datacenter: Option<&Datacenter>, error: &Error) -> String {
         match datacenter {
-            Some(datacenter) => format!("vCenter {}, datacenter {}: {error}", self.session.name, datacenter.path()),
+            Some(datacenter) => {
+                format!("vCenter {}, datacenter {}: {error}", self.session.name, datacenter.path())
+            }
             None => format!("vCenter {}: {error}", self.session.name),
         }
     }

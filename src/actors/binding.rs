@@ -83,7 +83,9 @@ impl Binding {
         let keys = self.node.keys();
         let matches = |vm: &Vm| keys.iter().any(|key| vm.is_match(key));
         let standing = |vm: &Vm| (matches(vm), vm.facts.is_running(), vm.facts.connection);
-        let Some(vm) = self.lookup.iter_mut().flat_map(Lookup::vms_mut).find(|vm| vm.id == *id) else { return false };
+        let Some(vm) = self.lookup.iter_mut().flat_map(Lookup::vms_mut).find(|vm| vm.id == *id) else {
+            return false;
+        };
         let before = vm.clone();
         vm.facts = facts.clone();
         if before.facts.host != facts.host {

@@ -108,7 +108,8 @@ impl Bindings {
 
     fn name_host(&mut self, host: ObjectId, name: Arc<str>) {
         if self.host_names.insert(host.clone(), name.clone()) != Some(name) {
-            let guests = self.names_where(|binding| binding.found().is_some_and(|vm| vm.host().as_ref() == Some(&host)));
+            let guests = self
+                .names_where(|binding| binding.found().is_some_and(|vm| vm.host().as_ref() == Some(&host)));
             self.changed.extend(guests);
         }
     }
@@ -146,7 +147,8 @@ impl Bindings {
 
     /// Call this once a second, with a rising count.
     pub fn tick(&mut self, seconds: u64) {
-        let is_due = |binding: &Binding| binding.retry_period().is_some_and(|period| seconds.is_multiple_of(period));
+        let is_due =
+            |binding: &Binding| binding.retry_period().is_some_and(|period| seconds.is_multiple_of(period));
         for name in self.names_where(|binding| !binding.is_searching && is_due(binding)) {
             self.edit(&name, |binding| {
                 binding.wants_search = true;
@@ -160,7 +162,11 @@ impl Bindings {
             let binding = self.bindings.get_mut(&name)?;
             (binding.wants_search, binding.is_searching) = (false, true);
             binding.attempts = binding.attempts.saturating_add(1);
-            Some(Errand { target: binding.target(), node: binding.node.clone(), started_at_update: self.updates })
+            Some(Errand {
+                target: binding.target(),
+                node: binding.node.clone(),
+                started_at_update: self.updates,
+            })
         });
         errands.collect()
     }
@@ -192,7 +198,8 @@ impl Bindings {
     /// whether the Node's view is different now.
     fn edit(&mut self, name: &Arc<str>, change: impl FnOnce(&mut Binding) -> bool) {
         let Some(binding) = self.bindings.get_mut(name) else { return };
-        let objects = |binding: &Binding| Vec::from_iter(binding.vms().iter().map(|vm| (vm.id.clone(), vm.host())));
+        let objects =
+            |binding: &Binding| Vec::from_iter(binding.vms().iter().map(|vm| (vm.id.clone(), vm.host())));
         let before = objects(binding);
         if change(binding) {
             self.changed.insert(name.clone());
@@ -215,7 +222,8 @@ impl Bindings {
     /// What each vCenter's watch should cover. Forgets every other object.
     pub fn take_members(&mut self) -> HashMap<Arc<str>, HashSet<MoRef>> {
         let vms = self.bindings.values().flat_map(Binding::vms);
-        let objects: HashSet<ObjectId> = vms.flat_map(|vm| vm.host().into_iter().chain([vm.id.clone()])).collect();
+        let objects: HashSet<ObjectId> =
+            vms.flat_map(|vm| vm.host().into_iter().chain([vm.id.clone()])).collect();
         self.nodes_of_vm.retain(|id, _| objects.contains(id));
         self.watched.retain(|id, _| objects.contains(id));
         self.host_names.retain(|id, _| objects.contains(id));
@@ -232,7 +240,9 @@ impl Bindings {
 
     pub fn name_with(&self, uuid: BiosUuid) -> Option<Arc<str>> {
         let keys = uuid.both_orders().map(Key::Uuid);
-        self.names_where(|binding| binding.node.keys().first().is_some_and(|key| keys.contains(key))).into_iter().min()
+        self.names_where(|binding| binding.node.keys().first().is_some_and(|key| keys.contains(key)))
+            .into_iter()
+            .min()
     }
 
     pub fn target(&self, name: &str) -> Option<Target> {
@@ -243,7 +253,8 @@ impl Bindings {
         let binding = self.bindings.get(name)?;
         let mut lookup = binding.lookup.clone();
         if let Some(Lookup::Found(vm)) = &mut lookup {
-            vm.host_name = vm.host().and_then(|host| self.host_names.get(&host)).or(vm.host_name.as_ref()).cloned();
+            vm.host_name =
+                vm.host().and_then(|host| self.host_names.get(&host)).or(vm.host_name.as_ref()).cloned();
             if let Some(Err(outage)) = self.vcenters.get(&vm.id.vcenter) {
                 lookup = Some(Lookup::unknown(format!("vCenter {}: {outage}", vm.id.vcenter)));
             }

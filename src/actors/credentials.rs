@@ -67,7 +67,14 @@ impl Entry {
 
 impl CredentialActor {
     pub fn new(config: Arc<Config>, kube: Option<kube::Client>) -> Self {
-        Self { kube, config, secrets: HashMap::new(), entries: HashMap::new(), is_reading: false, is_outdated: false }
+        Self {
+            kube,
+            config,
+            secrets: HashMap::new(),
+            entries: HashMap::new(),
+            is_reading: false,
+            is_outdated: false,
+        }
     }
 
     fn follow_secrets(&mut self, context: &mut Context<Self>) {
@@ -95,8 +102,11 @@ impl CredentialActor {
             return;
         }
         let config = self.config.clone();
-        let secrets: HashMap<SecretRef, SecretData> =
-            self.secrets.iter().filter_map(|(name, secret)| Some((name.clone(), secret.data.clone()?))).collect();
+        let secrets: HashMap<SecretRef, SecretData> = self
+            .secrets
+            .iter()
+            .filter_map(|(name, secret)| Some((name.clone(), secret.data.clone()?)))
+            .collect();
         let reading = spawn_blocking(move || {
             let read = |vcenter: &VCenter| Some((vcenter.name.clone(), read_access(vcenter, &secrets)?));
             config.vcenters.iter().filter_map(read).collect::<Vec<_>>()
@@ -120,13 +130,22 @@ fn secret_of(vcenter: &VCenter) -> Option<&SecretRef> {
     }
 }
 
-fn read_access(vcenter: &VCenter, secrets: &HashMap<SecretRef, SecretData>) -> Option<Result<Access, String>> {
-    let pick = |data: &BTreeMap<_, _>| config::credentials_in(data, &vcenter.endpoint).map_err(|error| error.to_string());
+fn read_access(
+    vcenter: &VCenter,
+    secrets: &HashMap<SecretRef, SecretData>,
+) -> Option<Result<Access, String>> {
+    let pick = |data: &BTreeMap<_, _>| {
+        config::credentials_in(data, &vcenter.endpoint).map_err(|error| error.to_string())
+    };
     let credentials = match &vcenter.credentials {
-        CredentialSource::Inline { user, password } => Ok(Credentials::from_pair(user.clone(), password.clone())),
-        CredentialSource::Secret(name) => {
-            secrets.get(name)?.clone().and_then(|data| pick(&data)).map_err(|why| format!("Secret {name}: {why}"))
+        CredentialSource::Inline { user, password } => {
+            Ok(Credentials::from_pair(user.clone(), password.clone()))
         }
+        CredentialSource::Secret(name) => secrets
+            .get(name)?
+            .clone()
+            .and_then(|data| pick(&data))
+            .map_err(|why| format!("Secret {name}: {why}")),
         CredentialSource::Directory(path) => config::read_secrets_directory(path)
             .map_err(|error| error.to_string())
             .and_then(|data| pick(&data))
@@ -140,7 +159,8 @@ fn read_access(vcenter: &VCenter, secrets: &HashMap<SecretRef, SecretData>) -> O
 fn read_trust(vcenter: &VCenter) -> Result<Trust, String> {
     let mut roots: Option<Vec<u8>> = None;
     for path in vcenter.ca_files.iter().filter(|_| !vcenter.insecure) {
-        let pem = config::read_limited(path).map_err(|error| format!("CA file {}: {error}", path.display()))?;
+        let pem =
+            config::read_limited(path).map_err(|error| format!("CA file {}: {error}", path.display()))?;
         roots.get_or_insert_default().extend(pem.into_iter().chain(*b"\n"));
     }
     Ok(Trust { insecure: vcenter.insecure, roots, thumbprint: vcenter.thumbprint.clone() })

@@ -43,7 +43,14 @@ struct Lane {
 
 impl DiscoveryCoordinator {
     pub fn new(fleet: watch::Receiver<Arc<Fleet>>, pool_size: usize, metrics: Arc<Metrics>) -> Self {
-        Self { fleet, metrics, pool_size, workers: Vec::new(), questions: Questions::default(), lanes: HashMap::new() }
+        Self {
+            fleet,
+            metrics,
+            pool_size,
+            workers: Vec::new(),
+            questions: Questions::default(),
+            lanes: HashMap::new(),
+        }
     }
 
     fn grow_pool(&mut self, vcenters: usize) {
@@ -56,7 +63,8 @@ impl DiscoveryCoordinator {
         let lane = self.lanes.entry(vcenter.clone()).or_default();
         if !lane.is_busy && self.questions.has_work_for(&vcenter) {
             lane.is_busy = true;
-            let spacing = lane.not_before.map(|at| at.saturating_duration_since(Instant::now())).unwrap_or_default();
+            let spacing =
+                lane.not_before.map(|at| at.saturating_duration_since(Instant::now())).unwrap_or_default();
             context.run_later(spacing.max(GATHERING), |this, context| this.dispatch(vcenter, context));
         }
     }
@@ -80,7 +88,12 @@ impl DiscoveryCoordinator {
             let not_before = started + SPACING.saturating_mul(count as u32).min(LONGEST_SPACING);
             let scopes = scopes.map(|scopes| (scopes, fleet));
             this.lanes.insert(vcenter.clone(), Lane { is_busy: false, not_before: Some(not_before), scopes });
-            this.questions.record(&vcenter, tickets.into_iter().zip(findings).collect(), started, Instant::now());
+            this.questions.record(
+                &vcenter,
+                tickets.into_iter().zip(findings).collect(),
+                started,
+                Instant::now(),
+            );
             this.answer();
             context.run_later(PATIENCE, |this, _| this.answer());
             this.schedule(vcenter, context);

@@ -37,7 +37,9 @@ impl Mailbox<DiscoveryCoordinator> {
         let mut lookup = Lookup::unknown("there is nothing to search by");
         for key in target.keys {
             let question = match key {
-                Key::Uuid(uuid) if rigour == Rigour::Proof => Question::Proof { uuid, name: target.node_name.clone() },
+                Key::Uuid(uuid) if rigour == Rigour::Proof => {
+                    Question::Proof { uuid, name: target.node_name.clone() }
+                }
                 _ => Question::Search(key.clone()),
             };
             lookup = judge(&key, &known, &self.discover(question).await);

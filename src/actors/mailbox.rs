@@ -178,7 +178,8 @@ mod tests {
         let (metrics, (open, is_open)) = (Metrics::new(), watch::channel(false));
         let mailbox = Mailbox::start(&metrics, "north", Turnstile(is_open));
         let senders = (0..CAPACITY + 3).map(|_| mailbox.clone());
-        let senders: Vec<_> = senders.map(|mailbox| actix::spawn(async move { mailbox.ask(Pass).await })).collect();
+        let senders: Vec<_> =
+            senders.map(|mailbox| actix::spawn(async move { mailbox.ask(Pass).await })).collect();
         while mailbox.meter.in_flight.get() < CAPACITY as i64 {
             tokio::task::yield_now().await;
         }

@@ -25,5 +25,7 @@ pub use mailbox::{Mailbox, Stopped};
 
 /// One item for each change to a watched value.
 fn changes<T>(receiver: watch::Receiver<T>) -> impl Stream<Item = ()> {
-    futures::stream::unfold(receiver, |mut receiver| async { receiver.changed().await.ok().map(|()| ((), receiver)) })
+    futures::stream::unfold(receiver, |mut receiver| async {
+        receiver.changed().await.ok().map(|()| ((), receiver))
+    })
 }

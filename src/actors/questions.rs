@@ -21,7 +21,10 @@ pub enum Question {
     Reference(ObjectId),
     Search(Key),
     /// Searches in every way that we know, before something is destroyed on the strength of a miss.
-    Proof { uuid: BiosUuid, name: Option<Arc<str>> },
+    Proof {
+        uuid: BiosUuid,
+        name: Option<Arc<str>>,
+    },
 }
 
 impl Question {
@@ -66,8 +69,13 @@ impl Questions {
             self.queued.entry(vcenter.clone()).or_default().push(self.last_ticket);
         }
         self.joinable.insert(question.clone(), self.last_ticket);
-        let pending =
-            Pending { question, askers: vec![asker], findings: Findings::default(), awaited: vcenters, hit_at: None };
+        let pending = Pending {
+            question,
+            askers: vec![asker],
+            findings: Findings::default(),
+            awaited: vcenters,
+            hit_at: None,
+        };
         self.pending.insert(self.last_ticket, pending);
         answer
     }
@@ -78,7 +86,9 @@ impl Questions {
 
     pub fn take_batch(&mut self, vcenter: &str) -> (Vec<Ticket>, Vec<Question>) {
         let tickets = self.queued.remove(vcenter).unwrap_or_default();
-        let open = tickets.into_iter().filter_map(|ticket| Some((ticket, self.pending.get(&ticket)?.question.clone())));
+        let open = tickets
+            .into_iter()
+            .filter_map(|ticket| Some((ticket, self.pending.get(&ticket)?.question.clone())));
         let (tickets, questions): (Vec<_>, Vec<_>) = open.unzip();
         for question in &questions {
             self.joinable.remove(question);
@@ -86,7 +96,13 @@ impl Questions {
         (tickets, questions)
     }
 
-    pub fn record(&mut self, vcenter: &str, answers: Vec<(Ticket, Findings)>, started: Instant, now: Instant) {
+    pub fn record(
+        &mut self,
+        vcenter: &str,
+        answers: Vec<(Ticket, Findings)>,
+        started: Instant,
+        now: Instant,
+    ) {
         if now - started < PATIENCE {
             self.lagging.remove(vcenter);
         }
@@ -103,13 +119,16 @@ impl Questions {
 
     /// Removes the questions that need wait no longer, each with its findings and its askers.
     pub fn settle(&mut self, now: Instant) -> Vec<(Findings, Vec<oneshot::Sender<Findings>>)> {
-        let overdue = self.pending.values().filter(|pending| pending.hit_at.is_some_and(|at| now - at >= PATIENCE));
+        let overdue =
+            self.pending.values().filter(|pending| pending.hit_at.is_some_and(|at| now - at >= PATIENCE));
         self.lagging.extend(overdue.flat_map(|pending| pending.awaited.iter().cloned()));
         let settled = self.pending.extract_if(.., |_, pending| {
-            pending.awaited.is_empty() || (pending.hit_at.is_some() && pending.awaited.is_subset(&self.lagging))
+            pending.awaited.is_empty()
+                || (pending.hit_at.is_some() && pending.awaited.is_subset(&self.lagging))
         });
         let settled = settled.map(|(_, mut pending)| {
-            let silent = pending.awaited.iter().map(|vcenter| format!("vCenter {vcenter} has not answered yet"));
+            let silent =
+                pending.awaited.iter().map(|vcenter| format!("vCenter {vcenter} has not answered yet"));
             pending.findings.failures.extend(silent);
             (pending.findings, pending.askers)
         });
@@ -129,7 +148,12 @@ mod tests {
     fn answer(questions: &mut Questions, vcenter: &str, hit: Option<&str>, now: Instant) {
         let findings = Findings { vms: Vec::from_iter(hit.map(|id| vm(id, |_| ()))), failures: Vec::new() };
         let (tickets, _) = questions.take_batch(vcenter);
-        questions.record(vcenter, tickets.into_iter().map(|ticket| (ticket, findings.clone())).collect(), now, now);
+        questions.record(
+            vcenter,
+            tickets.into_iter().map(|ticket| (ticket, findings.clone())).collect(),
+            now,
+            now,
+        );
     }
 
     #[test]

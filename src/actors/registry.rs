@@ -44,7 +44,8 @@ impl NodeRegistry {
     /// Starts whatever the last change to the state calls for.
     fn act(&mut self, context: &mut Context<Self>) {
         for errand in self.state.take_errands() {
-            let (discovery, target, registry) = (self.discovery.clone(), errand.target.clone(), context.address());
+            let (discovery, target, registry) =
+                (self.discovery.clone(), errand.target.clone(), context.address());
             // A task, because a context polls all of its own futures whenever one wakes.
             actix::spawn(async move {
                 let lookup = discovery.look_up(target, Rigour::Cheapest).await;
@@ -162,7 +163,9 @@ impl Handler<WatchReport> for NodeRegistry {
             WatchEvent::Running => Ok(()),
             WatchEvent::Lost(why) => Err(why),
             WatchEvent::Changed(changes) => {
-                changes.into_iter().for_each(|change| self.state.apply_change(&vcenter, change, Instant::now()));
+                changes
+                    .into_iter()
+                    .for_each(|change| self.state.apply_change(&vcenter, change, Instant::now()));
                 return self.act(context);
             }
         };
@@ -232,7 +235,8 @@ impl Handler<GetWatches> for NodeRegistry {
     type Result = MessageResult<GetWatches>;
 
     fn handle(&mut self, _: GetWatches, _: &mut Context<Self>) -> Self::Result {
-        let state = |name: &Arc<str>| self.state.vcenters.get(name).cloned().unwrap_or(Err("connecting".into()));
+        let state =
+            |name: &Arc<str>| self.state.vcenters.get(name).cloned().unwrap_or(Err("connecting".into()));
         MessageResult(self.fleet.borrow().sessions.keys().map(|name| (name.clone(), state(name))).collect())
     }
 }

@@ -82,7 +82,9 @@ impl Search {
                         found.extend(client.find_by_uuid(datacenter, &spelling.to_string()).await?);
                     }
                 }
-                Question::Search(Key::Address(ip)) => found = client.find_by_ip(datacenter, &ip.to_string()).await?,
+                Question::Search(Key::Address(ip)) => {
+                    found = client.find_by_ip(datacenter, &ip.to_string()).await?
+                }
                 Question::Search(Key::HostName(_)) | Question::Reference(_) => {}
             }
             hits.vms.extend(found.into_iter().map(|vm| (position, vm)));
@@ -163,8 +165,11 @@ impl Handler<Read> for SearchWorker {
 impl Read {
     async fn run(&self, client: Client) -> Result<HashMap<MoRef, Vm>> {
         let mut read = client.read_vms(&Vec::from_iter(self.vms.iter().cloned())).await?;
-        let is_not_found = |facts: &VmFacts| facts.fault.as_ref().is_some_and(|it| it.kind == FaultKind::ManagedObjectNotFound);
-        let unclear: Vec<MoRef> = self.vms.iter().filter(|vm| read.vms.get(vm).is_none_or(is_not_found)).cloned().collect();
+        let is_not_found = |facts: &VmFacts| {
+            facts.fault.as_ref().is_some_and(|it| it.kind == FaultKind::ManagedObjectNotFound)
+        };
+        let unclear: Vec<MoRef> =
+            self.vms.iter().filter(|vm| read.vms.get(vm).is_none_or(is_not_found)).cloned().collect();
         let client = &client;
         let checks = stream::iter(unclear).map(|vm| async move { (client.is_gone(&vm).await, vm) });
         let mut checks = checks.buffer_unordered(CHECKS_AT_ONCE);
@@ -177,7 +182,8 @@ impl Read {
         }
         let vms = read.vms.into_iter().map(|(reference, facts)| {
             let host = facts.host.as_ref().and_then(|host| read.hosts.get(host));
-            let host_name = host.map(|host| host.name.as_str()).filter(|name| !name.is_empty()).map(Arc::from);
+            let host_name =
+                host.map(|host| host.name.as_str()).filter(|name| !name.is_empty()).map(Arc::from);
             let id = ObjectId { vcenter: self.session.name.clone(), reference: reference.clone() };
             (reference, Vm { id, facts: Arc::new(facts), host_name })
         });

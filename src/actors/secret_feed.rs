@@ -16,12 +16,17 @@ pub type SecretData = Result<Arc<BTreeMap<String, Vec<u8>>>, String>;
 
 pub fn watch(kube: Option<kube::Client>, secret: &SecretRef) -> BoxStream<'static, SecretData> {
     let Some(kube) = kube else {
-        return stream::once(ready(Err("it cannot be read without a connection to the cluster".into()))).boxed();
+        return stream::once(ready(Err("it cannot be read without a connection to the cluster".into())))
+            .boxed();
     };
     let api = Api::<Secret>::namespaced(kube, &secret.namespace);
     let updates = watcher::watch_object(api, &secret.name).default_backoff().map(|update| match update {
-        Ok(Some(secret)) => Ok(Arc::new(secret.data.into_iter().flatten().map(|(key, value)| (key, value.0)).collect())),
-        Ok(None) => Err("it does not exist; create it, or correct its name and namespace in the config".into()),
+        Ok(Some(secret)) => {
+            Ok(Arc::new(secret.data.into_iter().flatten().map(|(key, value)| (key, value.0)).collect()))
+        }
+        Ok(None) => {
+            Err("it does not exist; create it, or correct its name and namespace in the config".into())
+        }
         Err(error) => Err(format!("it cannot be watched: {error}")),
     });
     updates.boxed()

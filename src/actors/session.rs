@@ -157,12 +157,15 @@ impl VcSessionActor {
             return self.converge_after(pause, context);
         }
         self.attempt = Attempt::Running;
-        let (deadline, observer, used) = (self.deadline, self.metrics.request_observer(&self.name), access.clone());
+        let (deadline, observer, used) =
+            (self.deadline, self.metrics.request_observer(&self.name), access.clone());
         let login = async move {
             let transport = Transport::new(used.endpoint.clone(), &used.trust, deadline, observer)?;
             Client::login(transport, &used.credentials).await
         };
-        context.spawn(login.into_actor(self).map(|result, this, context| this.attempted(access, result, context)));
+        context.spawn(
+            login.into_actor(self).map(|result, this, context| this.attempted(access, result, context)),
+        );
     }
 
     fn attempted(&mut self, access: Arc<Access>, result: Result<Client>, context: &mut Context<Self>) {
@@ -206,7 +209,10 @@ impl VcSessionActor {
 
     fn report(&self, error: Error) {
         if self.current().is_some() {
-            tracing::error!(vcenter = &*self.name, "keeping the old login, since the new settings fail: {error}");
+            tracing::error!(
+                vcenter = &*self.name,
+                "keeping the old login, since the new settings fail: {error}"
+            );
         } else {
             self.status.send_replace(Some(Err(error)));
         }

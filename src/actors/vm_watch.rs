@@ -30,7 +30,11 @@ pub struct VmWatch {
 }
 
 impl VmWatch {
-    pub fn new(session: Session, wanted: watch::Receiver<HashSet<MoRef>>, registry: Mailbox<NodeRegistry>) -> Self {
+    pub fn new(
+        session: Session,
+        wanted: watch::Receiver<HashSet<MoRef>>,
+        registry: Mailbox<NodeRegistry>,
+    ) -> Self {
         Self { session, wanted, registry, covered: HashSet::new(), retired: None }
     }
 
@@ -68,7 +72,9 @@ impl VmWatch {
     /// Ends without an error when the watch is due for replacement.
     async fn watch(&mut self, login: &Login) -> Result<()> {
         let mut watch = Watch::open(login.client.clone()).await?;
-        if let Some((retired, _)) = self.retired.take().filter(|(_, generation)| *generation == login.generation) {
+        if let Some((retired, _)) =
+            self.retired.take().filter(|(_, generation)| *generation == login.generation)
+        {
             retired.close().await;
         }
         let session = self.session.clone();

@@ -19,14 +19,16 @@ pub async fn run(flags: ControllerFlags) -> anyhow::Result<()> {
     let config = Config::load(flags.cloud_config.as_ref().context("--cloud-config is required")?)?;
     config.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
     let given = |flag: &Option<String>| flag.clone().filter(|value| !value.is_empty());
-    let cluster = ClusterOptions { kubeconfig: given(&flags.kubeconfig).map(Into::into), master: given(&flags.master) };
+    let cluster =
+        ClusterOptions { kubeconfig: given(&flags.kubeconfig).map(Into::into), master: given(&flags.master) };
     let kube = cluster.connect().await?;
     let listener = match &flags.http_address {
         Some(address) => Some(listen(address).await?),
         None => None,
     };
 
-    let tuning = Tuning { search_workers: flags.search_workers.into(), request_deadline: flags.vcenter_timeout };
+    let tuning =
+        Tuning { search_workers: flags.search_workers.into(), request_deadline: flags.vcenter_timeout };
     let provider = Provider::start(config, Some(kube.clone()), tuning).await?;
     if let Some(listener) = listener {
         tracing::info!(address = %listener.local_addr()?, "serving HTTP");
@@ -49,5 +51,7 @@ pub async fn run(flags: ControllerFlags) -> anyhow::Result<()> {
 
 async fn listen(address: &str) -> anyhow::Result<TcpListener> {
     let whole = if address.starts_with(':') { format!("0.0.0.0{address}") } else { address.to_owned() };
-    TcpListener::bind(whole).await.with_context(|| format!("cannot listen on {address}; give a free HOST:PORT"))
+    TcpListener::bind(whole)
+        .await
+        .with_context(|| format!("cannot listen on {address}; give a free HOST:PORT"))
 }

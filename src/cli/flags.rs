@@ -9,7 +9,12 @@ use crate::node::labels;
 
 /// Kubernetes on VMware vSphere. Without a command, it runs the controller.
 #[derive(Debug, Parser)]
-#[command(version, args_override_self = true, args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+#[command(
+    version,
+    args_override_self = true,
+    args_conflicts_with_subcommands = true,
+    subcommand_negates_reqs = true
+)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -110,10 +115,13 @@ fn label(text: &str) -> Result<Option<(String, String)>, String> {
 const LONGEST_DURATION: Duration = Duration::from_secs(30 * 24 * 3600);
 
 pub fn duration(text: &str) -> Result<Duration, String> {
-    let duration = humantime::parse_duration(text).map_err(|error| format!("{error}; write it like 90s or 1m30s"))?;
+    let duration =
+        humantime::parse_duration(text).map_err(|error| format!("{error}; write it like 90s or 1m30s"))?;
     if duration > LONGEST_DURATION { Err("it must be at most 30 days".into()) } else { Ok(duration) }
 }
 
 pub fn positive_duration(text: &str) -> Result<Duration, String> {
-    Some(duration(text)?).filter(|duration| !duration.is_zero()).ok_or_else(|| "it must be more than zero".into())
+    Some(duration(text)?)
+        .filter(|duration| !duration.is_zero())
+        .ok_or_else(|| "it must be more than zero".into())
 }

@@ -14,7 +14,9 @@ pub fn run(flags: &WhoamiFlags) -> anyhow::Result<()> {
         return Ok(writeln!(out, "{}", serde_json::to_string_pretty(&machine)?)?);
     }
     let identity = [("UUID", &machine.uuid), ("ProviderID", &machine.provider_id)];
-    for (name, value) in identity.into_iter().chain(machine.addresses.iter().map(|it| (it.kind.as_str(), &it.address))) {
+    for (name, value) in
+        identity.into_iter().chain(machine.addresses.iter().map(|it| (it.kind.as_str(), &it.address)))
+    {
         writeln!(out, "{name:<11} {value}")?;
     }
     Ok(())

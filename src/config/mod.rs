@@ -34,7 +34,7 @@ pub(crate) use files::{read_limited, read_secrets_directory};
 use keys::Syntax;
 pub use model::Config;
 pub(crate) use model::*;
-pub(crate) use secret::{SecretError, credentials_in};
+pub(crate) use secret::credentials_in;
 pub(crate) use yaml::tree as yaml_tree;
 
 impl Config {

@@ -24,6 +24,12 @@ pub struct Config {
     pub(crate) warnings: Vec<String>,
 }
 
+impl Config {
+    pub(crate) fn vcenter(&self, name: &str) -> Option<&VCenter> {
+        self.vcenters.iter().find(|vcenter| &*vcenter.name == name)
+    }
+}
+
 /// One connection. Several may share a server; the name tells them apart.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct VCenter {

@@ -50,17 +50,25 @@ struct Schedule {
 impl RateLimit {
     /// A rate that is not positive means no limit, as it does to client-go.
     pub fn new(per_second: f64, burst: u32) -> Self {
-        let interval = Duration::try_from_secs_f64(1.0 / per_second).ok().map(|it| it.min(Duration::from_secs(3600)));
-        let schedule = |interval| Schedule { epoch: Instant::now(), interval, burst: burst.max(1), booked_until: 0.into() };
+        let interval =
+            Duration::try_from_secs_f64(1.0 / per_second).ok().map(|it| it.min(Duration::from_secs(3600)));
+        let schedule = |interval| Schedule {
+            epoch: Instant::now(),
+            interval,
+            burst: burst.max(1),
+            booked_until: 0.into(),
+        };
         Self(interval.map(schedule).map(Arc::new))
     }
 
     pub async fn admit(&self) {
         let Some(schedule) = &self.0 else { return };
-        let (now, interval) = (schedule.epoch.elapsed().as_nanos() as u64, schedule.interval.as_nanos() as u64);
+        let (now, interval) =
+            (schedule.epoch.elapsed().as_nanos() as u64, schedule.interval.as_nanos() as u64);
         let book = |until: u64| until.max(now).saturating_add(interval);
         let until = book(schedule.booked_until.update(Ordering::Relaxed, Ordering::Relaxed, book));
-        let turn = Duration::from_nanos(until).saturating_sub(schedule.interval.saturating_mul(schedule.burst));
+        let turn =
+            Duration::from_nanos(until).saturating_sub(schedule.interval.saturating_mul(schedule.burst));
         sleep_until(schedule.epoch + turn).await;
     }
 }

@@ -39,7 +39,11 @@ pub struct Recorder {
 
 impl Recorder {
     /// Events are written for as long as the returned future is polled.
-    pub fn new(kube: kube::Client, limit: RateLimit, metrics: Arc<Metrics>) -> (Self, impl Future<Output = ()>) {
+    pub fn new(
+        kube: kube::Client,
+        limit: RateLimit,
+        metrics: Arc<Metrics>,
+    ) -> (Self, impl Future<Output = ()>) {
         let (backlog, mut records) = mpsc::channel::<Box<Record>>(BACKLOG);
         let dropped = metrics.events_dropped.clone();
         let writing = stream::poll_fn(move |context| records.poll_recv(context));
@@ -47,8 +51,11 @@ impl Recorder {
             let (kube, limit, dropped) = (kube.clone(), limit.clone(), dropped.clone());
             async move {
                 limit.admit().await;
-                let api = Api::<Event>::namespaced(kube, record.subject.namespace.as_deref().unwrap_or("default"));
-                if let Err(error) = with_deadline(api.create(&PostParams::default(), &record.into_event())).await {
+                let api =
+                    Api::<Event>::namespaced(kube, record.subject.namespace.as_deref().unwrap_or("default"));
+                if let Err(error) =
+                    with_deadline(api.create(&PostParams::default(), &record.into_event())).await
+                {
                     dropped.inc();
                     tracing::warn!("cannot record an event: {error}");
                 }
@@ -69,7 +76,8 @@ impl Recorder {
     }
 
     pub fn record(&self, subject: ObjectReference, source: &'static str, notice: Notice) {
-        if self.backlog.try_send(Box::new(Record { subject, source, notice, at: SystemTime::now() })).is_err() {
+        if self.backlog.try_send(Box::new(Record { subject, source, notice, at: SystemTime::now() })).is_err()
+        {
             self.metrics.events_dropped.inc();
         }
     }

@@ -41,8 +41,12 @@ impl NodeController {
         let writer = NodeWriter::new(kube, limit, provider.metrics.clone());
         let registry = provider.actors.registry.clone();
         let reconciler = Reconciler { provider, writer, recorder, policy };
-        let mut this =
-            Self { queue: Queue::default(), memories: HashMap::new(), timers: DelayQueue::new(), timer_of: HashMap::new() };
+        let mut this = Self {
+            queue: Queue::default(),
+            memories: HashMap::new(),
+            timers: DelayQueue::new(),
+            timer_of: HashMap::new(),
+        };
 
         let wake = Arc::new(Notify::new());
         registry.ask(Subscribe(wake.clone())).await?;

@@ -50,7 +50,10 @@ impl Memory {
     }
 
     fn wrote(&mut self, addresses: Vec<NodeAddress>) {
-        let repeats = self.written.take().filter(|(last, _, at)| *last == addresses && at.elapsed() < CONTEST_PAUSE * 2);
+        let repeats = self
+            .written
+            .take()
+            .filter(|(last, _, at)| *last == addresses && at.elapsed() < CONTEST_PAUSE * 2);
         self.written = Some((addresses, repeats.map_or(1, |(_, times, _)| times + 1), Instant::now()));
     }
 
@@ -70,7 +73,9 @@ pub struct Reconciler {
 impl Reconciler {
     pub async fn reconcile(&self, name: &Arc<str>, memory: &mut Memory) -> Result<Next, Stopped> {
         let registry = &self.provider.actors.registry;
-        let Some((view, _)) = registry.ask(GetNode::Named(name.clone())).await? else { return Ok(Next::Forget) };
+        let Some((view, _)) = registry.ask(GetNode::Named(name.clone())).await? else {
+            return Ok(Next::Forget);
+        };
         if memory.uid != view.node.uid {
             *memory = Memory { uid: view.node.uid.clone(), ..Memory::default() };
         }

@@ -30,9 +30,15 @@ impl NodeWriter {
         with_deadline(self.api.get(name)).await.map(NodeState::from)
     }
 
-    pub async fn set_addresses(&self, node: &NodeState, addresses: &[NodeAddress]) -> Result<NodeState, ApiError> {
+    pub async fn set_addresses(
+        &self,
+        node: &NodeState,
+        addresses: &[NodeAddress],
+    ) -> Result<NodeState, ApiError> {
         let patch = Patch::Merge(json!({"metadata": {"uid": node.uid}, "status": {"addresses": addresses}}));
-        self.write("addresses", self.api.patch_status(&node.name, &PatchParams::default(), &patch)).await.map(Into::into)
+        self.write("addresses", self.api.patch_status(&node.name, &PatchParams::default(), &patch))
+            .await
+            .map(Into::into)
     }
 
     pub async fn edit(&self, node: &NodeState, edits: &Edits) -> Result<NodeState, ApiError> {
@@ -40,7 +46,11 @@ impl NodeWriter {
         self.write("edit", self.api.patch(&node.name, &PatchParams::default(), &patch)).await.map(Into::into)
     }
 
-    async fn write<T>(&self, kind: &str, request: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
+    async fn write<T>(
+        &self,
+        kind: &str,
+        request: impl Future<Output = kube::Result<T>>,
+    ) -> Result<T, ApiError> {
         self.limit.admit().await;
         let result = with_deadline(request).await;
         let outcome = match result.as_ref().map_err(ApiError::code) {

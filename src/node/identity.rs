@@ -89,7 +89,9 @@ impl Key {
     pub fn describes(&self, facts: &VmFacts) -> bool {
         match self {
             Self::Uuid(uuid) => BiosUuid::of(facts).is_some_and(|own| uuid.both_orders().contains(&own)),
-            Self::HostName(name) => facts.guest.host_name.as_ref().is_some_and(|own| own.to_lowercase() == *name),
+            Self::HostName(name) => {
+                facts.guest.host_name.as_ref().is_some_and(|own| own.to_lowercase() == *name)
+            }
             Self::Address(address) => {
                 facts.guest.nics.iter().flat_map(|nic| &nic.addresses).any(|own| own.parse() == Ok(*address))
             }
@@ -120,7 +122,8 @@ impl ObjectId {
         let (vcenter, value) = text.rsplit_once('/')?;
         // A kubelet can write the annotation, and one unsendable reference would fail a whole batch.
         let is_plain = (1..=80).contains(&value.len()) && value.bytes().all(|byte| byte.is_ascii_graphic());
-        (is_plain && !vcenter.is_empty()).then(|| Self { vcenter: vcenter.into(), reference: MoRef::vm(value) })
+        (is_plain && !vcenter.is_empty())
+            .then(|| Self { vcenter: vcenter.into(), reference: MoRef::vm(value) })
     }
 }
 
@@ -151,7 +154,9 @@ mod tests {
 
     #[test]
     fn what_is_no_uuid_is_not_searched_as_one() {
-        for reported in ["", "RACK7SRV", "VMware-", "00000000-0000-0000-0000-000000000000", "éééééééééééééééé"] {
+        for reported in
+            ["", "RACK7SRV", "VMware-", "00000000-0000-0000-0000-000000000000", "éééééééééééééééé"]
+        {
             assert_eq!(BiosUuid::parse(reported), None, "{reported}");
         }
     }
@@ -159,7 +164,10 @@ mod tests {
     #[test]
     fn only_a_uuid_makes_a_provider_id_ours() {
         let uuid = BiosUuid::parse(UUID).unwrap();
-        assert_eq!(ProviderId::parse(&format!("vsphere://{} ", UUID.to_uppercase())), ProviderId::Vsphere(uuid));
+        assert_eq!(
+            ProviderId::parse(&format!("vsphere://{} ", UUID.to_uppercase())),
+            ProviderId::Vsphere(uuid)
+        );
         assert_eq!(ProviderId::parse(UUID), ProviderId::Bare(uuid));
         for foreign in ["metal://shelf-4", "vsphere://", "vsphere://wrk-1", &format!("openstack:///{UUID}")] {
             assert_eq!(ProviderId::parse(foreign).uuid(), None, "{foreign}");

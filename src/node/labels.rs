@@ -8,7 +8,8 @@ pub struct Label {
 
 pub const INSTANCE_TYPE: Label =
     Label { ga: "node.kubernetes.io/instance-type", beta: "beta.kubernetes.io/instance-type" };
-pub const ZONE: Label = Label { ga: "topology.kubernetes.io/zone", beta: "failure-domain.beta.kubernetes.io/zone" };
+pub const ZONE: Label =
+    Label { ga: "topology.kubernetes.io/zone", beta: "failure-domain.beta.kubernetes.io/zone" };
 pub const REGION: Label =
     Label { ga: "topology.kubernetes.io/region", beta: "failure-domain.beta.kubernetes.io/region" };
 pub const GA_LABELS: [Label; 3] = [INSTANCE_TYPE, ZONE, REGION];
@@ -35,8 +36,9 @@ pub fn is_valid_value(value: &str) -> bool {
 pub fn is_valid_key(key: &str) -> bool {
     let (prefix, name) = key.split_once('/').map_or((None, key), |(prefix, name)| (Some(prefix), name));
     let is_dns_character = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    let is_domain =
-        |prefix: &str| prefix.len() <= MAX_PREFIX_LEN && prefix.split('.').all(|part| is_word(part, is_dns_character));
+    let is_domain = |prefix: &str| {
+        prefix.len() <= MAX_PREFIX_LEN && prefix.split('.').all(|part| is_word(part, is_dns_character))
+    };
     !name.is_empty() && is_valid_value(name) && prefix.is_none_or(is_domain)
 }
 

@@ -48,10 +48,14 @@ impl Vm {
             return Standing::Unreadable(format!("the properties of {self} cannot be read: {fault}"));
         }
         if BiosUuid::of(&self.facts).is_none() {
-            return Standing::Unreadable(self.staleness().unwrap_or_else(|| format!("{self} has no BIOS UUID")));
+            return Standing::Unreadable(
+                self.staleness().unwrap_or_else(|| format!("{self} has no BIOS UUID")),
+            );
         }
         let what = match self.facts.role() {
-            _ if !key.describes(&self.facts) => return Standing::Bystander(format!("{self} no longer has {key}")),
+            _ if !key.describes(&self.facts) => {
+                return Standing::Bystander(format!("{self} no longer has {key}"));
+            }
             Role::Machine => return Standing::Candidate,
             Role::Template => "a template",
             Role::FaultToleranceSecondary => "a Fault Tolerance secondary",
@@ -165,7 +169,8 @@ fn joined(items: &[impl ToString], separator: &str) -> String {
 /// Folds a read of the VM that the Node was last bound to, and a search for `key`, into one answer.
 pub fn judge(key: &Key, known: &Findings, searched: &Findings) -> Lookup {
     let is_known = |vm: &Vm| known.vms.iter().any(|known| known.id == vm.id);
-    let mut vms: Vec<Vm> = known.vms.iter().chain(searched.vms.iter().filter(|vm| !is_known(vm))).cloned().collect();
+    let mut vms: Vec<Vm> =
+        known.vms.iter().chain(searched.vms.iter().filter(|vm| !is_known(vm))).cloned().collect();
     vms.sort_by(|a, b| a.id.cmp(&b.id));
 
     let mut obstacles: Vec<String> = known.failures.iter().chain(&searched.failures).cloned().collect();
@@ -187,7 +192,9 @@ pub fn judge(key: &Key, known: &Findings, searched: &Findings) -> Lookup {
     match &candidates[..] {
         [_, _, ..] => return Lookup::Ambiguous(candidates),
         // A stopped VM may be the replica of one that runs where we could not look.
-        [vm] if vm.facts.is_running() || is_known(vm) || obstacles.is_empty() => return Lookup::Found(vm.clone()),
+        [vm] if vm.facts.is_running() || is_known(vm) || obstacles.is_empty() => {
+            return Lookup::Found(vm.clone());
+        }
         [] if obstacles.is_empty() && bystanders.is_empty() => return Lookup::Absent,
         _ => {}
     }
@@ -272,7 +279,8 @@ mod tests {
 
     #[test]
     fn an_inaccessible_vm_that_no_search_finds_is_not_absent() {
-        let lost = vm("a/vm-1", |facts| (facts.uuid, facts.connection) = (None, ConnectionState::Inaccessible));
+        let lost =
+            vm("a/vm-1", |facts| (facts.uuid, facts.connection) = (None, ConnectionState::Inaccessible));
         assert!(reason(judge(&key(), &found(&[&lost]), &found(&[]))).contains("is inaccessible"));
     }
 }

@@ -1,5 +1,14 @@
 //! The decisions about Nodes, as plain functions from facts to values. No I/O.
 
-pub(crate) mod addresses;
-pub(crate) mod instance_type;
+pub mod addresses;
+#[cfg(test)]
+pub mod fixtures;
+pub mod identity;
+mod instance_type;
+pub mod labels;
+pub mod matching;
+pub mod notice;
+pub mod plan;
+pub mod state;
 mod static_addresses;
+pub mod view;

@@ -67,9 +67,14 @@ fn stuck(why: String) -> Plan {
 
 fn initialise(node: &NodeState, vm: &Vm, config: &Config, policy: &Policy) -> Result<Plan, String> {
     let mut plan = address_plan(node, vm, config)?;
-    let extra = policy.extra_labels.iter().filter(|(key, _)| !labels::is_reserved(key) && !node.labels.contains_key(*key));
+    let extra = policy
+        .extra_labels
+        .iter()
+        .filter(|(key, _)| !labels::is_reserved(key) && !node.labels.contains_key(*key));
     plan.edits = Edits {
-        provider_id: BiosUuid::of(&vm.facts).filter(|_| node.provider_id.is_none()).map(BiosUuid::provider_id),
+        provider_id: BiosUuid::of(&vm.facts)
+            .filter(|_| node.provider_id.is_none())
+            .map(BiosUuid::provider_id),
         labels: extra.map(|(key, value)| (key.clone(), value.clone())).collect(),
         vm: Some(vm.id.clone()),
         initialise: true,
@@ -85,15 +90,18 @@ fn maintain(node: &NodeState, vm: &Vm, config: &Config) -> Plan {
         Plan { notices: Vec::from_iter(node.is_ready.then_some(notice)), ..Plan::default() }
     });
     plan.edits.vm = node.provider_id.as_ref().map(|_| vm.id.clone());
-    let promoted = GA_LABELS.iter().filter_map(|label| Some((label.ga.into(), node.labels.get(label.beta)?.clone())));
+    let promoted =
+        GA_LABELS.iter().filter_map(|label| Some((label.ga.into(), node.labels.get(label.beta)?.clone())));
     plan.edits.labels.extend(promoted);
     plan
 }
 
 fn address_plan(node: &NodeState, vm: &Vm, config: &Config) -> Result<Plan, String> {
     let Selection { addresses, warnings } = addresses_of(vm, config, node.provided_node_ip.as_deref())?;
-    let mut addresses: Vec<NodeAddress> =
-        addresses.into_iter().map(|it| NodeAddress { type_: it.kind.as_str().into(), address: it.address }).collect();
+    let mut addresses: Vec<NodeAddress> = addresses
+        .into_iter()
+        .map(|it| NodeAddress { type_: it.kind.as_str().into(), address: it.address })
+        .collect();
     let is_host_name = |address: &NodeAddress| address.type_ == AddressKind::Hostname.as_str();
     if !addresses.iter().any(is_host_name) {
         let kept = node.addresses.iter().enumerate().find(|(_, address)| is_host_name(address));
@@ -110,7 +118,8 @@ pub fn addresses_of(vm: &Vm, config: &Config, node_ip: Option<&str>) -> Result<S
         return Err(format!("{vm} is not powered on; start it"));
     }
     let families = config.vcenter(&vm.id.vcenter).map(|vcenter| &vcenter.ip_families[..]).unwrap_or_default();
-    addresses::select(&vm.facts.guest, &config.addresses, families, node_ip).map_err(|why| format!("{vm}: {why}"))
+    addresses::select(&vm.facts.guest, &config.addresses, families, node_ip)
+        .map_err(|why| format!("{vm}: {why}"))
 }
 
 pub fn type_of(vm: &Vm) -> String {

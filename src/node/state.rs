@@ -60,7 +60,8 @@ impl NodeState {
 
 impl From<Node> for NodeState {
     fn from(node: Node) -> Self {
-        let (metadata, spec, status) = (node.metadata, node.spec.unwrap_or_default(), node.status.unwrap_or_default());
+        let (metadata, spec, status) =
+            (node.metadata, node.spec.unwrap_or_default(), node.status.unwrap_or_default());
         let mut annotations = metadata.annotations.unwrap_or_default();
         Self {
             name: metadata.name.unwrap_or_default().into(),

@@ -28,12 +28,22 @@ impl ClusterOptions {
         let master = master.map_err(|_| Error::Invalid("--master is not a URL".into()))?;
         let mut config = match (&self.kubeconfig, master.clone()) {
             (Some(path), _) => {
-                let read = async { kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &KubeConfigOptions::default()).await };
-                read.await.map_err(|error| Error::Cluster(format!("kubeconfig {}: {}", path.display(), without_content(&error))))?
+                let read = async {
+                    kube::Config::from_custom_kubeconfig(
+                        Kubeconfig::read_from(path)?,
+                        &KubeConfigOptions::default(),
+                    )
+                    .await
+                };
+                read.await.map_err(|error| {
+                    Error::Cluster(format!("kubeconfig {}: {}", path.display(), without_content(&error)))
+                })?
             }
             (None, Some(master)) => kube::Config::new(master),
             (None, None) => kube::Config::incluster().map_err(|error| {
-                Error::Cluster(format!("this is not a pod with a service account ({error}); pass --kubeconfig"))
+                Error::Cluster(format!(
+                    "this is not a pod with a service account ({error}); pass --kubeconfig"
+                ))
             })?,
         };
         config.cluster_url = master.unwrap_or(config.cluster_url);
@@ -44,7 +54,8 @@ impl ClusterOptions {
 pub fn client(config: kube::Config) -> Result<kube::Client, Error> {
     // kube builds its TLS on the process's default, which the embedding program may have chosen.
     _ = crypto_provider().install_default();
-    kube::Client::try_from(config).map_err(|error| Error::Cluster(format!("cannot set up the API client: {error}")))
+    kube::Client::try_from(config)
+        .map_err(|error| Error::Cluster(format!("cannot set up the API client: {error}")))
 }
 
 /// A parser's message quotes the file, which holds a token or a key.

@@ -47,7 +47,9 @@ impl Provider {
     pub async fn instance_id(&self, instance: Instance<'_>) -> Result<String, Error> {
         let located = self.locate(instance, Rigour::Cheapest).await?;
         let vm = located.vm()?;
-        BiosUuid::of(&vm.facts).map(|uuid| uuid.to_string()).ok_or_else(|| Error::Unknown(format!("{vm} has no UUID")))
+        BiosUuid::of(&vm.facts)
+            .map(|uuid| uuid.to_string())
+            .ok_or_else(|| Error::Unknown(format!("{vm} has no UUID")))
     }
 
     /// The VM's size and guest system, as in `vsphere-vm.cpu-4.mem-8gb.os-ubuntu`.
@@ -61,7 +63,9 @@ impl Provider {
         match located.vm() {
             Ok(_) | Err(Error::Ambiguous(_)) => Ok(true),
             Err(Error::NotFound(why)) if !matches!(located.keys.first(), Some(Key::Uuid(_))) => {
-                Err(Error::Unknown(format!("{why}; a stopped VM reports no name, so this does not show it is gone")))
+                Err(Error::Unknown(format!(
+                    "{why}; a stopped VM reports no name, so this does not show it is gone"
+                )))
             }
             Err(Error::NotFound(_)) => Ok(false),
             Err(error) => Err(error),
@@ -79,7 +83,11 @@ impl Provider {
     }
 
     pub(super) async fn locate(&self, instance: Instance<'_>, rigour: Rigour) -> Result<Located, Error> {
-        let foreign = || Error::Invalid(format!("{instance:?} does not have a providerID of the form vsphere://<BIOS UUID>"));
+        let foreign = || {
+            Error::Invalid(format!(
+                "{instance:?} does not have a providerID of the form vsphere://<BIOS UUID>"
+            ))
+        };
         let (wanted, keys) = match instance {
             Instance::Named("") => return Err(Error::Invalid("the Node's name is empty".into())),
             Instance::Named(name) => (GetNode::Named(name.to_lowercase().into()), Key::for_name(name)),
@@ -96,7 +104,8 @@ impl Provider {
             target.keys = keys;
         }
         let first_key = target.keys.first().ok_or_else(foreign)?;
-        let (watched, node_ip) = view.map(|view| (view.lookup, view.node.provided_node_ip.clone())).unwrap_or_default();
+        let (watched, node_ip) =
+            view.map(|view| (view.lookup, view.node.provided_node_ip.clone())).unwrap_or_default();
         let lookup = match watched {
             Some(Lookup::Found(vm)) if vm.is_match(first_key) => Lookup::Found(vm),
             _ => self.actors.discovery.look_up(target.clone(), rigour).await,

@@ -12,7 +12,8 @@ use crate::node::addresses::{Address, AddressKind};
 use crate::node::identity::BiosUuid;
 
 const SERIAL_FILE: &str = "/sys/class/dmi/id/product_serial";
-const VMWARE_MAC_PREFIXES: [[u8; 3]; 4] = [[0x00, 0x05, 0x69], [0x00, 0x0c, 0x29], [0x00, 0x1c, 0x14], [0x00, 0x50, 0x56]];
+const VMWARE_MAC_PREFIXES: [[u8; 3]; 4] =
+    [[0x00, 0x05, 0x69], [0x00, 0x0c, 0x29], [0x00, 0x1c, 0x14], [0x00, 0x50, 0x56]];
 
 /// A vSphere VM's own view of itself.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -38,7 +39,9 @@ impl Machine {
 
     pub(crate) fn inspect_with(uuid: Option<&str>) -> Result<Self, Error> {
         let uuid = match uuid {
-            Some(text) => BiosUuid::parse(text).ok_or_else(|| Error::Invalid("vm-uuid is not a UUID".into()))?,
+            Some(text) => {
+                BiosUuid::parse(text).ok_or_else(|| Error::Invalid("vm-uuid is not a UUID".into()))?
+            }
             None => firmware_uuid(Path::new(SERIAL_FILE))?,
         };
         let unreadable = |what, error| Error::Unknown(format!("cannot read this machine's {what}: {error}"));
@@ -46,7 +49,8 @@ impl Machine {
         let host_name = host_name.to_string_lossy().into_owned();
         let ips = vmware_ips().map_err(|error| unreadable("interfaces", error))?;
         let both_kinds = |ip: IpAddr| {
-            [AddressKind::ExternalIp, AddressKind::InternalIp].map(|kind| Address { kind, address: ip.to_string() })
+            [AddressKind::ExternalIp, AddressKind::InternalIp]
+                .map(|kind| Address { kind, address: ip.to_string() })
         };
         let name = Address { kind: AddressKind::Hostname, address: host_name.clone() };
         let addresses = ips.into_iter().flat_map(both_kinds).chain([name]).collect();
@@ -60,17 +64,24 @@ fn firmware_uuid(file: &Path) -> Result<BiosUuid, Error> {
         Error::Unknown(format!("cannot read {}: {error}; run this as root, on a vSphere VM", file.display()))
     })?;
     BiosUuid::parse(&serial).filter(|_| serial.trim().starts_with("VMware-")).ok_or_else(|| {
-        Error::NotFound(format!("the serial number {:?} is not VMware's, so this is no vSphere VM", serial.trim()))
+        Error::NotFound(format!(
+            "the serial number {:?} is not VMware's, so this is no vSphere VM",
+            serial.trim()
+        ))
     })
 }
 
 fn vmware_ips() -> nix::Result<Vec<IpAddr>> {
-    let entries: Vec<_> = getifaddrs()?.filter_map(|entry| Some((entry.interface_name, entry.address?))).collect();
+    let entries: Vec<_> =
+        getifaddrs()?.filter_map(|entry| Some((entry.interface_name, entry.address?))).collect();
     let is_vmware = |mac: [u8; 6]| VMWARE_MAC_PREFIXES.iter().any(|prefix| mac.starts_with(prefix));
-    let nics = entries.iter().filter(|(_, address)| address.as_link_addr().and_then(|link| link.addr()).is_some_and(is_vmware));
+    let nics = entries
+        .iter()
+        .filter(|(_, address)| address.as_link_addr().and_then(|link| link.addr()).is_some_and(is_vmware));
     let nics: HashSet<&str> = nics.map(|(name, _)| name.as_str()).collect();
     // An alias such as eth0:1 belongs to eth0.
-    let on_nics = entries.iter().filter(|(name, _)| name.split(':').next().is_some_and(|name| nics.contains(name)));
+    let on_nics =
+        entries.iter().filter(|(name, _)| name.split(':').next().is_some_and(|name| nics.contains(name)));
     let ips = on_nics.filter_map(|(_, address)| {
         let v4 = address.as_sockaddr_in().map(|it| it.ip()).filter(|ip| !ip.is_link_local());
         let v6 = address.as_sockaddr_in6().map(|it| it.ip()).filter(|ip| !ip.is_unicast_link_local());

@@ -57,7 +57,8 @@ impl Provider {
     ///
     /// Answers about those Nodes come from the watch, and cost no request to vCenter.
     pub async fn connect_to_cluster(config: Config, kubeconfig: Option<&Path>) -> Result<Self, Error> {
-        let options = ClusterOptions { kubeconfig: kubeconfig.map(Path::to_owned), ..ClusterOptions::default() };
+        let options =
+            ClusterOptions { kubeconfig: kubeconfig.map(Path::to_owned), ..ClusterOptions::default() };
         let provider = Self::start(config, Some(options.connect().await?), Tuning::default()).await?;
         let mut listing = provider.listing.clone();
         _ = tokio::time::timeout(API_DEADLINE, listing.wait_for(Result::is_ok)).await;
@@ -65,7 +66,11 @@ impl Provider {
         listed.map(|()| provider).map_err(Error::Cluster)
     }
 
-    pub(crate) async fn start(config: Config, kube: Option<kube::Client>, tuning: Tuning) -> Result<Self, Error> {
+    pub(crate) async fn start(
+        config: Config,
+        kube: Option<kube::Client>,
+        tuning: Tuning,
+    ) -> Result<Self, Error> {
         let metrics = Metrics::new();
         let starting = Actors::start(Arc::new(config), kube.clone(), tuning, metrics.clone());
         let (runtime, actors) = runtime::ActorThread::spawn(starting).await?;

@@ -15,7 +15,11 @@ use crate::actors::registry::{NodeRegistry, NodeUpdate};
 /// Whole Node objects are large, and only a page of them is held at a time.
 const PAGE_SIZE: u32 = 250;
 
-pub async fn run(kube: kube::Client, registry: Mailbox<NodeRegistry>, listing: watch::Sender<Result<(), String>>) {
+pub async fn run(
+    kube: kube::Client,
+    registry: Mailbox<NodeRegistry>,
+    listing: watch::Sender<Result<(), String>>,
+) {
     let config = watcher::Config::default().page_size(PAGE_SIZE);
     let mut events = pin!(watch_objects(Api::<Node>::all(kube), config).default_backoff());
     let mut listed = Vec::new();

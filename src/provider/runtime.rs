@@ -25,17 +25,19 @@ impl ActorThread {
         let no_thread = |error| Error::Unknown(format!("cannot start a thread: {error}"));
         let (report, started) = oneshot::channel();
         let main = move || {
-            let runtime = match tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build() {
-                Ok(runtime) => std::cell::Cell::new(Some(runtime)),
-                Err(error) => return _ = report.send(Err(no_thread(error))),
-            };
+            let runtime =
+                match tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build() {
+                    Ok(runtime) => std::cell::Cell::new(Some(runtime)),
+                    Err(error) => return drop(report.send(Err(no_thread(error)))),
+                };
             #[expect(clippy::expect_used, reason = "actix calls this once, though it asks for an `Fn`")]
             let system = System::with_tokio_rt(|| runtime.take().expect("one system needs one runtime"));
             system.block_on(async {
                 let Ok(actors) = starting.await else { return };
                 let (stop, stopped) = (CancellationToken::new(), CancellationToken::new());
                 let _on_exit = stopped.clone().drop_guard();
-                let thread = Self { arbiter: System::current().arbiter().clone(), stop: stop.clone(), stopped };
+                let thread =
+                    Self { arbiter: System::current().arbiter().clone(), stop: stop.clone(), stopped };
                 _ = report.send(Ok((thread, actors.clone())));
                 stop.cancelled().await;
                 _ = tokio::time::timeout(LOGOUT_DEADLINE, actors.log_out()).await;

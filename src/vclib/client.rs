@@ -60,7 +60,8 @@ impl Client {
         let manager = service.manager("sessionManager")?;
         let (method, request) = match credentials {
             Credentials::Password { user, password } => {
-                let arguments = Xml::new().text("userName", user.expose()).text("password", password.expose());
+                let arguments =
+                    Xml::new().text("userName", user.expose()).text("password", password.expose());
                 ("Login", soap::vim_request(&transport, &service.api_version, "Login", &manager, arguments)?)
             }
             Credentials::Certificate { .. } | Credentials::SessionManager { .. } => {
@@ -68,7 +69,9 @@ impl Client {
             }
         };
         let cookie = transport.exchange(method, request, |reply| match soap::response(method, &reply) {
-            Ok(_) => soap::session_cookie(&reply.headers).ok_or_else(|| Error::malformed("it sets no cookie")),
+            Ok(_) => {
+                soap::session_cookie(&reply.headers).ok_or_else(|| Error::malformed("it sets no cookie"))
+            }
             Err(Error::Fault(fault)) => Err(fault.without_message().into()),
             Err(error) => Err(error),
         });
@@ -87,7 +90,12 @@ impl Client {
         self.call_decoding(method, this, arguments, Ok).await
     }
 
-    pub(super) async fn call_manager(&self, method: &'static str, manager: &str, arguments: Xml) -> Result<Element> {
+    pub(super) async fn call_manager(
+        &self,
+        method: &'static str,
+        manager: &str,
+        arguments: Xml,
+    ) -> Result<Element> {
         self.call(method, &self.service.manager(manager)?, arguments).await
     }
 
@@ -101,7 +109,9 @@ impl Client {
     ) -> Result<T> {
         let request = soap::vim_request(&self.transport, &self.service.api_version, method, this, arguments)?;
         let request = self.authenticated(request);
-        self.transport.exchange(method, request, |reply| soap::response(method, &reply).and_then(decode)).await
+        self.transport
+            .exchange(method, request, |reply| soap::response(method, &reply).and_then(decode))
+            .await
     }
 
     pub(super) fn authenticated(&self, request: RequestBuilder) -> RequestBuilder {

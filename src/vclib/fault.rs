@@ -48,7 +48,9 @@ impl Fault {
             _ => FaultKind::Other,
         };
         let privilege = detail.filter(|_| kind == FaultKind::NoPermission).and_then(|detail| {
-            detail.text_of("privilegeId").or_else(|| detail.child("missingPrivileges")?.text_of("privilegeIds"))
+            detail
+                .text_of("privilegeId")
+                .or_else(|| detail.child("missingPrivileges")?.text_of("privilegeIds"))
         });
         Self {
             kind,
@@ -83,14 +85,18 @@ mod tests {
     use super::*;
 
     fn soap_fault(detail: &str) -> Fault {
-        let document =
-            format!(r#"<Fault xmlns:xsi="{XSI}"><faultstring>Zugriff</faultstring><detail>{detail}</detail></Fault>"#);
+        let document = format!(
+            r#"<Fault xmlns:xsi="{XSI}"><faultstring>Zugriff</faultstring><detail>{detail}</detail></Fault>"#
+        );
         Fault::from_soap(&Element::parse(document.as_bytes()).unwrap())
     }
 
     #[test]
     fn the_type_decides_and_the_element_name_stands_in_for_it() {
-        assert_eq!(soap_fault(r#"<NoPermissionFault xsi:type="NotAuthenticated"/>"#).kind, FaultKind::NotAuthenticated);
+        assert_eq!(
+            soap_fault(r#"<NoPermissionFault xsi:type="NotAuthenticated"/>"#).kind,
+            FaultKind::NotAuthenticated
+        );
         assert_eq!(soap_fault("<InvalidLoginFault/>").kind, FaultKind::InvalidLogin);
         assert_eq!(soap_fault("").kind, FaultKind::Other);
     }
@@ -102,7 +108,10 @@ mod tests {
             "<missingPrivileges><privilegeIds>System.Read</privilegeIds></missingPrivileges>",
         ] {
             let fault = soap_fault(&format!(r#"<F xsi:type="NoPermission">{field}</F>"#));
-            assert_eq!(fault.to_string(), "NoPermission (Zugriff); grant the account the privilege System.Read");
+            assert_eq!(
+                fault.to_string(),
+                "NoPermission (Zugriff); grant the account the privilege System.Read"
+            );
         }
     }
 }

@@ -53,7 +53,8 @@ impl Tree {
     /// The names from just below the root folder down to the object.
     pub fn path(&self, object: &MoRef) -> Vec<String> {
         let named = self.lineage(object).filter_map(|object| self.get(object));
-        let mut names: Vec<_> = named.filter(|entity| entity.parent.is_some()).map(|entity| entity.name.clone()).collect();
+        let mut names: Vec<_> =
+            named.filter(|entity| entity.parent.is_some()).map(|entity| entity.name.clone()).collect();
         names.reverse();
         names
     }
@@ -73,7 +74,8 @@ impl Datacenter {
 
     /// Picks the one that a config means by an inventory path, a name or an object id.
     pub fn select<'a>(all: &'a [Self], wanted: &str) -> Result<&'a Self> {
-        let path: Vec<_> = wanted.split('/').filter(|name| !matches!(*name, "" | ".")).map(unescape).collect();
+        let path: Vec<_> =
+            wanted.split('/').filter(|name| !matches!(*name, "" | ".")).map(unescape).collect();
         let id = wanted.strip_prefix("Datacenter:").unwrap_or(wanted);
         let spellings: [&dyn Fn(&Self) -> bool; 4] = [
             &|datacenter| datacenter.path == path,
@@ -82,13 +84,15 @@ impl Datacenter {
             &|datacenter| datacenter.path.last().is_some_and(|name| name == wanted),
             &|datacenter| datacenter.reference.value() == id,
         ];
-        let list = |some: &[&Self]| some.iter().map(|one| format!("/{}", one.path())).collect::<Vec<_>>().join(", ");
+        let list =
+            |some: &[&Self]| some.iter().map(|one| format!("/{}", one.path())).collect::<Vec<_>>().join(", ");
         for matches in spellings {
             match all.iter().filter(|datacenter| matches(datacenter)).collect::<Vec<_>>()[..] {
                 [] => {}
                 [only] => return Ok(only),
                 ref several => {
-                    let message = format!("datacenter {wanted:?} could be {}; write its whole path", list(several));
+                    let message =
+                        format!("datacenter {wanted:?} could be {}; write its whole path", list(several));
                     return Err(Error::Inventory(message));
                 }
             }
@@ -105,8 +109,10 @@ impl Client {
     /// Every datacenter that the account can see, in folders too.
     pub async fn datacenters(&self) -> Result<Vec<Datacenter>> {
         let mut found = Vec::new();
-        self.scan(&self.service.root_folder, MoRef::DATACENTER, &["name"], |object| found.push(object.reference))
-            .await?;
+        self.scan(&self.service.root_folder, MoRef::DATACENTER, &["name"], |object| {
+            found.push(object.reference)
+        })
+        .await?;
         // An account with rights on a datacenter alone cannot read the folders above it.
         let (tree, _unreadable) = self.partial_tree(&found).await?;
         Ok(found.into_iter().map(|reference| Datacenter { path: tree.path(&reference), reference }).collect())
@@ -160,7 +166,9 @@ mod tests {
 
     #[test]
     fn a_datacenter_is_found_by_name_path_or_id() {
-        for wanted in ["Harbour", "/Regions/North Coast/Harbour", "North Coast/Harbour/", "Datacenter:datacenter-1"] {
+        for wanted in
+            ["Harbour", "/Regions/North Coast/Harbour", "North Coast/Harbour/", "Datacenter:datacenter-1"]
+        {
             assert_eq!(select(wanted).unwrap(), "datacenter-1", "{wanted}");
         }
         assert_eq!(select("datacenter-2").unwrap(), "datacenter-2");
@@ -182,6 +190,8 @@ mod tests {
     #[test]
     fn a_miss_or_a_tie_lists_what_exists() {
         assert!(select("Depot").unwrap_err().to_string().contains("could be /East/Depot, /West/Depot"));
-        assert!(select("/Harbour").unwrap_err().to_string().contains("/Regions/North Coast/Harbour, /East/Depot"));
+        assert!(
+            select("/Harbour").unwrap_err().to_string().contains("/Regions/North Coast/Harbour, /East/Depot")
+        );
     }
 }

@@ -32,10 +32,6 @@ impl Object {
     pub fn text(&self, path: &str) -> Option<&str> {
         self.get(path).map(|value| value.text.as_str()).filter(|text| !text.is_empty())
     }
-
-    pub fn link(&self, path: &str) -> Option<MoRef> {
-        MoRef::read(self.get(path)?).ok()
-    }
 }
 
 /// The first fault in a `missingSet`.
@@ -43,8 +39,10 @@ impl Object {
 /// Anonymous callers may use the collector, so an expired login shows only here, inside an HTTP 200.
 /// That is a failure of the whole call, not of one object.
 pub(super) fn missing_property(content: &Element) -> Result<Option<Fault>> {
-    let mut faults: Vec<Fault> =
-        content.all("missingSet").map(|missing| Fault::from_localized(missing.child("fault").unwrap_or(missing))).collect();
+    let mut faults: Vec<Fault> = content
+        .all("missingSet")
+        .map(|missing| Fault::from_localized(missing.child("fault").unwrap_or(missing)))
+        .collect();
     match faults.iter().position(|fault| fault.kind == FaultKind::NotAuthenticated) {
         Some(expired) => Err(faults.swap_remove(expired).into()),
         None => Ok(faults.into_iter().next()),
@@ -77,7 +75,10 @@ impl Query {
     /// The objects, and whatever the `selectSet` elements in `steps` reach from them.
     pub fn reaching<'a>(self, objects: impl IntoIterator<Item = &'a MoRef>, steps: &Xml) -> Self {
         let spec = |object| Xml::new().reference("obj", object).text("skip", false).then(steps.clone());
-        Self { objects: self.objects.each(objects, |xml, object| xml.nest("objectSet", spec(object))), ..self }
+        Self {
+            objects: self.objects.each(objects, |xml, object| xml.nest("objectSet", spec(object))),
+            ..self
+        }
     }
 
     pub fn members_of(self, view: &MoRef) -> Self {
@@ -114,8 +115,9 @@ impl Client {
     pub(super) async fn retrieve_each(&self, query: Query, mut visit: impl FnMut(Object)) -> Result<()> {
         let collector = self.service.manager("propertyCollector")?;
         let mut method = "RetrievePropertiesEx";
-        let mut arguments =
-            Xml::new().nest("specSet", query.into_spec()).nest("options", Xml::new().text("maxObjects", PAGE_SIZE));
+        let mut arguments = Xml::new()
+            .nest("specSet", query.into_spec())
+            .nest("options", Xml::new().text("maxObjects", PAGE_SIZE));
         loop {
             let (objects, token) = self.call_decoding(method, &collector, arguments, read_page).await?;
             objects.into_iter().for_each(&mut visit);

@@ -32,7 +32,12 @@ impl Client {
         self.find("FindAllByIp", datacenter, Xml::new().text("ip", ip).text("vmSearch", true)).await
     }
 
-    async fn find(&self, method: &'static str, datacenter: Option<&MoRef>, criteria: Xml) -> Result<Vec<MoRef>> {
+    async fn find(
+        &self,
+        method: &'static str,
+        datacenter: Option<&MoRef>,
+        criteria: Xml,
+    ) -> Result<Vec<MoRef>> {
         let arguments = Xml::new().references("datacenter", datacenter).then(criteria);
         self.call_manager(method, "searchIndex", arguments).await?.all("returnval").map(MoRef::read).collect()
     }

@@ -36,7 +36,8 @@ pub(super) fn vim_request(
     this: &MoRef,
     arguments: Xml,
 ) -> Result<RequestBuilder> {
-    let body = Xml::new().namespaced(method, "urn:vim25", Xml::new().reference("_this", this).then(arguments));
+    let body =
+        Xml::new().namespaced(method, "urn:vim25", Xml::new().reference("_this", this).then(arguments));
     Ok(post(transport, "/sdk", &format!("urn:vim25/{version}"), envelope("", &body.finish()?)))
 }
 

@@ -7,14 +7,19 @@ use std::sync::Arc;
 
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{
+    CryptoProvider, WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature,
+};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 
 use super::{Error, Result, Thumbprint};
 
-#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds without cmake and is kube's choice")]
+#[allow(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but builds without cmake and is kube's choice"
+)]
 pub fn crypto_provider() -> CryptoProvider {
     ring::default_provider()
 }
@@ -88,7 +93,9 @@ impl ServerCertVerifier for Verifier {
         };
         let Err(cause) = chain else { return chain };
         let remedy = match &self.thumbprint {
-            Some(expected) if expected.alike_of(leaf) == *expected => return Ok(ServerCertVerified::assertion()),
+            Some(expected) if expected.alike_of(leaf) == *expected => {
+                return Ok(ServerCertVerified::assertion());
+            }
             Some(expected) => format!(
                 "its thumbprint is {}, but the config has {expected}; if the certificate was renewed, update it",
                 expected.alike_of(leaf)

@@ -13,7 +13,8 @@ impl Client {
         paths: &[&str],
         visit: impl FnMut(Object),
     ) -> Result<()> {
-        let arguments = Xml::new().reference("container", container).text("type", kind).text("recursive", true);
+        let arguments =
+            Xml::new().reference("container", container).text("type", kind).text("recursive", true);
         let created = self.call_manager("CreateContainerView", "viewManager", arguments).await?;
         let view = MoRef::read_child(&created, "returnval")?;
         let read = self.retrieve_each(Query::of(kind, paths).members_of(&view), visit).await;
@@ -27,7 +28,12 @@ impl Client {
     }
 
     /// Returns the objects that could not be added. No update ever comes for those.
-    pub(super) async fn modify_list_view(&self, view: &MoRef, add: &[MoRef], remove: &[MoRef]) -> Result<Vec<MoRef>> {
+    pub(super) async fn modify_list_view(
+        &self,
+        view: &MoRef,
+        add: &[MoRef],
+        remove: &[MoRef],
+    ) -> Result<Vec<MoRef>> {
         let arguments = Xml::new().references("add", add).references("remove", remove);
         self.call("ModifyListView", view, arguments).await?.all("returnval").map(MoRef::read).collect()
     }

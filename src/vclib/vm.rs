@@ -119,22 +119,29 @@ impl VmFacts {
             "resourcePool" => self.resource_pool = link(),
             "config.uuid" => self.uuid = text.map(str::to_owned),
             "config.template" => self.is_template = value.is_some_and(Element::is_true),
-            "config.ftInfo" => self.is_secondary = field("role").is_some_and(|role| !matches!(role, "0" | "1")),
+            "config.ftInfo" => {
+                self.is_secondary = field("role").is_some_and(|role| !matches!(role, "0" | "1"))
+            }
             "config.managedBy" => {
                 // Site Recovery Manager also marks the VMs of a recovery test, which do run.
-                self.is_placeholder = field("extensionKey").is_some_and(|key| key.starts_with("com.vmware.vcDr"))
+                self.is_placeholder = field("extensionKey")
+                    .is_some_and(|key| key.starts_with("com.vmware.vcDr"))
                     && field("type") != Some("testVm");
             }
             METADATA => self.guest.metadata = field("value").map(Secret::new),
             METADATA_ENCODING => self.guest.metadata_encoding = field("value").map(str::to_owned),
             "summary.config.numCpu" => self.cpus = value.and_then(Element::value).unwrap_or_default(),
-            "summary.config.memorySizeMB" => self.memory_mib = value.and_then(Element::value).unwrap_or_default(),
+            "summary.config.memorySizeMB" => {
+                self.memory_mib = value.and_then(Element::value).unwrap_or_default()
+            }
             "summary.config.guestId" => self.guest_id = text.unwrap_or_default().to_owned(),
             "runtime.connectionState" => self.connection = connection_state(text),
             "runtime.powerState" => self.power = power_state(text),
             "runtime.host" => self.host = link(),
             "guest.hostName" => self.guest.host_name = text.map(str::to_owned),
-            "guest.net" => self.guest.nics = value.iter().flat_map(|nics| &nics.children).map(guest_nic).collect(),
+            "guest.net" => {
+                self.guest.nics = value.iter().flat_map(|nics| &nics.children).map(guest_nic).collect()
+            }
             _ => {}
         }
     }
@@ -234,8 +241,11 @@ mod tests {
     fn addresses_come_from_the_detailed_list_when_the_bare_one_is_missing() {
         let nic = "<GuestNicInfo><network>a%2fb</network><deviceConfigId>4000</deviceConfigId><ipConfig>\
                    <ipAddress><ipAddress>192.0.2.7</ipAddress></ipAddress></ipConfig></GuestNicInfo>";
-        let expected =
-            GuestNic { network: Some("a/b".into()), is_virtual_device: true, addresses: vec!["192.0.2.7".into()] };
+        let expected = GuestNic {
+            network: Some("a/b".into()),
+            is_virtual_device: true,
+            addresses: vec!["192.0.2.7".into()],
+        };
         assert_eq!(assigned("guest.net", nic).guest.nics, [expected]);
     }
 }

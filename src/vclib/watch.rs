@@ -103,10 +103,12 @@ impl Watch {
     }
 
     async fn wait(&mut self, longest: Duration) -> Result<(Vec<Change>, bool)> {
-        let options = Xml::new().text("maxWaitSeconds", longest.as_secs()).text("maxObjectUpdates", PAGE_SIZE);
+        let options =
+            Xml::new().text("maxWaitSeconds", longest.as_secs()).text("maxObjectUpdates", PAGE_SIZE);
         let version = Some(&self.version).filter(|version| !version.is_empty());
         let arguments = Xml::new().optional("version", version).nest("options", options);
-        let patient = Client { transport: self.client.transport.long_polling(longest), ..self.client.clone() };
+        let patient =
+            Client { transport: self.client.transport.long_polling(longest), ..self.client.clone() };
         let response = patient.call("WaitForUpdatesEx", &self.collector, arguments).await?;
         let Some(updates) = response.child("returnval") else { return Ok((Vec::new(), false)) };
         self.version = updates.required("version")?.text.clone();
@@ -218,7 +220,8 @@ mod tests {
 
     fn running() -> Watched {
         let mut state = Watched::default();
-        let content = change("runtime.powerState", "assign", "poweredOn") + &change("guest.hostName", "assign", "a");
+        let content =
+            change("runtime.powerState", "assign", "poweredOn") + &change("guest.hostName", "assign", "a");
         apply(&mut state, "enter", &content).unwrap();
         state
     }
@@ -240,7 +243,9 @@ mod tests {
 
     #[test]
     fn a_partial_change_asks_for_a_fresh_read_and_changes_nothing() {
-        for (path, op) in [(r#"guest.net["4000"]"#, "assign"), ("guest.net", "add"), ("config.uuid", "indirectRemove")] {
+        for (path, op) in
+            [(r#"guest.net["4000"]"#, "assign"), ("guest.net", "add"), ("config.uuid", "indirectRemove")]
+        {
             let (changes, unclear) = apply(&mut running(), "modify", &change(path, op, "")).unwrap();
             assert_eq!((changes, unclear), (vec![], HashSet::from([MoRef::vm("vm-1")])), "{path} {op}");
         }
@@ -248,10 +253,15 @@ mod tests {
 
     #[test]
     fn an_unreadable_property_marks_the_vm_and_an_expired_login_ends_the_watch() {
-        let missing = |fault| format!(r#"<missingSet><fault><fault xsi:type="{fault}"/></fault></missingSet>"#);
+        let missing =
+            |fault| format!(r#"<missingSet><fault><fault xsi:type="{fault}"/></fault></missingSet>"#);
         let mut state = running();
         apply(&mut state, "modify", &missing("NoPermission")).unwrap();
         assert!(state.vms[&MoRef::vm("vm-1")].fault.is_some());
-        assert!(apply(&mut state, "modify", &missing("NotAuthenticated")).unwrap_err().is(FaultKind::NotAuthenticated));
+        assert!(
+            apply(&mut state, "modify", &missing("NotAuthenticated"))
+                .unwrap_err()
+                .is(FaultKind::NotAuthenticated)
+        );
     }
 }

@@ -81,7 +81,9 @@ impl Element {
             }
             let value = attribute.normalized_value(XmlVersion::Implicit1_0).ok()?;
             match namespace {
-                ResolveResult::Bound(Namespace(XSI)) => element.xsi_type = value.rsplit(':').next().map(Box::from),
+                ResolveResult::Bound(Namespace(XSI)) => {
+                    element.xsi_type = value.rsplit(':').next().map(Box::from)
+                }
                 ResolveResult::Unbound => element.reference_type = Some(value.into()),
                 _ => {}
             }

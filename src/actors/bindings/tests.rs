@@ -18,7 +18,11 @@ fn bound() -> Bindings {
 }
 
 fn report(bindings: &mut Bindings, vm: &Vm) {
-    bindings.apply_change(&vm.id.vcenter, Change::Vm(vm.id.reference.clone(), vm.facts.clone()), Instant::now());
+    bindings.apply_change(
+        &vm.id.vcenter,
+        Change::Vm(vm.id.reference.clone(), vm.facts.clone()),
+        Instant::now(),
+    );
 }
 
 fn lookup(bindings: &Bindings) -> Option<Lookup> {
@@ -41,7 +45,10 @@ fn a_kubelets_heartbeat_wakes_nobody() {
 fn our_own_provider_id_causes_no_second_search_and_a_late_event_does_not_undo_it() {
     let mut bindings = bound();
     let provider_id = Some(ProviderId::parse(&format!("vsphere://{UUID}")));
-    bindings.refresh_node(version(3, NodeState { provider_id: provider_id.clone(), ..new_node() }), Instant::now());
+    bindings.refresh_node(
+        version(3, NodeState { provider_id: provider_id.clone(), ..new_node() }),
+        Instant::now(),
+    );
     bindings.apply_node(version(2, new_node()), Instant::now());
     assert!(bindings.take_errands().is_empty());
     assert_eq!(bindings.view("wrk-1").unwrap().node.provider_id, provider_id);

@@ -1,3 +1,4 @@
+use crate::config::secret::SecretError;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 

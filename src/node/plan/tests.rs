@@ -16,7 +16,10 @@ fn planned(node: NodeState, vm: Vm) -> Plan {
 }
 
 fn addresses(pairs: &[(&str, &str)]) -> Vec<NodeAddress> {
-    pairs.iter().map(|(kind, address)| NodeAddress { type_: (*kind).into(), address: (*address).into() }).collect()
+    pairs
+        .iter()
+        .map(|(kind, address)| NodeAddress { type_: (*kind).into(), address: (*address).into() })
+        .collect()
 }
 
 fn settled_node() -> NodeState {
@@ -24,7 +27,11 @@ fn settled_node() -> NodeState {
         taints: Vec::new(),
         provider_id: Some(ProviderId::parse(&format!("vsphere://{UUID}"))),
         annotated_vm: ObjectId::parse_vm("a/vm-1"),
-        addresses: addresses(&[("Hostname", "wrk-1"), ("InternalIP", "192.0.2.7"), ("ExternalIP", "192.0.2.7")]),
+        addresses: addresses(&[
+            ("Hostname", "wrk-1"),
+            ("InternalIP", "192.0.2.7"),
+            ("ExternalIP", "192.0.2.7"),
+        ]),
         ..new_node()
     }
 }
@@ -65,12 +72,17 @@ fn nothing_is_written_to_a_node_that_cannot_be_initialised_whole() {
 #[test]
 fn extra_labels_spare_existing_keys_and_kubernetes_own() {
     let pairs = |pairs: &[(&str, &str)]| pairs.iter().map(|(k, v)| (k.to_string(), v.to_string())).collect();
-    let extra_labels =
-        pairs(&[("tier", "gold"), ("rack", "7"), ("node-role.kubernetes.io/worker", ""), ("notk8s.io/a", "b")]);
+    let extra_labels = pairs(&[
+        ("tier", "gold"),
+        ("rack", "7"),
+        ("node-role.kubernetes.io/worker", ""),
+        ("notk8s.io/a", "b"),
+    ]);
     let node = NodeState { labels: pairs(&[("rack", "3")]), ..new_node() };
     let policy = Policy { extra_labels };
     let labels = plan(&view(node, vm("a/vm-1", |_| ())), &config(), &policy).edits.labels;
-    let expected = ["beta.kubernetes.io/instance-type", "node.kubernetes.io/instance-type", "notk8s.io/a", "tier"];
+    let expected =
+        ["beta.kubernetes.io/instance-type", "node.kubernetes.io/instance-type", "notk8s.io/a", "tier"];
     assert_eq!(Vec::from_iter(labels.keys()), expected);
 }
 
