@@ -1,0 +1,112 @@
+#!/usr/bin/env bash
+# Installs pinned tools under .tools: `install-tools.sh test` or `install-tools.sh lint`.
+# A step runs again only when its recipe, which holds its pins, or its sources change.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+tools=$PWD/.tools
+
+require() {
+  command -v "$1" >/dev/null || fail "$1 is missing. Install $2 and try again."
+}
+
+fail() {
+  echo "error: $1" >&2
+  exit 1
+}
+
+# step RECIPE PRODUCT [SOURCE...]
+step() {
+  local recipe=$1 product=$tools/$2 stamp=$tools/stamps/$1 digest
+  shift 2
+  digest=$({ declare -f "$recipe"; cat /dev/null "$@"; } | sha256sum)
+  if [[ -e $product && -f $stamp && $(<"$stamp") == "$digest" ]]; then
+    return
+  fi
+  echo "${recipe//_/ }" >&2
+  "$recipe"
+  echo "$digest" >"$stamp"
+}
+
+fetch_micromamba() {
+  local platform=linux-64 releases=https://github.com/mamba-org/micromamba-releases/releases
+  [[ $(uname -m) == aarch64 ]] && platform=linux-aarch64
+  require curl "curl or micromamba"
+  curl --fail --silent --show-error --location --output "$tools/bin/micromamba" \
+    "$releases/download/2.9.0-0/micromamba-$platform"
+  chmod +x "$tools/bin/micromamba"
+}
+
+# from_conda_forge DIRECTORY PROGRAMS PACKAGE...
+from_conda_forge() {
+  local directory=$1 programs=$2 micromamba program
+  shift 2
+  if ! micromamba=$(command -v micromamba); then
+    step fetch_micromamba bin/micromamba
+    micromamba=$tools/bin/micromamba
+  fi
+  rm -rf "${tools:?}/$directory"
+  "$micromamba" create --quiet --yes --prefix "$tools/$directory" --override-channels --channel conda-forge "$@"
+  for program in $programs; do
+    ln -sf "../$directory/bin/$program" "$tools/bin/$program"
+  done
+}
+
+# from_pypi DIRECTORY PACKAGE...
+from_pypi() {
+  local directory=$tools/$1
+  shift
+  require python3 "Python 3.10 or later"
+  python3 -m venv --clear "$directory" || fail "Python cannot create a venv. On Debian, install python3-venv."
+  "$directory/bin/python" -m pip install --quiet --disable-pip-version-check "$@"
+}
+
+install_kubernetes() {
+  from_conda_forge kubernetes "kube-apiserver kubectl" kubernetes-server=1.34.3 kubernetes-client=1.34.3
+}
+
+install_xmlsec() {
+  from_conda_forge xmlsec xmlsec1 libxmlsec1=1.3.11
+}
+
+build_etcd_and_vcsim() {
+  require go "Go 1.26 or later"
+  CGO_ENABLED=0 go build -C tests/bed/servers -buildvcs=false -o "$tools/bin/" ./...
+}
+
+dump_vsphere_schema() {
+  from_pypi pyvmomi pyvmomi==9.1.1.0
+  "$tools/pyvmomi/bin/python" scripts/dump_vsphere_schema.py >"$tools/vsphere-schema.json"
+}
+
+install_shellcheck() {
+  from_conda_forge shellcheck shellcheck shellcheck=0.11.0
+}
+
+install_python_linters() {
+  from_pypi linters ruff==0.17.8 mypy==2.5.0
+}
+
+[[ $(uname -s) == Linux ]] || fail "The test bed runs on Linux only."
+require cargo "Rust 1.95 or later"
+require cc "a C compiler"
+mkdir -p "$tools/bin" "$tools/stamps"
+
+case ${1-} in
+  test)
+    require setpriv util-linux
+    step install_kubernetes bin/kube-apiserver
+    step install_xmlsec bin/xmlsec1
+    step build_etcd_and_vcsim bin/vcsim tests/bed/servers/go.{mod,sum} tests/bed/servers/*/*.go
+    step dump_vsphere_schema vsphere-schema.json scripts/dump_vsphere_schema.py
+    ;;
+  lint)
+    require go "Go 1.26 or later"
+    if ! { cargo clippy --version && cargo fmt --version; } &>/dev/null; then
+      require rustup "clippy and rustfmt"
+      rustup component add clippy rustfmt
+    fi
+    step install_shellcheck bin/shellcheck
+    step install_python_linters linters/bin/mypy
+    ;;
+  *) fail "usage: $0 test|lint" ;;
+esac
