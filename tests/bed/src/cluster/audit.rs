@@ -1,0 +1,82 @@
+//! What the controller asked of the API server, from the audit log.
+
+use serde_json::{Value, json};
+
+use super::{ApiRelay, CONTROLLER_USER, Cluster};
+
+pub const LOG_FILE: &str = "audit.log";
+
+pub fn policy() -> String {
+    let rules =
+        json!([{ "level": "Metadata", "users": [CONTROLLER_USER], "omitStages": ["RequestReceived"] }]);
+    json!({ "apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": rules }).to_string()
+}
+
+/// One request by the controller's identity. A watch counts from its start.
+#[derive(Debug, Clone)]
+pub struct ApiCall {
+    /// As RBAC spells it: `get`, `watch`, `patch` and so on.
+    pub verb: String,
+    /// As RBAC spells it: `nodes`, `nodes/status`. Empty for paths such as `/version`.
+    pub resource: String,
+    /// The object's name, if the request has one.
+    pub name: String,
+    /// The HTTP status of the reply.
+    pub status: u64,
+    login: String,
+}
+
+impl ApiCall {
+    /// Whether the verb is one that changes objects.
+    pub fn is_write(&self) -> bool {
+        ["create", "update", "patch", "delete", "deletecollection"].contains(&self.verb.as_str())
+    }
+
+    /// Whether it writes a Node or a Node's status.
+    pub fn is_node_write(&self) -> bool {
+        self.is_write() && self.resource.split('/').next() == Some("nodes")
+    }
+
+    /// Whether it was made with the relay's kubeconfig, which tells replicas apart.
+    pub fn came_through(&self, relay: &ApiRelay) -> bool {
+        self.login == relay.login
+    }
+
+    fn from_audit_line(line: &str) -> Option<Self> {
+        let event: Value = serde_json::from_str(line).expect("an audit line is JSON");
+        let text = |pointer| event.pointer(pointer).and_then(Value::as_str).unwrap_or_default().to_owned();
+        let status = event["responseStatus"]["code"].as_u64().unwrap_or_default();
+        if text("/verb") == "watch" && text("/stage") == "ResponseComplete" {
+            return None;
+        }
+        let resource = format!("{}/{}", text("/objectRef/resource"), text("/objectRef/subresource"));
+        Some(Self {
+            verb: text("/verb"),
+            resource: resource.trim_end_matches('/').to_owned(),
+            name: text("/objectRef/name"),
+            status,
+            login: text("/user/uid"),
+        })
+    }
+}
+
+impl Cluster {
+    /// The controller's requests in the order they were answered. A write shows here a moment after its effect.
+    pub fn controller_calls(&self) -> Vec<ApiCall> {
+        let log = std::fs::read_to_string(self.scratch.path().join(LOG_FILE)).expect("the audit log exists");
+        log.split_inclusive('\n')
+            .filter(|line| line.ends_with('\n'))
+            .filter_map(ApiCall::from_audit_line)
+            .collect()
+    }
+
+    /// How often the controller has tried to write a Node.
+    pub fn node_writes(&self) -> usize {
+        self.controller_calls().iter().filter(|call| call.is_node_write()).count()
+    }
+
+    /// The controller's requests that RBAC refused.
+    pub fn forbidden_calls(&self) -> Vec<ApiCall> {
+        self.controller_calls().into_iter().filter(|call| call.status == 403).collect()
+    }
+}

@@ -1,0 +1,171 @@
+//! The product's binary as a child process.
+
+use std::ffi::{OsStr, OsString};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+
+use nix::sys::signal::Signal;
+
+use crate::metrics::Metrics;
+use crate::process::Process;
+use crate::scratch::Scratch;
+use crate::wait::eventually;
+
+const CONFIG_FILE: &str = "vsphere.conf";
+const DEFAULT_FLAGS: [(&str, &str); 2] = [("--http-address", "127.0.0.1:0"), ("--secure-port", "0")];
+
+/// How to run the controller. It can be started many times, for restarts and replicas.
+#[derive(Clone)]
+pub struct ControllerCommand {
+    binary: PathBuf,
+    kubeconfig: PathBuf,
+    config: Vec<u8>,
+    flags: Vec<String>,
+    environment: Vec<(String, OsString)>,
+}
+
+impl ControllerCommand {
+    /// Adds a flag, written `--name=value`. It replaces a default flag of that name.
+    pub fn flag(mut self, flag: impl Into<String>) -> Self {
+        self.flags.push(flag.into());
+        self
+    }
+
+    /// Adds a variable to the otherwise empty environment.
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.environment.push((name.into(), value.as_ref().into()));
+        self
+    }
+
+    /// Starts the controller and waits until it serves HTTP.
+    pub async fn start(&self) -> Controller {
+        let controller = self.spawn();
+        controller.http_address().await;
+        controller
+    }
+
+    /// Starts the controller without waiting, for tests in which it should refuse to run.
+    pub fn spawn(&self) -> Controller {
+        let scratch = Scratch::new();
+        let config = scratch.write(CONFIG_FILE, &self.config);
+        let defaults =
+            DEFAULT_FLAGS.iter().filter(|(name, _)| !self.flags.iter().any(|flag| flag.starts_with(name)));
+        let process = Process::spawn(&self.binary, &scratch, |command| {
+            command.arg("--cloud-config").arg(config).arg("--kubeconfig").arg(&self.kubeconfig);
+            command.args(defaults.map(|(name, value)| format!("{name}={value}"))).args(&self.flags);
+            command.envs(self.environment.iter().cloned());
+        });
+        Controller { process: process.showing_on_failure(200), http: crate::net::http_client(), scratch }
+    }
+}
+
+/// A running controller, killed when dropped.
+pub struct Controller {
+    process: Process,
+    http: reqwest::Client,
+    scratch: Scratch,
+}
+
+impl Controller {
+    /// Describes a run of `binary` with the cloud config `config`.
+    pub fn command(
+        binary: impl AsRef<Path>,
+        kubeconfig: &Path,
+        config: impl AsRef<[u8]>,
+    ) -> ControllerCommand {
+        ControllerCommand {
+            binary: binary.as_ref().into(),
+            kubeconfig: kubeconfig.into(),
+            config: config.as_ref().into(),
+            flags: Vec::new(),
+            environment: Vec::new(),
+        }
+    }
+
+    /// The process id.
+    pub fn pid(&self) -> u32 {
+        self.process.id()
+    }
+
+    /// Where the cloud config is.
+    pub fn config_path(&self) -> PathBuf {
+        self.scratch.path().join(CONFIG_FILE)
+    }
+
+    /// Replaces the cloud config in one step.
+    pub fn write_config(&self, config: impl AsRef<[u8]>) {
+        self.scratch.write(CONFIG_FILE, config);
+    }
+
+    /// Standard output and standard error so far.
+    pub fn logs(&self) -> String {
+        self.process.log()
+    }
+
+    /// Waits for a log line that contains `text`, and returns the first.
+    pub async fn wait_for_log(&self, text: &str) -> String {
+        self.process.wait_for_line(&format!("{text:?}"), |line| line.contains(text)).await
+    }
+
+    /// The address of `/metrics`, `/healthz` and `/readyz`.
+    pub async fn http_address(&self) -> SocketAddr {
+        let line =
+            self.process.wait_for_line("its HTTP address", |line| announced_port(line).is_some()).await;
+        (Ipv4Addr::LOCALHOST, announced_port(&line).unwrap()).into()
+    }
+
+    /// The status and body of a GET.
+    pub async fn get(&self, path: &str) -> (u16, String) {
+        let url = format!("http://{}{path}", self.http_address().await);
+        let reply = self.http.get(&url).send().await.unwrap_or_else(|error| panic!("GET {url}: {error:?}"));
+        (reply.status().as_u16(), reply.text().await.expect("the body arrives"))
+    }
+
+    /// Scrapes `/metrics`.
+    pub async fn metrics(&self) -> Metrics {
+        let (status, text) = self.get("/metrics").await;
+        assert_eq!(status, 200, "/metrics answered {text}");
+        Metrics { text }
+    }
+
+    /// Whether `/healthz` answers 200.
+    pub async fn is_healthy(&self) -> bool {
+        self.get("/healthz").await.0 == 200
+    }
+
+    /// Whether `/readyz` answers 200.
+    pub async fn is_ready(&self) -> bool {
+        self.get("/readyz").await.0 == 200
+    }
+
+    /// Sends a signal, such as `SIGKILL`, `SIGSTOP` or `SIGCONT`.
+    pub fn signal(&self, signal: Signal) {
+        self.process.signal(signal);
+    }
+
+    /// Sends SIGTERM and waits for the exit.
+    pub async fn terminate(&self) -> ExitStatus {
+        self.signal(Signal::SIGTERM);
+        self.wait_for_exit().await
+    }
+
+    /// How the process ended, or `None` while it runs.
+    pub fn exit_status(&self) -> Option<ExitStatus> {
+        self.process.exit_status()
+    }
+
+    /// Waits for the process to end.
+    pub async fn wait_for_exit(&self) -> ExitStatus {
+        eventually("the controller to exit", async || self.exit_status(), Option::is_some).await.unwrap()
+    }
+}
+
+/// Reads text and JSON log lines alike.
+fn announced_port(line: &str) -> Option<u16> {
+    if !line.contains("serving HTTP") || line.contains("serving HTTPS") {
+        return None;
+    }
+    let (_, after_host) = line.split_once("127.0.0.1:")?;
+    after_host.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+}

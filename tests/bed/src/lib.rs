@@ -1,0 +1,32 @@
+//! Real parts on loopback for end-to-end tests: a [`Cluster`], simulated [`VCenter`]s and the
+//! [`Controller`] under test. `docs/testing.md` is the manual.
+//!
+//! Whatever goes wrong panics with a message, and dropping a part ends its processes.
+
+mod cluster;
+mod controller;
+mod metrics;
+mod net;
+mod pki;
+mod process;
+mod proxy;
+mod relay;
+mod schema;
+mod scratch;
+mod tools;
+mod vcenter;
+mod wait;
+mod xml;
+
+pub use cluster::{ApiCall, ApiRelay, Cluster, NodeFacts, SHUTDOWN_TAINT, TestNode, UNINITIALIZED_TAINT};
+pub use controller::{Controller, ControllerCommand};
+pub use metrics::Metrics;
+pub use net::ReservedPort;
+pub use nix::sys::signal::Signal;
+pub use proxy::ConnectProxy;
+pub use relay::{Reply, Request, Rule, RuleId, Trigger};
+pub use tools::tool;
+pub use vcenter::{
+    ConnectionState, Guest, Nic, ObjectRef, Power, Role, Usage, VCenter, VCenterOptions, Vm, VmSpec,
+};
+pub use wait::{consistently, eventually, eventually_within};

@@ -1,0 +1,157 @@
+//! The TLS front of a simulated vCenter. Each request is recorded, checked against the schema,
+//! put through the rules, and only then passed to vcsim.
+
+mod api_routes;
+mod disguises;
+mod message;
+mod rules;
+
+use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use hyper::header::{self, HeaderMap};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use tokio::sync::Notify;
+use tokio_rustls::TlsAcceptor;
+
+pub use message::{Reply, Request};
+pub use rules::{Rule, RuleId, Trigger};
+
+use crate::net::Connection;
+use rules::{Effect, Rules};
+
+pub(crate) struct Relay {
+    pub requests: Mutex<Vec<Request>>,
+    pub violations: Mutex<Vec<String>>,
+    pub rules: Mutex<Rules>,
+    pub serves_api_routes: AtomicBool,
+    pub sessions_ended: Notify,
+    tls: TlsAcceptor,
+    http: reqwest::Client,
+    own_url: String,
+    simulator_url: String,
+    api_version: String,
+}
+
+impl Relay {
+    pub fn new(tls: TlsAcceptor, own_url: String, simulator_url: String, api_version: String) -> Arc<Self> {
+        crate::schema::load();
+        Arc::new(Self {
+            requests: Mutex::default(),
+            violations: Mutex::default(),
+            rules: Mutex::default(),
+            serves_api_routes: AtomicBool::new(true),
+            sessions_ended: Notify::new(),
+            tls,
+            http: crate::net::http_client(),
+            own_url,
+            simulator_url,
+            api_version,
+        })
+    }
+
+    pub async fn serve(self: Arc<Self>, mut connection: Connection) {
+        let Ok(stream) = self.tls.accept(&mut connection.stream).await else { return };
+        let service = service_fn(|request| self.clone().respond(request));
+        if http1::Builder::new().serve_connection(TokioIo::new(stream), service).await.is_ok() {
+            connection.close();
+        }
+    }
+
+    /// An error resets the connection.
+    async fn respond(
+        self: Arc<Self>,
+        request: hyper::Request<Incoming>,
+    ) -> io::Result<hyper::Response<String>> {
+        let (head, body) = request.into_parts();
+        let request = Request::new(head, &body.collect().await.map_err(io::Error::other)?.to_bytes());
+        self.record(&request);
+
+        let reply = self.reply_under_rules(&request).await?;
+        let mut response =
+            hyper::Response::builder().status(reply.status).body(reply.body).map_err(io::Error::other)?;
+        *response.headers_mut() = reply.headers;
+        Ok(response)
+    }
+
+    fn record(&self, request: &Request) {
+        if request.has_schema()
+            && let Err(problem) =
+                crate::schema::check(request.soap_action(), &request.body, &self.api_version)
+        {
+            self.violations.lock().unwrap().push(format!("{problem}\n{}", request.body));
+        }
+        self.requests.lock().unwrap().push(request.clone());
+    }
+
+    async fn reply_under_rules(&self, request: &Request) -> io::Result<Reply> {
+        let effects = self.rules.lock().unwrap().on_arrival(request);
+        for (effect, mut removed) in effects {
+            match effect {
+                Effect::Delay(delay) => tokio::time::sleep(delay).await,
+                Effect::Hang => drop(removed.wait_for(|removed| *removed).await),
+                Effect::Reset => return Err(io::ErrorKind::ConnectionReset.into()),
+                Effect::Answer(reply) => return Ok(reply),
+                Effect::Rewrite(_) => unreachable!("rewrites are matched when the reply arrives"),
+            }
+        }
+        let mut reply = self.reply_as_vcenter(request).await.map_err(io::Error::other)?;
+        self.rules.lock().unwrap().rewrite(request, &mut reply);
+        Ok(reply)
+    }
+
+    /// vcsim's reply, corrected where a real vCenter is known to differ.
+    async fn reply_as_vcenter(&self, request: &Request) -> reqwest::Result<Reply> {
+        if request.target.starts_with("/api/") && !self.serves_api_routes.load(Ordering::Relaxed) {
+            return Ok(Reply::new(404, "text/plain", "Not found."));
+        }
+        if let Some(translated) = api_routes::to_rest(request) {
+            return Ok(api_routes::from_rest(request, &self.forward(&translated).await?));
+        }
+        let is_wait = request.method.starts_with("WaitForUpdates");
+        let mut reply = tokio::select! {
+            biased;
+            () = self.sessions_ended.notified(), if is_wait => Reply::fault("RequestCanceled", ""),
+            reply = self.forward(request) => reply?,
+        };
+        quote_session_cookie(&mut reply.headers);
+        // The lookup service would otherwise send clients around the relay.
+        reply.body = reply.body.replace(&self.simulator_url, &self.own_url);
+        Ok(reply)
+    }
+
+    async fn forward(&self, request: &Request) -> reqwest::Result<Reply> {
+        let response = self
+            .http
+            .request(request.verb.clone(), format!("{}{}", self.simulator_url, request.target))
+            .headers(without_framing(&request.headers))
+            .body(request.body.clone())
+            .send()
+            .await?;
+        let (status, headers) = (response.status().as_u16(), without_framing(response.headers()));
+        Ok(Reply { status, headers, body: response.text().await? })
+    }
+}
+
+fn without_framing(headers: &HeaderMap) -> HeaderMap {
+    let mut kept = headers.clone();
+    for name in [header::HOST, header::CONNECTION, header::CONTENT_LENGTH, header::TRANSFER_ENCODING] {
+        kept.remove(name);
+    }
+    kept
+}
+
+fn quote_session_cookie(headers: &mut HeaderMap) {
+    let cookie = headers.get(header::SET_COOKIE).and_then(|cookie| cookie.to_str().ok());
+    if let Some((key, _)) =
+        cookie.and_then(|cookie| cookie.strip_prefix("vmware_soap_session=")?.split_once(';'))
+    {
+        let quoted = format!("vmware_soap_session=\"{key}\"; Path=/; HttpOnly; Secure;");
+        headers.insert(header::SET_COOKIE, quoted.parse().expect("a session key is plain text"));
+    }
+}

@@ -1,0 +1,65 @@
+//! The shape of a simulated vCenter.
+
+/// By default: vCenter 8.0 U3 with datacenter `DC0`, cluster `DC0_C0`, hosts `DC0_C0_H0` and
+/// `DC0_C0_H1`, and no VMs.
+#[derive(Debug, Clone)]
+pub struct VCenterOptions {
+    /// Datacenters `DC0`, `DC1` and so on.
+    pub datacenters: usize,
+    /// How many datacenters, counted from the last, sit in a folder: `F0/DC1`.
+    pub folders: usize,
+    /// Clusters in each datacenter: `DC0_C0`.
+    pub clusters: usize,
+    /// Hosts in each cluster: `DC0_C0_H0`.
+    pub hosts: usize,
+    /// Hosts outside clusters in each datacenter: `DC0_H0`.
+    pub standalone_hosts: usize,
+    /// Child resource pools in each cluster: `DC0_C0_RP1`.
+    pub pools: usize,
+    /// Be one ESXi host in `ha-datacenter`, whatever the counts above.
+    pub esxi: bool,
+    /// Let a SOAP session's key authenticate tag requests.
+    pub shared_sessions: bool,
+    /// The newest API version on offer.
+    pub api_version: String,
+    /// The only user accepted.
+    pub user: String,
+    /// That user's password.
+    pub password: String,
+}
+
+impl Default for VCenterOptions {
+    fn default() -> Self {
+        Self {
+            datacenters: 1,
+            folders: 0,
+            clusters: 1,
+            hosts: 2,
+            standalone_hosts: 0,
+            pools: 0,
+            esxi: false,
+            shared_sessions: false,
+            api_version: "8.0.3.0".into(),
+            user: "k8s@vsphere.local".into(),
+            password: "simulated-Pa55".into(),
+        }
+    }
+}
+
+impl VCenterOptions {
+    pub(super) fn flags(&self) -> [String; 11] {
+        [
+            format!("-dc={}", self.datacenters),
+            format!("-folder={}", self.folders),
+            format!("-cluster={}", self.clusters),
+            format!("-host={}", self.hosts),
+            format!("-standalone-host={}", self.standalone_hosts),
+            format!("-pool={}", self.pools),
+            format!("-esx={}", self.esxi),
+            format!("-shared-sessions={}", self.shared_sessions),
+            format!("-api-version={}", self.api_version),
+            format!("-username={}", self.user),
+            format!("-password={}", self.password),
+        ]
+    }
+}
