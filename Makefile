@@ -1,0 +1,29 @@
+.PHONY: build tools test lint demo
+
+GO_MODULE := tests/bed/servers
+LINTERS := .tools/linters/bin/python -m
+
+build:
+	cargo build --locked --release
+
+tools:
+	@scripts/install-tools.sh test
+
+test: tools
+	cargo test --locked --workspace
+
+lint:
+	@scripts/install-tools.sh lint
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- --deny warnings
+	! gofmt -l $(GO_MODULE) 2>&1 | grep .
+	CGO_ENABLED=0 go vet -C $(GO_MODULE) ./...
+	$(LINTERS) ruff check --no-cache scripts
+	$(LINTERS) ruff format --no-cache --check scripts
+	$(LINTERS) mypy --strict --ignore-missing-imports --cache-dir .tools/mypy-cache scripts
+	.tools/bin/shellcheck .ci/run scripts/*.sh tests/bed/tests/bed/*.sh
+
+# Runs until Ctrl-C. With ONCE=1 it exits by itself, and fails unless every Node is initialised.
+demo: tools
+	cargo build --locked --workspace --bins --examples
+	@"$${CARGO_TARGET_DIR:-target}/debug/examples/demo" $(if $(ONCE),--once)
