@@ -94,6 +94,8 @@ mkdir -p "$tools/bin" "$tools/stamps"
 case ${1-} in
   test)
     require setpriv util-linux
+    require unshare util-linux
+    PATH=$PATH:/usr/sbin:/sbin require ip iproute2
     step install_kubernetes bin/kube-apiserver
     step install_xmlsec bin/xmlsec1
     step build_etcd_and_vcsim bin/vcsim tests/bed/servers/go.{mod,sum} tests/bed/servers/*/*.go

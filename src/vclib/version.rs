@@ -24,11 +24,10 @@ fn choose(namespaces: &Element) -> Result<String> {
         .find(|namespace| namespace.text_of("name") == Some("urn:vim25"))
         .ok_or_else(|| Error::malformed("it offers no version of the vSphere API"))?;
     let offered = vim.all("version").chain(vim.all("priorVersions").flat_map(|prior| prior.all("version")));
-    let shared = offered
-        .map(|version| version.text.trim())
-        .filter(|version| numbers(version).is_some() && numbers(version) <= numbers(NEWEST))
-        .max_by_key(|version| numbers(version));
-    Ok(shared.unwrap_or(NEWEST).to_owned())
+    // Pre-release builds call themselves by ids that are no numbers, and sort below every number.
+    let newest = offered.map(|version| version.text.trim()).max_by_key(|version| numbers(version));
+    let is_older = |version: &&str| numbers(version).is_some() && numbers(version) < numbers(NEWEST);
+    Ok(newest.filter(is_older).unwrap_or(NEWEST).to_owned())
 }
 
 fn numbers(version: &str) -> Option<Vec<u32>> {
@@ -53,6 +52,6 @@ mod tests {
         assert_eq!(chosen("7.0.3.0", &["7.0.2.0", "6.7"]), "7.0.3.0");
         assert_eq!(chosen("10.0.0.0", &["9.0.0.0", "8.0.3.0", "8.0.2.0"]), "8.0.3.0");
         assert_eq!(chosen("u1A2B", &["6.7.3", "6.5"]), "6.7.3");
-        assert_eq!(chosen("9.0.0.0", &[]), NEWEST);
+        assert_eq!(chosen("9.0.0.0", &["6.0"]), NEWEST);
     }
 }
