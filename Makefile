@@ -1,4 +1,4 @@
-.PHONY: build tools test lint demo
+.PHONY: build tools test lint demo bench
 
 GO_MODULE := tests/bed/servers
 LINTERS := .tools/linters/bin/python -m
@@ -27,3 +27,6 @@ lint:
 demo: tools
 	cargo build --locked --workspace --bins --examples
 	@"$${CARGO_TARGET_DIR:-target}/debug/examples/demo" $(if $(ONCE),--once)
+
+bench: tools
+	cargo bench --locked --bench nodes

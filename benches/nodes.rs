@@ -1,0 +1,75 @@
+//! Measures the controller on the test bed, and prints a table. `docs/performance.md` has the method.
+
+use std::time::{Duration, Instant};
+
+use testbed::*;
+
+const BINARY: &str = env!("CARGO_BIN_EXE_vsphere-provider");
+const SAMPLES: usize = 10;
+
+#[tokio::main]
+async fn main() {
+    let (cluster, vcenter, vms) = estate(100).await;
+    let _controller = cold_start(&cluster, &vcenter, "", "100 Nodes").await;
+    address_change(&cluster, &vcenter, &vms).await;
+    idle(&cluster, &vcenter).await;
+}
+
+fn report(work: &str, result: String) {
+    println!("| {work} | {result} |");
+}
+
+/// Four datacenters, 5 ms away, with an uninitialised Node on each VM.
+async fn estate(nodes: usize) -> (Cluster, VCenter, Vec<Vm>) {
+    let options = VCenterOptions { datacenters: 4, ..VCenterOptions::default() };
+    let (cluster, vcenter) = tokio::join!(Cluster::start(), VCenter::start_with(options));
+    vcenter.add_rule(Rule::always().delay(Duration::from_millis(5)));
+    let spec = |number: usize| {
+        let ip = format!("198.18.{}.{}", number / 250, number % 250 + 1);
+        VmSpec::named(&format!("wrk-{number}")).ip(&ip).datacenter(&format!("DC{}", number % 4))
+    };
+    let vms = vcenter.create_vms((0..nodes).map(spec)).await;
+    cluster.register_all(vms.iter().map(TestNode::on)).await;
+    (cluster, vcenter, vms)
+}
+
+async fn cold_start(cluster: &Cluster, vcenter: &VCenter, more_config: &str, what: &str) -> Controller {
+    let config = format!("{}datacenters = DC0,DC1,DC2,DC3\n{more_config}", vcenter.ini());
+    let (nodes, started) = (cluster.nodes().await.len() as f64, Instant::now());
+    let controller = Controller::command(BINARY, cluster.controller_kubeconfig(), config).start().await;
+    let done = async || controller.metrics().await.value("node_controller_initial_node_sync_delay_seconds_count", &[]);
+    eventually("every Node", done, |done| *done == Some(nodes)).await;
+    let elapsed = started.elapsed();
+    cluster.wait_until_all_initialized().await;
+    // The watch's first full read belongs to the start.
+    tokio::time::sleep(Duration::from_secs(5)).await;
+    report(&format!("Initialise {what}"), format!("{elapsed:.1?}, {} vCenter requests", vcenter.total_requests()));
+    controller
+}
+
+/// Reports the slowest of several tries, each on another VM.
+async fn slowest(work: &str, vms: &[Vm], change_and_wait: impl AsyncFn(&Vm)) {
+    let mut slowest = Duration::ZERO;
+    for vm in &vms[..SAMPLES] {
+        let started = Instant::now();
+        change_and_wait(vm).await;
+        slowest = slowest.max(started.elapsed());
+    }
+    report(work, format!("{slowest:.0?}, the slowest of {SAMPLES}"));
+}
+
+async fn address_change(cluster: &Cluster, vcenter: &VCenter, vms: &[Vm]) {
+    slowest("A new address reaches its Node", vms, async |vm| {
+        vcenter.set_guest(vm, Guest::with_ip(&vm.name, "192.0.2.1")).await;
+        cluster.wait_for_node(&vm.name, |node| node.addresses("InternalIP") == ["192.0.2.1"]).await;
+    })
+    .await;
+}
+
+async fn idle(cluster: &Cluster, vcenter: &VCenter) {
+    let writes = cluster.node_writes();
+    vcenter.forget_requests();
+    tokio::time::sleep(Duration::from_secs(120)).await;
+    let (requests, writes) = (vcenter.total_requests(), cluster.node_writes() - writes);
+    report("Idle for 2 minutes", format!("{requests} vCenter requests, {writes} Node writes"));
+}
