@@ -37,13 +37,18 @@ async fn cold_start(cluster: &Cluster, vcenter: &VCenter, more_config: &str, wha
     let config = format!("{}datacenters = DC0,DC1,DC2,DC3\n{more_config}", vcenter.ini());
     let (nodes, started) = (cluster.nodes().await.len() as f64, Instant::now());
     let controller = Controller::command(BINARY, cluster.controller_kubeconfig(), config).start().await;
-    let done = async || controller.metrics().await.value("node_controller_initial_node_sync_delay_seconds_count", &[]);
+    let done = async || {
+        controller.metrics().await.value("node_controller_initial_node_sync_delay_seconds_count", &[])
+    };
     eventually("every Node", done, |done| *done == Some(nodes)).await;
     let elapsed = started.elapsed();
     cluster.wait_until_all_initialized().await;
     // The watch's first full read belongs to the start.
     tokio::time::sleep(Duration::from_secs(5)).await;
-    report(&format!("Initialise {what}"), format!("{elapsed:.1?}, {} vCenter requests", vcenter.total_requests()));
+    report(
+        &format!("Initialise {what}"),
+        format!("{elapsed:.1?}, {} vCenter requests", vcenter.total_requests()),
+    );
     controller
 }
 

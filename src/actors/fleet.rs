@@ -21,15 +21,24 @@ pub struct Fleet {
     pub sessions: BTreeMap<Arc<str>, Session>,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct Tuning {
+#[derive(Clone, Debug)]
+pub struct Settings {
     pub search_workers: usize,
     pub request_deadline: Duration,
+    /// The name of the ConfigMap in kube-system that holds the cluster's id.
+    pub cluster_id_config_map: String,
+    /// Write nothing to the cluster, not even that ConfigMap.
+    pub is_read_only: bool,
 }
 
-impl Default for Tuning {
+impl Default for Settings {
     fn default() -> Self {
-        Self { search_workers: 8, request_deadline: Duration::from_secs(30) }
+        Self {
+            search_workers: 8,
+            request_deadline: Duration::from_secs(30),
+            cluster_id_config_map: "ingress-uid".into(),
+            is_read_only: false,
+        }
     }
 }
 
@@ -40,7 +49,7 @@ pub struct Actors {
     pub discovery: Mailbox<DiscoveryCoordinator>,
     credentials: Mailbox<CredentialActor>,
     fleet: watch::Sender<Arc<Fleet>>,
-    tuning: Tuning,
+    settings: Settings,
     metrics: Arc<Metrics>,
 }
 
@@ -49,16 +58,17 @@ impl Actors {
     pub async fn start(
         config: Arc<Config>,
         kube: Option<kube::Client>,
-        tuning: Tuning,
+        settings: Settings,
         metrics: Arc<Metrics>,
     ) -> Result<Self, Stopped> {
         let fleet = watch::Sender::new(Arc::new(Fleet { config: config.clone(), sessions: BTreeMap::new() }));
         let credentials = Mailbox::start(&metrics, "", CredentialActor::new(config.clone(), kube));
-        let discovery = DiscoveryCoordinator::new(fleet.subscribe(), tuning.search_workers, metrics.clone());
+        let discovery =
+            DiscoveryCoordinator::new(fleet.subscribe(), settings.search_workers, metrics.clone());
         let discovery = Mailbox::start(&metrics, "", discovery);
         let registry = NodeRegistry::new(fleet.subscribe(), discovery.clone(), metrics.clone());
         let registry = Mailbox::start(&metrics, "", registry);
-        let actors = Self { registry, discovery, credentials, fleet, tuning, metrics };
+        let actors = Self { registry, discovery, credentials, fleet, settings, metrics };
         actors.configure(config).await?;
         Ok(actors)
     }
@@ -77,7 +87,7 @@ impl Actors {
                 Some(session) => session,
                 None => {
                     let access = self.credentials.ask(Subscribe(name.clone())).await?;
-                    let (registry, deadline) = (self.registry.clone(), self.tuning.request_deadline);
+                    let (registry, deadline) = (self.registry.clone(), self.settings.request_deadline);
                     Session::start(name.clone(), access, registry, deadline, &self.metrics).await?
                 }
             };

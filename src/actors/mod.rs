@@ -19,7 +19,7 @@ mod vm_watch;
 use futures::Stream;
 use tokio::sync::watch;
 
-pub use fleet::{Actors, Tuning};
+pub use fleet::{Actors, Settings};
 pub use look_up::{Rigour, Target};
 pub use mailbox::{Mailbox, Stopped};
 

@@ -5,7 +5,7 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::flags::ControllerFlags;
-use crate::actors::Tuning;
+use crate::actors::Settings;
 use crate::config::Config;
 use crate::controllers::{NodeController, NodeOptions, RateLimit};
 use crate::http;
@@ -27,15 +27,23 @@ pub async fn run(flags: ControllerFlags) -> anyhow::Result<()> {
         None => None,
     };
 
-    let tuning =
-        Tuning { search_workers: flags.search_workers.into(), request_deadline: flags.vcenter_timeout };
-    let provider = Provider::start(config, Some(kube.clone()), tuning).await?;
+    let settings = Settings {
+        search_workers: flags.search_workers.into(),
+        request_deadline: flags.vcenter_timeout,
+        ..Settings::default()
+    };
+    let provider = Provider::start(config, Some(kube.clone()), settings).await?;
     if let Some(listener) = listener {
         tracing::info!(address = %listener.local_addr()?, "serving HTTP");
         tokio::spawn(axum::serve(listener, http::routes(provider.clone())).into_future());
     }
     let options = NodeOptions {
-        policy: Policy { extra_labels: flags.node_labels.into_iter().flatten().collect() },
+        policy: Policy {
+            extra_labels: flags.node_labels.into_iter().flatten().collect(),
+            syncs_nodes: true,
+            ..Policy::default()
+        },
+        dry_run: false,
         nodes_at_once: flags.concurrent_node_syncs.max(FEWEST_NODES_AT_ONCE),
         limit: flags.kube_api_qps.map(|rate| RateLimit::new(rate, flags.kube_api_burst)).unwrap_or_default(),
     };

@@ -24,6 +24,8 @@ pub struct NodeOptions {
     pub policy: Policy,
     pub nodes_at_once: usize,
     pub limit: RateLimit,
+    /// Log each change instead of making it.
+    pub dry_run: bool,
 }
 
 pub struct NodeController {
@@ -36,7 +38,7 @@ pub struct NodeController {
 impl NodeController {
     /// Everything runs inside this future, so dropping it stops all writing at once.
     pub async fn run(provider: Provider, kube: kube::Client, options: NodeOptions) -> Result<(), Stopped> {
-        let NodeOptions { policy, nodes_at_once, limit } = options;
+        let NodeOptions { policy, nodes_at_once, limit, dry_run: _ } = options;
         let (recorder, recording) = Recorder::new(kube.clone(), limit.clone(), provider.metrics.clone());
         let writer = NodeWriter::new(kube, limit, provider.metrics.clone());
         let registry = provider.actors.registry.clone();

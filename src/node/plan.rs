@@ -17,7 +17,19 @@ use crate::config::Config;
 /// The choices that flags make.
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
+    /// Initialise Nodes, and keep their addresses and labels current.
+    pub syncs_nodes: bool,
     pub extra_labels: BTreeMap<String, String>,
+    pub labels_hosts: bool,
+    /// `None` leaves the shutdown taint and deletion to someone else.
+    pub lifecycle: Option<LifecyclePolicy>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct LifecyclePolicy {
+    pub deletes_nodes: bool,
+    pub deletion_grace: std::time::Duration,
+    pub allows_mass_deletion: bool,
 }
 
 /// Only what differs from the Node as it is.

@@ -17,7 +17,7 @@ pub use error::Error;
 pub use instances::Instance;
 pub use machine::Machine;
 
-use crate::actors::{Actors, Tuning};
+use crate::actors::{Actors, Settings};
 use crate::config::Config;
 use crate::metrics::Metrics;
 
@@ -50,7 +50,7 @@ impl Provider {
     ///
     /// A vCenter that is down is no error here: each call that needs it says so.
     pub async fn connect(config: Config) -> Result<Self, Error> {
-        Self::start(config, None, Tuning::default()).await
+        Self::start(config, None, Settings::default()).await
     }
 
     /// Starts, and follows the Nodes of the cluster that `kubeconfig` names or that this pod is in.
@@ -59,7 +59,7 @@ impl Provider {
     pub async fn connect_to_cluster(config: Config, kubeconfig: Option<&Path>) -> Result<Self, Error> {
         let options =
             ClusterOptions { kubeconfig: kubeconfig.map(Path::to_owned), ..ClusterOptions::default() };
-        let provider = Self::start(config, Some(options.connect().await?), Tuning::default()).await?;
+        let provider = Self::start(config, Some(options.connect().await?), Settings::default()).await?;
         let mut listing = provider.listing.clone();
         _ = tokio::time::timeout(API_DEADLINE, listing.wait_for(Result::is_ok)).await;
         let listed = listing.borrow().clone();
@@ -69,10 +69,10 @@ impl Provider {
     pub(crate) async fn start(
         config: Config,
         kube: Option<kube::Client>,
-        tuning: Tuning,
+        settings: Settings,
     ) -> Result<Self, Error> {
         let metrics = Metrics::new();
-        let starting = Actors::start(Arc::new(config), kube.clone(), tuning, metrics.clone());
+        let starting = Actors::start(Arc::new(config), kube.clone(), settings, metrics.clone());
         let (runtime, actors) = runtime::ActorThread::spawn(starting).await?;
         let (report, listing) = watch::channel(Err("the Nodes have not been listed yet".to_owned()));
         if let Some(kube) = kube {
@@ -84,6 +84,13 @@ impl Provider {
     /// Logs out of every vCenter and waits for that. Later calls on any clone fail.
     pub async fn close(self) {
         self.runtime.stop().await;
+    }
+
+    /// Switches to a new config. Logins that it does not affect live on.
+    pub(crate) async fn reconfigure(&self, config: Config) -> Result<(), Error> {
+        let (actors, (report, done)) = (self.actors.clone(), tokio::sync::oneshot::channel());
+        self.runtime.run(async move { _ = report.send(actors.configure(Arc::new(config)).await) });
+        Ok(done.await.unwrap_or(Err(crate::actors::Stopped))?)
     }
 
     pub(crate) fn config(&self) -> Arc<Config> {

@@ -22,6 +22,8 @@ pub struct Service {
     pub api_version: String,
     pub product_version: String,
     pub build: String,
+    /// A standalone ESXi host has no tags, storage policies or single sign-on.
+    pub is_vcenter: bool,
     pub root_folder: MoRef,
     content: Element,
 }
@@ -39,6 +41,7 @@ impl Service {
             api_version,
             product_version: about.text_of("version").unwrap_or_default().to_owned(),
             build: about.text_of("build").unwrap_or_default().to_owned(),
+            is_vcenter: about.text_of("apiType") != Some("HostAgent"),
             root_folder: MoRef::read_child(content, "rootFolder")?,
             content: content.clone(),
         })

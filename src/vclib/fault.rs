@@ -36,6 +36,11 @@ impl Fault {
         Self::new(wrapper.child("fault"), wrapper.text_of("localizedMessage"))
     }
 
+    /// For the REST API, which has HTTP statuses where SOAP has faults.
+    pub(super) fn of_kind(kind: FaultKind) -> Self {
+        Self { kind, type_name: format!("{kind:?}"), message: String::new(), privilege: None }
+    }
+
     fn new(detail: Option<&Element>, message: Option<&str>) -> Self {
         let type_name = detail.map_or("ServerFault", |detail| {
             detail.xsi_type.as_deref().unwrap_or_else(|| detail.name.trim_end_matches("Fault"))

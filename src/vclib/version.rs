@@ -30,6 +30,10 @@ fn choose(namespaces: &Element) -> Result<String> {
     Ok(newest.filter(is_older).unwrap_or(NEWEST).to_owned())
 }
 
+pub(super) fn is_at_least(version: &str, least: &str) -> bool {
+    numbers(version) >= numbers(least)
+}
+
 fn numbers(version: &str) -> Option<Vec<u32>> {
     version.split('.').map(|part| part.parse().ok()).collect()
 }

@@ -79,7 +79,7 @@ fn extra_labels_spare_existing_keys_and_kubernetes_own() {
         ("notk8s.io/a", "b"),
     ]);
     let node = NodeState { labels: pairs(&[("rack", "3")]), ..new_node() };
-    let policy = Policy { extra_labels };
+    let policy = Policy { extra_labels, ..Policy::default() };
     let labels = plan(&view(node, vm("a/vm-1", |_| ())), &config(), &policy).edits.labels;
     let expected =
         ["beta.kubernetes.io/instance-type", "node.kubernetes.io/instance-type", "notk8s.io/a", "tier"];
