@@ -28,6 +28,9 @@ pub struct Metrics {
     pub events_dropped: Counter,
     pub taint_removal_delay: Histogram,
     pub initial_sync_delay: Histogram,
+    pub is_leader: Family<Labels<1>, Gauge>,
+    pub running_controllers: Family<Labels<2>, Gauge>,
+    pub config_is_current: Gauge,
 }
 
 impl Metrics {
@@ -62,6 +65,17 @@ impl Metrics {
                 "node_controller_initial_node_sync_delay_seconds",
                 "Time from a Node's creation to the end of its initialisation",
                 node_age(),
+            ),
+            is_leader: plain(r, "leader_election_master_status", "Whether this replica holds the Lease"),
+            running_controllers: plain(
+                r,
+                "running_managed_controllers",
+                "Controllers that run in this replica",
+            ),
+            config_is_current: plain(
+                r,
+                "vsphere_config_last_reload_successful",
+                "Whether the config file is in force",
             ),
             registry,
         })

@@ -1,11 +1,16 @@
 //! The loops that write to the cluster.
 
 mod api;
+mod election;
 mod events;
+mod lease;
 mod node;
 mod queue;
 mod reconcile;
+pub mod service_account;
 mod writer;
 
 pub use api::RateLimit;
+pub use election::Election;
+pub use lease::LeaseOptions;
 pub use node::{NodeController, NodeOptions};
