@@ -1,0 +1,196 @@
+//! Decides who may read what on the secure port, by asking the API server. No answer means no access.
+
+use std::str::FromStr;
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use axum::http::header::AUTHORIZATION;
+use axum::http::request::Parts;
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use k8s_openapi::api::authentication::v1::{TokenReview, TokenReviewSpec, UserInfo};
+use k8s_openapi::api::authorization::v1::{
+    NonResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec,
+};
+use kube::Api;
+use kube::api::PostParams;
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+
+use super::client_certificate::{ClientAuthority, UnverifiedChain};
+use super::{PROBE_DEADLINE, READINESS_PATH};
+
+/// Anyone can ask for a review, so this bounds what strangers can make us ask of the API server.
+const REVIEWS_AT_ONCE: usize = 4;
+/// The API server would allow its members anything, so it need not be asked.
+const SUPERUSERS: &str = "system:masters";
+
+/// Marks a request that got in only because its path is open.
+#[derive(Clone, Copy)]
+pub struct Stranger;
+
+/// A path that anyone may read, without its leading slash.
+#[derive(Clone, Debug)]
+pub enum OpenPath {
+    Exactly(String),
+    StartingWith(String),
+}
+
+impl FromStr for OpenPath {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let path = text.strip_prefix('/').unwrap_or(text);
+        match path.split_once('*') {
+            None => Ok(Self::Exactly(path.into())),
+            Some((start, "")) => Ok(Self::StartingWith(start.into())),
+            Some(_) => Err("a * may stand only at the end"),
+        }
+    }
+}
+
+impl OpenPath {
+    fn covers(&self, path: &str) -> bool {
+        path.strip_prefix('/').is_some_and(|path| match self {
+            Self::Exactly(open) => path == open,
+            Self::StartingWith(start) => path.starts_with(start),
+        })
+    }
+}
+
+enum Refusal {
+    Unidentified,
+    Forbidden,
+    CannotTell(String),
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let answer = match self {
+            Self::Unidentified => {
+                (StatusCode::UNAUTHORIZED, "send a valid bearer token or client certificate")
+            }
+            Self::Forbidden => (StatusCode::FORBIDDEN, "RBAC does not allow this user this path"),
+            Self::CannotTell(why) => {
+                tracing::warn!("refused an HTTPS request: {why}");
+                (StatusCode::INTERNAL_SERVER_ERROR, "access cannot be reviewed; the log says why")
+            }
+        };
+        answer.into_response()
+    }
+}
+
+pub struct Gate {
+    open_paths: Vec<OpenPath>,
+    authority: ClientAuthority,
+    token_reviews: Api<TokenReview>,
+    access_reviews: Api<SubjectAccessReview>,
+    turns: Semaphore,
+}
+
+pub async fn guard(State(gate): State<Arc<Gate>>, request: Request, next: Next) -> Response {
+    let (mut head, body) = request.into_parts();
+    let path = head.uri.path();
+    if !gate.open_paths.iter().any(|open| open.covers(path)) {
+        if let Err(refusal) = gate.review(&head).await {
+            return refusal.into_response();
+        }
+    } else if path != READINESS_PATH || gate.review(&head).await.is_err() {
+        // Only readiness has more to tell a known caller, so no other probe waits for a review.
+        head.extensions.insert(Stranger);
+    }
+    next.run(Request::from_parts(head, body)).await
+}
+
+impl Gate {
+    pub fn new(
+        open_paths: Vec<OpenPath>,
+        authority: ClientAuthority,
+        authentication: kube::Client,
+        authorisation: kube::Client,
+    ) -> Self {
+        let (token_reviews, access_reviews) = (Api::all(authentication), Api::all(authorisation));
+        Self { open_paths, authority, token_reviews, access_reviews, turns: Semaphore::new(REVIEWS_AT_ONCE) }
+    }
+
+    async fn review(&self, request: &Parts) -> Result<(), Refusal> {
+        let chain = request.extensions.get::<UnverifiedChain>().cloned().unwrap_or_default();
+        let token = bearer_token(request);
+        if chain.0.is_empty() && token.is_none() {
+            return Err(Refusal::Unidentified);
+        }
+        let reviewing = async {
+            let _turn = self.turns.acquire().await;
+            let user = match (self.authority.identify(&chain).await, token) {
+                (Ok(Some(user)), _) => user,
+                (_, Some(token)) => self.owner_of(token).await?,
+                (Ok(None), None) => return Err(Refusal::Unidentified),
+                (Err(why), None) => return Err(Refusal::CannotTell(why)),
+            };
+            self.authorise(user, request).await
+        };
+        let late = |_| Refusal::CannotTell(format!("its review took more than {PROBE_DEADLINE:?}"));
+        timeout(PROBE_DEADLINE, reviewing).await.map_err(late)?
+    }
+
+    async fn owner_of(&self, token: &str) -> Result<UserInfo, Refusal> {
+        let spec = TokenReviewSpec { token: Some(token.into()), audiences: None };
+        let question = TokenReview { spec, ..TokenReview::default() };
+        let answer = self.token_reviews.create(&PostParams::default(), &question).await;
+        let status = answer.map_err(|error| unanswered("tokenreviews", error))?.status;
+        status.filter(|it| it.authenticated == Some(true)).and_then(|it| it.user).ok_or(Refusal::Unidentified)
+    }
+
+    async fn authorise(&self, user: UserInfo, request: &Parts) -> Result<(), Refusal> {
+        if user.groups.iter().flatten().any(|group| group == SUPERUSERS) {
+            return Ok(());
+        }
+        let spec = SubjectAccessReviewSpec {
+            user: user.username,
+            uid: user.uid,
+            groups: user.groups,
+            extra: user.extra,
+            non_resource_attributes: Some(NonResourceAttributes {
+                path: Some(request.uri.path().into()),
+                verb: Some(request.method.as_str().to_lowercase()),
+            }),
+            resource_attributes: None,
+        };
+        let question = SubjectAccessReview { spec, ..SubjectAccessReview::default() };
+        let answer = self.access_reviews.create(&PostParams::default(), &question).await;
+        let status = answer.map_err(|error| unanswered("subjectaccessreviews", error))?.status;
+        if status.is_some_and(|status| status.allowed) { Ok(()) } else { Err(Refusal::Forbidden) }
+    }
+}
+
+fn bearer_token(request: &Parts) -> Option<&str> {
+    let (scheme, token) = request.headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    Some(token.trim()).filter(|token| scheme.eq_ignore_ascii_case("bearer") && !token.is_empty())
+}
+
+/// The API server's own message is left out, since it can quote the question and so the token.
+fn unanswered(resource: &str, error: kube::Error) -> Refusal {
+    Refusal::CannotTell(match error {
+        kube::Error::Api(status) if status.code == 403 => {
+            format!(
+                "this controller may not create {resource}; bind it to the ClusterRole system:auth-delegator"
+            )
+        }
+        kube::Error::Api(status) => format!("the API server answered {resource} with status {}", status.code),
+        _ => format!("the API server gave no usable answer to {resource}"),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_open_path_matches_whole_unless_it_ends_in_a_star() {
+        let covers = |open: &str, path| open.parse::<OpenPath>().unwrap().covers(path);
+        assert!(covers("/healthz", "/healthz") && covers("healthz", "/healthz") && covers("/m*", "/metrics"));
+        assert!(!covers("/healthz", "/healthz/../metrics") && !covers("", "/metrics"));
+        assert!("/*z".parse::<OpenPath>().is_err());
+    }
+}
