@@ -1,60 +1,102 @@
 //! The controller process: wires the parts together, and takes them down in order.
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
 
+use super::config_file::ConfigFile;
 use super::flags::ControllerFlags;
+use super::identities::Identities;
+use super::signals::StopSignals;
 use crate::actors::Settings;
 use crate::config::Config;
-use crate::controllers::{NodeController, NodeOptions, RateLimit};
+use crate::controllers::{Election, NodeController, NodeOptions, RateLimit};
 use crate::http;
-use crate::node::plan::Policy;
-use crate::provider::{ClusterOptions, Provider};
+use crate::provider::Provider;
 
 const FEWEST_NODES_AT_ONCE: usize = 32;
 
 pub async fn run(flags: ControllerFlags) -> anyhow::Result<()> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let config = Config::load(flags.cloud_config.as_ref().context("--cloud-config is required")?)?;
-    config.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
-    let given = |flag: &Option<String>| flag.clone().filter(|value| !value.is_empty());
-    let cluster =
-        ClusterOptions { kubeconfig: given(&flags.kubeconfig).map(Into::into), master: given(&flags.master) };
-    let kube = cluster.connect().await?;
-    let listener = match &flags.http_address {
+    let lease = flags.election.lease()?.filter(|_| !flags.dry_run);
+    let path = flags.cloud_config.as_ref().context("--cloud-config is required")?;
+    let (config_file, config) = ConfigFile::load(path, &flags.features)?;
+    let mut signals = StopSignals::listen()?;
+    let (provider, identities) = tokio::select! {
+        started = start(&flags, config) => started?,
+        () = signals.next() => return Ok(()),
+    };
+    let election = lease.map(|lease| Election::new(identities.readers.own, lease, provider.metrics.clone()));
+
+    let writing = write_nodes(&flags, &provider, identities.node_writer);
+    let working = async {
+        match &election {
+            Some(election) => election.lead(writing).await?,
+            None => writing.await,
+        }
+    };
+    // Leaving this block drops `working`, so all writing has stopped before the Lease is released.
+    let ended = tokio::select! {
+        biased;
+        () = signals.next() => Ok(()),
+        never = config_file.follow(&provider) => match never {},
+        ended = working => ended,
+    };
+
+    tracing::info!("shutting down");
+    let releasing = async {
+        if let (Some(election), Ok(())) = (&election, &ended) {
+            election.release().await;
+        }
+    };
+    tokio::select! {
+        _ = async { tokio::join!(releasing, provider.close()) } => ended,
+        () = signals.next() => Err(anyhow!("a signal cut the shutdown short")),
+    }
+}
+
+/// Starts what every replica runs, leader or not.
+async fn start(flags: &ControllerFlags, config: Config) -> anyhow::Result<(Provider, Identities)> {
+    if flags.dry_run {
+        tracing::info!("this is a dry run: no Lease is taken, and nothing is written");
+    }
+    let identities = Identities::connect(flags).await?;
+    // The ports come before the first login, so that a crash loop over one leaves no sessions behind.
+    let plain = match &flags.http_address {
         Some(address) => Some(listen(address).await?),
         None => None,
     };
-
+    let secure = match flags.https.address(flags.dry_run) {
+        Some(address) => Some(flags.https.bind(address, &identities.readers.own).await?),
+        None => None,
+    };
     let settings = Settings {
         search_workers: flags.search_workers.into(),
         request_deadline: flags.vcenter_timeout,
-        ..Settings::default()
+        cluster_id_config_map: flags.cluster_id_configmap.clone(),
+        is_read_only: flags.dry_run,
     };
-    let provider = Provider::start(config, Some(kube.clone()), settings).await?;
-    if let Some(listener) = listener {
+    let provider = Provider::start(config, Some(identities.readers.clone()), settings).await?;
+    if let Some(server) = secure {
+        tokio::spawn(server.serve(http::routes(provider.clone())));
+    }
+    if let Some(listener) = plain {
         tracing::info!(address = %listener.local_addr()?, "serving HTTP");
         tokio::spawn(axum::serve(listener, http::routes(provider.clone())).into_future());
     }
+    Ok((provider, identities))
+}
+
+async fn write_nodes(flags: &ControllerFlags, provider: &Provider, kube: kube::Client) -> anyhow::Result<()> {
+    for name in flags.features.running() {
+        let labels = [("manager", "cloud-controller-manager".into()), ("name", name.into())];
+        provider.metrics.running_controllers.get_or_create(&labels).set(1);
+    }
     let options = NodeOptions {
-        policy: Policy {
-            extra_labels: flags.node_labels.into_iter().flatten().collect(),
-            syncs_nodes: true,
-            ..Policy::default()
-        },
-        dry_run: false,
+        policy: flags.features.policy(),
+        dry_run: flags.dry_run,
         nodes_at_once: flags.concurrent_node_syncs.max(FEWEST_NODES_AT_ONCE),
         limit: flags.kube_api_qps.map(|rate| RateLimit::new(rate, flags.kube_api_burst)).unwrap_or_default(),
     };
-    let ended = tokio::select! {
-        ended = NodeController::run(provider.clone(), kube, options) => ended,
-        _ = terminate.recv() => Ok(()),
-        _ = interrupt.recv() => Ok(()),
-    };
-    tracing::info!("shutting down");
-    provider.close().await;
-    Ok(ended?)
+    Ok(NodeController::run(provider.clone(), kube, options).await?)
 }
 
 async fn listen(address: &str) -> anyhow::Result<TcpListener> {

@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::node::labels;
+use super::election::ElectionFlags;
+use super::features::FeatureFlags;
+use super::https::HttpsFlags;
+use super::values::{object_name, positive_duration};
 
 /// Kubernetes on VMware vSphere. Without a command, it runs the controller.
 #[derive(Debug, Parser)]
@@ -72,9 +75,6 @@ pub struct ControllerFlags {
     /// Serve /metrics, /healthz and /readyz here, over plain HTTP and to anyone
     #[arg(long, value_name = "HOST:PORT")]
     pub http_address: Option<String>,
-    /// Labels to add to each Node when it is initialised
-    #[arg(long, value_name = "KEY=VALUE,...", value_delimiter = ',', value_parser = label)]
-    pub node_labels: Vec<Option<(String, String)>>,
     /// Nodes to work on at once; values under the default have no effect
     #[arg(long, value_name = "COUNT", default_value_t = 32)]
     pub concurrent_node_syncs: usize,
@@ -90,38 +90,19 @@ pub struct ControllerFlags {
     /// How long vCenter may take over one request
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = positive_duration)]
     pub vcenter_timeout: Duration,
-    #[arg(long, hide = true)]
-    pub secure_port: Option<u16>,
-    #[arg(long, hide = true)]
-    pub leader_elect: Option<bool>,
-}
-
-/// Charts write an empty value when they have no labels.
-fn label(text: &str) -> Result<Option<(String, String)>, String> {
-    if text.trim().is_empty() {
-        return Ok(None);
-    }
-    let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE")?;
-    let (key, value) = (key.trim(), value.trim());
-    if !labels::is_valid_key(key) || !labels::is_valid_value(value) {
-        return Err("a label's name and value take up to 63 letters, digits, '-', '_' and '.', \
-                    and start and end with a letter or digit"
-            .into());
-    }
-    Ok(Some((key.to_owned(), value.to_owned())))
-}
-
-/// A longer one can only be a mistake, and would overflow timers.
-const LONGEST_DURATION: Duration = Duration::from_secs(30 * 24 * 3600);
-
-pub fn duration(text: &str) -> Result<Duration, String> {
-    let duration =
-        humantime::parse_duration(text).map_err(|error| format!("{error}; write it like 90s or 1m30s"))?;
-    if duration > LONGEST_DURATION { Err("it must be at most 30 days".into()) } else { Ok(duration) }
-}
-
-pub fn positive_duration(text: &str) -> Result<Duration, String> {
-    Some(duration(text)?)
-        .filter(|duration| !duration.is_zero())
-        .ok_or_else(|| "it must be more than zero".into())
+    /// Log each change instead of making it; takes no Lease and no default port
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Write Nodes and read Secrets as service accounts in kube-system, not as the pod
+    #[arg(long)]
+    pub use_service_account_credentials: bool,
+    /// The ConfigMap in kube-system that holds the cluster's id
+    #[arg(long, value_name = "NAME", default_value = "ingress-uid", value_parser = object_name)]
+    pub cluster_id_configmap: String,
+    #[command(flatten)]
+    pub features: FeatureFlags,
+    #[command(flatten)]
+    pub election: ElectionFlags,
+    #[command(flatten)]
+    pub https: HttpsFlags,
 }

@@ -1,21 +1,34 @@
 //! Flags, commands and output.
 
+mod config_file;
 mod controller;
+mod election;
+mod features;
 mod flags;
+mod go_syntax;
+mod https;
+mod identities;
+mod ignored;
 mod logging;
+mod signals;
+#[cfg(test)]
+mod tests;
+mod values;
 mod whoami;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches};
 
 use flags::{Cli, Command};
 
 /// Runs the `vsphere-provider` command with this process's arguments.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let (cli, ignored) = parse(std::env::args_os()).unwrap_or_else(|error| error.exit());
     exit_on_panic();
     logging::init(&cli.logging);
+    ignored.iter().for_each(ignored::Flag::log);
     let result = match cli.command {
         Some(Command::Whoami(flags)) => whoami::run(&flags),
         None => block_on(controller::run(cli.controller)),
@@ -29,8 +42,19 @@ pub fn main() -> ExitCode {
     }
 }
 
+fn parse(arguments: impl IntoIterator<Item = OsString>) -> Result<(Cli, Vec<ignored::Flag>), clap::Error> {
+    let command = Cli::command().args(ignored::arguments()).mut_args(go_syntax::let_switch_take_value);
+    let arguments = go_syntax::normalise(&command, arguments);
+    let matches = command.try_get_matches_from(arguments)?;
+    Ok((Cli::from_arg_matches(&matches)?, ignored::given(&matches)))
+}
+
 fn block_on(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(command)
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(command);
+    // Dropping it would wait for a name look-up or a file read that hangs.
+    runtime.shutdown_background();
+    result
 }
 
 /// actix does not restart an actor that panics: the process would live on without it.

@@ -53,10 +53,19 @@ impl Config {
     }
 
     fn load_in(path: &Path, environment: &Environment) -> Result<Self, ConfigError> {
-        let file = path.display().to_string();
-        let bytes = read_limited(path)
-            .map_err(|cause| ConfigError::new(&file, Problem::Unreadable(cause).at(Origin::File), vec![]))?;
-        Self::from_bytes(&file, &bytes, environment)
+        Self::from_bytes(&path.display().to_string(), &Self::read_file(path)?, environment)
+    }
+
+    /// The first half of [`Config::load`].
+    pub(crate) fn read_file(path: &Path) -> Result<Vec<u8>, ConfigError> {
+        read_limited(path).map_err(|cause| {
+            ConfigError::new(&path.display().to_string(), Problem::Unreadable(cause).at(Origin::File), vec![])
+        })
+    }
+
+    /// The second half of [`Config::load`].
+    pub(crate) fn from_file_content(path: &Path, content: &[u8]) -> Result<Self, ConfigError> {
+        Self::from_bytes(&path.display().to_string(), content, &Environment::of_process())
     }
 
     fn from_bytes(file: &str, bytes: &[u8], environment: &Environment) -> Result<Self, ConfigError> {

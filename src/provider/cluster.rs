@@ -11,6 +11,13 @@ use crate::vclib::crypto_provider;
 /// For one request. kube sets none, and retries on its own.
 pub const DEADLINE: Duration = Duration::from_secs(15);
 
+/// Two clients, because RBAC may give the Secrets to another account than the pod's.
+#[derive(Clone)]
+pub struct Clients {
+    pub own: kube::Client,
+    pub secrets: kube::Client,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct ClusterOptions {
     pub kubeconfig: Option<PathBuf>,

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
-pub(crate) use cluster::{ClusterOptions, DEADLINE as API_DEADLINE};
+pub(crate) use cluster::{Clients, ClusterOptions, DEADLINE as API_DEADLINE, client as api_client};
 pub use error::Error;
 pub use instances::Instance;
 pub use machine::Machine;
@@ -59,7 +59,9 @@ impl Provider {
     pub async fn connect_to_cluster(config: Config, kubeconfig: Option<&Path>) -> Result<Self, Error> {
         let options =
             ClusterOptions { kubeconfig: kubeconfig.map(Path::to_owned), ..ClusterOptions::default() };
-        let provider = Self::start(config, Some(options.connect().await?), Settings::default()).await?;
+        let own = options.connect().await?;
+        let clients = Clients { secrets: own.clone(), own };
+        let provider = Self::start(config, Some(clients), Settings::default()).await?;
         let mut listing = provider.listing.clone();
         _ = tokio::time::timeout(API_DEADLINE, listing.wait_for(Result::is_ok)).await;
         let listed = listing.borrow().clone();
@@ -68,11 +70,12 @@ impl Provider {
 
     pub(crate) async fn start(
         config: Config,
-        kube: Option<kube::Client>,
+        clients: Option<Clients>,
         settings: Settings,
     ) -> Result<Self, Error> {
         let metrics = Metrics::new();
-        let starting = Actors::start(Arc::new(config), kube.clone(), settings, metrics.clone());
+        let (kube, secrets) = clients.map(|clients| (clients.own, clients.secrets)).unzip();
+        let starting = Actors::start(Arc::new(config), secrets, settings, metrics.clone());
         let (runtime, actors) = runtime::ActorThread::spawn(starting).await?;
         let (report, listing) = watch::channel(Err("the Nodes have not been listed yet".to_owned()));
         if let Some(kube) = kube {
