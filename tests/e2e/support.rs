@@ -61,3 +61,21 @@ pub async fn wait_for_metric(controller: &Controller, name: &str, labels: &[(&st
     let read = async || controller.metrics().await.value(name, labels);
     eventually(&format!("{name}{labels:?} to be {value}"), read, |seen| *seen == Some(value)).await;
 }
+
+/// A config whose credentials are in a Secret, which this creates.
+pub async fn config_with_secret(cluster: &Cluster, vcenter: &VCenter) -> String {
+    let (user, password) = (format!("{}.username", vcenter.host()), format!("{}.password", vcenter.host()));
+    cluster.put_secret("login", &[(&user, vcenter.user()), (&password, vcenter.password())]).await;
+    vcenter.ini_address() + &vcenter.ini_trust() + "secret-name = login\nsecret-namespace = kube-system\n"
+}
+
+/// Binds a ClusterRole to a user, who may be a service account.
+pub async fn bind_role(cluster: &Cluster, role: &str, user: &str) {
+    let binding = serde_json::json!({
+        "metadata": { "generateName": "test-" },
+        "roleRef": { "apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role },
+        "subjects": [{ "kind": "User", "name": user }],
+    });
+    let bindings = kube::Api::<k8s_openapi::api::rbac::v1::ClusterRoleBinding>::all(cluster.client());
+    bindings.create(&Default::default(), &serde_json::from_value(binding).unwrap()).await.unwrap();
+}

@@ -1,14 +1,20 @@
 //! What the controller asked of the API server, from the audit log.
 
+use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{ApiRelay, CONTROLLER_USER, Cluster};
 
 pub const LOG_FILE: &str = "audit.log";
 
+const ACCOUNT_PREFIX: &str = "system:serviceaccount:kube-system:";
+/// Whom the controller acts as under `--use-service-account-credentials`.
+const BORROWED_ACCOUNTS: [&str; 2] = ["node-controller", "vsphere-cloud-controller-manager"];
+
 pub fn policy() -> String {
-    let rules =
-        json!([{ "level": "Metadata", "users": [CONTROLLER_USER], "omitStages": ["RequestReceived"] }]);
+    let borrowed = BORROWED_ACCOUNTS.map(|account| format!("{ACCOUNT_PREFIX}{account}"));
+    let users = Vec::from_iter(borrowed.into_iter().chain([CONTROLLER_USER.into()]));
+    let rules = json!([{ "level": "Metadata", "users": users, "omitStages": ["RequestReceived"] }]);
     json!({ "apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": rules }).to_string()
 }
 
@@ -23,6 +29,10 @@ pub struct ApiCall {
     pub name: String,
     /// The HTTP status of the reply.
     pub status: u64,
+    /// The service account in kube-system that made it.
+    pub account: String,
+    /// When the API server received it.
+    pub received_at: Timestamp,
     login: String,
 }
 
@@ -55,6 +65,8 @@ impl ApiCall {
             resource: resource.trim_end_matches('/').to_owned(),
             name: text("/objectRef/name"),
             status,
+            account: text("/user/username").replace(ACCOUNT_PREFIX, ""),
+            received_at: text("/requestReceivedTimestamp").parse().expect("an audit line has a time"),
             login: text("/user/uid"),
         })
     }
