@@ -7,7 +7,7 @@ use reqwest::header::COOKIE;
 
 use super::request::Xml;
 use super::xml::Element;
-use super::{Credentials, Error, MoRef, Result, Secret, Transport, soap, version};
+use super::{Credentials, MoRef, Result, Secret, Transport, login, soap, version};
 
 /// A logged-in session. Clones share it, and so do the collectors, views and tokens made through it.
 #[derive(Clone)]
@@ -57,25 +57,8 @@ impl Client {
     /// Makes exactly one attempt, since each refusal counts towards the account's lock-out.
     pub async fn login(transport: Transport, credentials: &Credentials) -> Result<Self> {
         let service = Service::retrieve(&transport).await?;
-        let manager = service.manager("sessionManager")?;
-        let (method, request) = match credentials {
-            Credentials::Password { user, password } => {
-                let arguments =
-                    Xml::new().text("userName", user.expose()).text("password", password.expose());
-                ("Login", soap::vim_request(&transport, &service.api_version, "Login", &manager, arguments)?)
-            }
-            Credentials::Certificate { .. } | Credentials::SessionManager { .. } => {
-                return Err(Error::Credentials("only a user and a password can log in".into()));
-            }
-        };
-        let cookie = transport.exchange(method, request, |reply| match soap::response(method, &reply) {
-            Ok(_) => {
-                soap::session_cookie(&reply.headers).ok_or_else(|| Error::malformed("it sets no cookie"))
-            }
-            Err(Error::Fault(fault)) => Err(fault.without_message().into()),
-            Err(error) => Err(error),
-        });
-        Ok(Self { cookie: cookie.await?, transport, service: Arc::new(service) })
+        let cookie = login::open_session(&transport, &service, credentials).await?;
+        Ok(Self { transport, service: Arc::new(service), cookie })
     }
 
     pub async fn logout(&self) -> Result<()> {

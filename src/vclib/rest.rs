@@ -1,9 +1,11 @@
-//! A login to vCenter's REST API, which is a session of its own with its own expiry.
+//! A login to vCenter's REST API, which as a rule is a session of its own with its own expiry.
 
+use reqwest::header::{AUTHORIZATION, HOST};
 use reqwest::{Method, RequestBuilder};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use super::sts::Token;
 use super::transport::Reply;
 use super::{Client, Credentials, Error, Fault, FaultKind, Result, Secret, Transport, version};
 
@@ -18,6 +20,13 @@ pub(super) enum Dialect {
 }
 
 impl Dialect {
+    fn other(self) -> Self {
+        match self {
+            Self::Api => Self::Rest,
+            Self::Rest => Self::Api,
+        }
+    }
+
     fn session_path(self) -> &'static str {
         match self {
             Self::Api => "/api/session",
@@ -49,6 +58,8 @@ pub struct RestClient {
     transport: Transport,
     pub(super) dialect: Dialect,
     session: Secret,
+    /// The session is the SOAP login's, and ends with that.
+    is_borrowed: bool,
 }
 
 impl Client {
@@ -59,33 +70,64 @@ impl Client {
                 "a standalone ESXi host has no tags; remove the labels section".into(),
             ));
         }
-        if version::is_at_least(&self.service.api_version, FIRST_WITH_API_ROUTES) {
-            match self.rest_login_in(Dialect::Api, credentials).await {
-                Err(Error::Http(404)) => {}
-                result => return result,
+        let has_api_routes = version::is_at_least(&self.service.api_version, FIRST_WITH_API_ROUTES);
+        let preferred = if has_api_routes { Dialect::Api } else { Dialect::Rest };
+        match credentials {
+            Credentials::Password { user, password } => {
+                let authorize = |request: RequestBuilder, _: &str| {
+                    Ok(request.basic_auth(user.expose(), Some(password.expose())))
+                };
+                self.rest_login_preferring(preferred, authorize).await
             }
+            Credentials::Certificate { certificate, key } => {
+                let token = Token::issue(&self.transport, certificate, key).await?;
+                // vCenter checks the signed port against this header, from which 443 would be left out.
+                let host = self.transport.endpoint().to_string();
+                let authorize = |request: RequestBuilder, path: &str| {
+                    let signature = token.authorization(&self.transport, path)?;
+                    Ok(request.header(HOST, &host).header(AUTHORIZATION, signature.expose()))
+                };
+                // VMware's Go client sends signed logins only there, so that route is known to take them.
+                self.rest_login_preferring(Dialect::Rest, authorize).await
+            }
+            Credentials::SessionManager { .. } => Ok(RestClient {
+                transport: self.transport.clone(),
+                dialect: preferred,
+                session: Secret::new(self.cookie.expose().trim_matches('"')),
+                is_borrowed: true,
+            }),
         }
-        self.rest_login_in(Dialect::Rest, credentials).await
     }
 
-    async fn rest_login_in(&self, dialect: Dialect, credentials: &Credentials) -> Result<RestClient> {
-        let request = self.transport.request(Method::POST, dialect.session_path()).body("");
-        let request = match credentials {
-            Credentials::Password { user, password } => {
-                request.basic_auth(user.expose(), Some(password.expose()))
-            }
-            Credentials::Certificate { .. } | Credentials::SessionManager { .. } => {
-                return Err(Error::Credentials("only a user and a password can log in".into()));
-            }
-        };
+    async fn rest_login_preferring(
+        &self,
+        preferred: Dialect,
+        authorize: impl Fn(RequestBuilder, &str) -> Result<RequestBuilder>,
+    ) -> Result<RestClient> {
+        match self.rest_login_in(preferred, &authorize).await {
+            Err(Error::Http(404)) => self.rest_login_in(preferred.other(), &authorize).await,
+            result => result,
+        }
+    }
+
+    async fn rest_login_in(
+        &self,
+        dialect: Dialect,
+        authorize: impl Fn(RequestBuilder, &str) -> Result<RequestBuilder>,
+    ) -> Result<RestClient> {
+        let path = dialect.session_path();
+        let request = authorize(self.transport.request(Method::POST, path).body(""), path)?;
         let decode = |reply| dialect.decode::<String>(&reply, FaultKind::InvalidLogin);
         let session = Secret::new(self.transport.exchange("RestLogin", request, decode).await?);
-        Ok(RestClient { transport: self.transport.clone(), dialect, session })
+        Ok(RestClient { transport: self.transport.clone(), dialect, session, is_borrowed: false })
     }
 }
 
 impl RestClient {
     pub async fn logout(&self) -> Result<()> {
+        if self.is_borrowed {
+            return Ok(());
+        }
         let request = self.request(Method::DELETE, self.dialect.session_path());
         let decode = |reply: Reply| match reply.status {
             200..300 => Ok(()),

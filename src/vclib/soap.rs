@@ -8,6 +8,8 @@ use super::transport::Reply;
 use super::xml::{Element, XSI};
 use super::{Error, Fault, MoRef, Result, Secret, Transport};
 
+pub(super) const ENVELOPE_NAMESPACE: &str = "http://schemas.xmlsoap.org/soap/envelope/";
+pub(super) const VIM: &str = "urn:vim25";
 pub(super) const SESSION_COOKIE: &str = "vmware_soap_session";
 
 /// `header` and `body` are finished markup.
@@ -15,7 +17,7 @@ pub(super) fn envelope(header: &str, body: &str) -> String {
     let header = if header.is_empty() { String::new() } else { format!("<s:Header>{header}</s:Header>") };
     format!(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\
-         <s:Envelope xmlns:s=\"http://schemas.xmlsoap.org/soap/envelope/\" xmlns:xsi=\"{XSI}\" \
+         <s:Envelope xmlns:s=\"{ENVELOPE_NAMESPACE}\" xmlns:xsi=\"{XSI}\" \
          xmlns:xsd=\"http://www.w3.org/2001/XMLSchema\">{header}<s:Body>{body}</s:Body></s:Envelope>"
     )
 }
@@ -36,23 +38,39 @@ pub(super) fn vim_request(
     this: &MoRef,
     arguments: Xml,
 ) -> Result<RequestBuilder> {
-    let body =
-        Xml::new().namespaced(method, "urn:vim25", Xml::new().reference("_this", this).then(arguments));
-    Ok(post(transport, "/sdk", &format!("urn:vim25/{version}"), envelope("", &body.finish()?)))
+    Ok(vim_post(transport, version, envelope("", &call(VIM, method, this, arguments)?)))
 }
 
-/// The `<method>Response` element, or the fault.
-pub(super) fn response(method: &str, reply: &Reply) -> Result<Element> {
+pub(super) fn vim_post(transport: &Transport, version: &str, envelope: String) -> RequestBuilder {
+    post(transport, "/sdk", &format!("{VIM}/{version}"), envelope)
+}
+
+/// The markup of a method call, for an envelope's body.
+pub(super) fn call(
+    namespace: &'static str,
+    method: &'static str,
+    this: &MoRef,
+    arguments: Xml,
+) -> Result<String> {
+    Xml::new().namespaced(method, namespace, Xml::new().reference("_this", this).then(arguments)).finish()
+}
+
+pub(super) fn body(reply: &Reply) -> Result<Element> {
     // Any other status comes from the proxy in front of vCenter, as HTML or plain text.
     if !matches!(reply.status, 200 | 500) {
         return Err(Error::Http(reply.status));
     }
-    let mut body = match Element::parse(&reply.body).map(|mut envelope| envelope.take("Body")) {
-        Ok(Some(body)) => body,
-        _ if reply.status == 500 => return Err(Error::Http(500)),
-        Ok(None) => return Err(Error::malformed("it is not SOAP")),
-        Err(error) => return Err(error),
-    };
+    match Element::parse(&reply.body).map(|mut envelope| envelope.take("Body")) {
+        Ok(Some(body)) => Ok(body),
+        _ if reply.status == 500 => Err(Error::Http(500)),
+        Ok(None) => Err(Error::malformed("it is not SOAP")),
+        Err(error) => Err(error),
+    }
+}
+
+/// The `<method>Response` element, or the fault.
+pub(super) fn response(method: &str, reply: &Reply) -> Result<Element> {
+    let mut body = body(reply)?;
     if let Some(fault) = body.child("Fault") {
         return Err(Fault::from_soap(fault).into());
     }

@@ -53,6 +53,10 @@ impl Transport {
         Self { deadline: self.deadline + wait, slots: Arc::new(Semaphore::new(1)), ..self.clone() }
     }
 
+    pub(super) fn endpoint(&self) -> &Endpoint {
+        &self.endpoint
+    }
+
     pub(super) fn request(&self, method: Method, path: &str) -> RequestBuilder {
         self.http.request(method, format!("https://{}{path}", self.endpoint))
     }
@@ -67,7 +71,7 @@ impl Transport {
         let started = Instant::now();
         let reply = timeout(self.deadline, async {
             let _slot = self.slots.acquire().await;
-            fetch(request).await
+            fetch(request, MAX_REPLY_MIB).await
         });
         let result = reply.await.unwrap_or(Err(Error::TimedOut(self.deadline))).and_then(decode);
         let outcome = result.as_ref().map_or_else(Error::outcome, |_| "ok");
@@ -87,10 +91,10 @@ pub(super) fn http_client(trust: &Trust) -> Result<reqwest::ClientBuilder> {
         .user_agent(concat!("vsphere-provider/", env!("CARGO_PKG_VERSION"))))
 }
 
-pub(super) async fn fetch(request: RequestBuilder) -> Result<Reply> {
-    let fits = |bytes: u64| match bytes <= (MAX_REPLY_MIB as u64) << 20 {
+pub(super) async fn fetch(request: RequestBuilder, max_mib: usize) -> Result<Reply> {
+    let fits = |bytes: u64| match bytes <= (max_mib as u64) << 20 {
         true => Ok(()),
-        false => Err(Error::TooLarge(MAX_REPLY_MIB)),
+        false => Err(Error::TooLarge(max_mib)),
     };
     let mut response = request.send().await.map_err(classify)?;
     fits(response.content_length().unwrap_or(0))?;

@@ -13,6 +13,7 @@ mod proxy;
 mod relay;
 mod schema;
 mod scratch;
+mod solution_user;
 mod tools;
 mod vcenter;
 mod wait;
@@ -25,6 +26,7 @@ pub use net::ReservedPort;
 pub use nix::sys::signal::Signal;
 pub use proxy::ConnectProxy;
 pub use relay::{Reply, Request, Rule, RuleId, Trigger};
+pub use solution_user::SolutionUser;
 pub use tools::tool;
 pub use vcenter::{
     ConnectionState, Guest, Nic, ObjectRef, Power, Role, Usage, VCenter, VCenterOptions, Vm, VmSpec,
