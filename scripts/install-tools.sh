@@ -68,6 +68,19 @@ install_xmlsec() {
   from_conda_forge xmlsec xmlsec1 libxmlsec1=1.3.11
 }
 
+# The system's xmlsec1 if there is one, and conda-forge's otherwise.
+provide_xmlsec() {
+  local found
+  while read -r found; do
+    if [[ ! ${found%/*} -ef $tools/bin ]]; then
+      ln -sf "$found" "$tools/bin/xmlsec1"
+      return
+    fi
+  done < <(type -aP xmlsec1)
+  step install_xmlsec xmlsec/bin/xmlsec1
+  ln -sf ../xmlsec/bin/xmlsec1 "$tools/bin/xmlsec1"
+}
+
 build_etcd_and_vcsim() {
   require go "Go 1.26 or later"
   CGO_ENABLED=0 go build -C tests/bed/servers -buildvcs=false -o "$tools/bin/" ./...
@@ -97,7 +110,8 @@ case ${1-} in
     require unshare util-linux
     PATH=$PATH:/usr/sbin:/sbin require ip iproute2
     step install_kubernetes bin/kube-apiserver
-    step install_xmlsec bin/xmlsec1
+    require openssl "OpenSSL 3"
+    provide_xmlsec
     step build_etcd_and_vcsim bin/vcsim tests/bed/servers/go.{mod,sum} tests/bed/servers/*/*.go
     step dump_vsphere_schema vsphere-schema.json scripts/dump_vsphere_schema.py
     ;;
