@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use tokio::sync::watch;
 
+use super::cluster_id::ClusterIdActor;
 use super::credentials::{CredentialActor, Reconfigure, Subscribe};
 use super::discovery::DiscoveryCoordinator;
 use super::mailbox::{Mailbox, Stopped};
@@ -47,6 +48,8 @@ impl Default for Settings {
 pub struct Actors {
     pub registry: Mailbox<NodeRegistry>,
     pub discovery: Mailbox<DiscoveryCoordinator>,
+    /// `None` without a cluster.
+    pub cluster_id: Option<Mailbox<ClusterIdActor>>,
     credentials: Mailbox<CredentialActor>,
     fleet: watch::Sender<Arc<Fleet>>,
     settings: Settings,
@@ -62,13 +65,17 @@ impl Actors {
         metrics: Arc<Metrics>,
     ) -> Result<Self, Stopped> {
         let fleet = watch::Sender::new(Arc::new(Fleet { config: config.clone(), sessions: BTreeMap::new() }));
+        let cluster_id = kube.clone().map(|kube| {
+            let actor = ClusterIdActor::new(kube, &settings.cluster_id_config_map, settings.is_read_only);
+            Mailbox::start(&metrics, "", actor)
+        });
         let credentials = Mailbox::start(&metrics, "", CredentialActor::new(config.clone(), kube));
         let discovery =
             DiscoveryCoordinator::new(fleet.subscribe(), settings.search_workers, metrics.clone());
         let discovery = Mailbox::start(&metrics, "", discovery);
         let registry = NodeRegistry::new(fleet.subscribe(), discovery.clone(), metrics.clone());
         let registry = Mailbox::start(&metrics, "", registry);
-        let actors = Self { registry, discovery, credentials, fleet, settings, metrics };
+        let actors = Self { registry, discovery, cluster_id, credentials, fleet, settings, metrics };
         actors.configure(config).await?;
         Ok(actors)
     }

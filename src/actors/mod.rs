@@ -3,6 +3,7 @@
 mod batch;
 mod binding;
 mod bindings;
+pub mod cluster_id;
 mod credentials;
 mod discovery;
 mod fleet;

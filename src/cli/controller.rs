@@ -33,6 +33,7 @@ pub async fn run(flags: ControllerFlags) -> anyhow::Result<()> {
         ..Settings::default()
     };
     let provider = Provider::start(config, Some(kube.clone()), settings).await?;
+    provider.establish_cluster_id();
     if let Some(listener) = listener {
         tracing::info!(address = %listener.local_addr()?, "serving HTTP");
         tokio::spawn(axum::serve(listener, http::routes(provider.clone())).into_future());

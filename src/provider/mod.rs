@@ -1,6 +1,7 @@
 //! [`Provider`], the library's handle on the running actors.
 
 mod cluster;
+mod cluster_id;
 mod error;
 mod instances;
 mod machine;
