@@ -1,10 +1,14 @@
 //! The binary and the library, against a real API server and simulated vCenters.
 
 mod addresses;
+mod certificate_login;
+mod cluster_id;
 mod command_line;
 mod connection;
 mod discovery;
 mod instances;
 mod load;
+mod rotation;
+mod session_manager_login;
 mod sessions;
 mod support;
