@@ -20,4 +20,5 @@ mod vclib;
 pub use cli::main;
 pub use config::{Config, ConfigError};
 pub use node::addresses::{Address, AddressKind};
-pub use provider::{Error, Instance, Machine, Provider};
+pub use node::zones::Zone;
+pub use provider::{Error, Host, Instance, Machine, Provider};

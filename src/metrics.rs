@@ -25,6 +25,7 @@ pub struct Metrics {
     pub vcenter_versions: Family<Labels<3>, Gauge>,
     pub nodes: Family<Labels<1>, Gauge>,
     pub node_writes: Family<Labels<2>, Counter>,
+    pub deletion_brake: Family<Labels<1>, Gauge>,
     pub events_dropped: Counter,
     pub taint_removal_delay: Histogram,
     pub initial_sync_delay: Histogram,
@@ -50,6 +51,11 @@ impl Metrics {
             vcenter_versions: plain(r, "cloudprovider_vsphere_vcenter_versions", "Version of each vCenter"),
             nodes: plain(r, "vsphere_nodes", "Nodes by what is known of their VM"),
             node_writes: plain(r, "vsphere_node_writes", "Writes to Node objects"),
+            deletion_brake: plain(
+                r,
+                "vsphere_node_deletion_brake",
+                "Whether too many VMs are missing to delete Nodes",
+            ),
             events_dropped: plain(r, "vsphere_events_dropped", "Events that could not be recorded"),
             taint_removal_delay: add(
                 r,

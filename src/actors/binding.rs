@@ -4,21 +4,26 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::look_up::Target;
+use super::zoning::Zoning;
 use crate::node::identity::ObjectId;
 use crate::node::matching::{Lookup, Vm};
 use crate::node::state::NodeState;
+use crate::node::view::Absence;
 use crate::vclib::VmFacts;
 
 pub struct Binding {
     pub node: Arc<NodeState>,
     /// `None` before the first answer, and after the VM has left the watch.
     pub lookup: Option<Lookup>,
-    pub absent_since: Option<Instant>,
+    pub absence: Option<Absence>,
+    pub zoning: Zoning,
     last_bound: Option<ObjectId>,
     /// Searches since there was last good news.
     pub attempts: u32,
     pub is_searching: bool,
     pub wants_search: bool,
+    /// The next search is to be of the most thorough kind.
+    pub wants_proof: bool,
 }
 
 impl Binding {
@@ -27,7 +32,9 @@ impl Binding {
             wants_search: !node.keys().is_empty(),
             node: Arc::new(node),
             lookup: None,
-            absent_since: None,
+            absence: None,
+            zoning: Zoning::default(),
+            wants_proof: false,
             last_bound: None,
             attempts: 0,
             is_searching: false,
@@ -56,7 +63,8 @@ impl Binding {
     }
 
     pub fn set_lookup(&mut self, lookup: Option<Lookup>, now: Instant) {
-        self.absent_since = (lookup == Some(Lookup::Absent)).then(|| self.absent_since.unwrap_or(now));
+        let absence = self.absence.unwrap_or(Absence { since: now, proven_at: None });
+        self.absence = (lookup == Some(Lookup::Absent)).then_some(absence);
         self.lookup = lookup;
         if let Some(vm) = self.found() {
             self.last_bound = Some(vm.id.clone());
@@ -73,6 +81,10 @@ impl Binding {
         }
         // Losing a role on a VM need not show in the watch, so a failing Node gets a fresh look.
         let has_failed = self.node.is_ready && !node.is_ready;
+        if has_failed {
+            // The grace period is for all of the rule's conditions together.
+            self.absence = self.absence.map(|_| Absence { since: now, proven_at: None });
+        }
         let has_new_hint = self.found().is_none() && node.annotated_vm != self.node.annotated_vm;
         self.wants_search |= (has_failed || has_new_hint) && !keys.is_empty();
         self.node = Arc::new(node);

@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Instant;
 
+mod zones;
+
 use super::binding::Binding;
-use super::look_up::Target;
+use super::look_up::{Rigour, Target};
 use crate::node::identity::{BiosUuid, Key, ObjectId};
 use crate::node::matching::Lookup;
 use crate::node::state::NodeState;
@@ -15,6 +17,7 @@ use crate::vclib::{Change, MoRef, VmFacts};
 /// A search that has been asked for, and what it takes to file its answer.
 pub struct Errand {
     pub target: Target,
+    pub rigour: Rigour,
     node: Arc<NodeState>,
     started_at_update: u64,
 }
@@ -33,6 +36,9 @@ pub struct Bindings {
     pub changed: BTreeSet<Arc<str>>,
     due: BTreeSet<Arc<str>>,
     pub have_members_changed: bool,
+    has_zones: bool,
+    /// By vCenter, the Nodes whose tags need reading.
+    zones_due: BTreeMap<Arc<str>, BTreeSet<Arc<str>>>,
 }
 
 impl Bindings {
@@ -118,7 +124,7 @@ impl Bindings {
         let was_down = self.vcenters.insert(vcenter, state.clone()).is_some_and(|before| before.is_err());
         match state {
             // An absence that we could not observe has not held.
-            Err(_) => self.bindings.values_mut().for_each(|binding| binding.absent_since = None),
+            Err(_) => self.bindings.values_mut().for_each(|binding| binding.absence = None),
             Ok(()) if was_down => self.reconsider_all(),
             Ok(()) => {}
         }
@@ -139,14 +145,23 @@ impl Bindings {
         for name in self.names_where(|_| true) {
             self.edit(&name, |binding| {
                 binding.attempts = 0;
+                binding.zoning.expire();
                 binding.wants_search |= binding.retry_period().is_some();
                 true
             });
         }
     }
 
+    pub fn want_proof(&mut self, name: &Arc<str>) {
+        self.edit(name, |binding| {
+            (binding.wants_search, binding.wants_proof) = (true, true);
+            false
+        });
+    }
+
     /// Call this once a second, with a rising count.
     pub fn tick(&mut self, seconds: u64) {
+        self.expire_zones(seconds);
         let is_due =
             |binding: &Binding| binding.retry_period().is_some_and(|period| seconds.is_multiple_of(period));
         for name in self.names_where(|binding| !binding.is_searching && is_due(binding)) {
@@ -162,8 +177,11 @@ impl Bindings {
             let binding = self.bindings.get_mut(&name)?;
             (binding.wants_search, binding.is_searching) = (false, true);
             binding.attempts = binding.attempts.saturating_add(1);
+            let rigour =
+                if std::mem::take(&mut binding.wants_proof) { Rigour::Proof } else { Rigour::Cheapest };
             Some(Errand {
                 target: binding.target(),
+                rigour,
                 node: binding.node.clone(),
                 started_at_update: self.updates,
             })
@@ -187,6 +205,9 @@ impl Bindings {
                 return false;
             }
             binding.set_lookup(Some(lookup), now);
+            if let Some(absence) = binding.absence.as_mut().filter(|_| errand.rigour == Rigour::Proof) {
+                absence.proven_at = Some(now);
+            }
             for (id, facts) in &newer {
                 binding.set_facts(id, facts, now);
             }
@@ -206,6 +227,9 @@ impl Bindings {
         }
         if binding.wants_search && !binding.is_searching {
             self.due.insert(name.clone());
+        }
+        if let Some(vm) = binding.found().filter(|vm| self.has_zones && binding.zoning.is_due(vm)) {
+            self.zones_due.entry(vm.id.vcenter.clone()).or_default().insert(name.clone());
         }
         let after = objects(binding);
         if before != after {
@@ -259,7 +283,8 @@ impl Bindings {
                 lookup = Some(Lookup::unknown(format!("vCenter {}: {outage}", vm.id.vcenter)));
             }
         }
-        Some(NodeView { node: binding.node.clone(), lookup, absent_since: binding.absent_since })
+        let zone = binding.found().and_then(|vm| binding.zoning.of(vm)).cloned();
+        Some(NodeView { node: binding.node.clone(), lookup, absence: binding.absence, zone })
     }
 
     pub fn census(&self) -> Census {

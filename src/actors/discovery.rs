@@ -101,12 +101,12 @@ impl DiscoveryCoordinator {
     }
 
     fn batch(&mut self, fleet: &Arc<Fleet>, vcenter: &str, questions: Vec<Question>) -> Option<Batch> {
-        let lanes = fleet.sessions.len();
-        let lane = fleet.sessions.keys().position(|name| **name == *vcenter)?;
+        let lanes = fleet.sites.len();
+        let lane = fleet.sites.keys().position(|name| **name == *vcenter)?;
         self.grow_pool(lanes);
         let scopes = self.lanes.get_mut(vcenter)?.scopes.take();
         Some(Batch {
-            session: fleet.sessions.get(vcenter)?.clone(),
+            session: fleet.sites.get(vcenter)?.session.clone(),
             datacenters: fleet.config.vcenter(vcenter)?.datacenters.clone(),
             scopes: scopes.filter(|(_, source)| Arc::ptr_eq(source, fleet)).map(|(scopes, _)| scopes),
             workers: self.workers.iter().skip(lane).step_by(lanes).cloned().collect(),

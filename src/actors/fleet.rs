@@ -12,13 +12,21 @@ use super::discovery::DiscoveryCoordinator;
 use super::mailbox::{Mailbox, Stopped};
 use super::registry::NodeRegistry;
 use super::session::Session;
+use super::zones::ZoneActor;
 use crate::config::Config;
 use crate::metrics::Metrics;
 
-/// A config, and a session for each of its vCenters. A new config makes a new fleet.
+/// A config, and the actors of each of its vCenters. A new config makes a new fleet.
 pub struct Fleet {
     pub config: Arc<Config>,
-    pub sessions: BTreeMap<Arc<str>, Session>,
+    pub sites: BTreeMap<Arc<str>, Site>,
+}
+
+/// The actors of one vCenter.
+#[derive(Clone)]
+pub struct Site {
+    pub session: Session,
+    pub zones: Mailbox<ZoneActor>,
 }
 
 #[derive(Clone, Debug)]
@@ -61,7 +69,7 @@ impl Actors {
         settings: Settings,
         metrics: Arc<Metrics>,
     ) -> Result<Self, Stopped> {
-        let fleet = watch::Sender::new(Arc::new(Fleet { config: config.clone(), sessions: BTreeMap::new() }));
+        let fleet = watch::Sender::new(Arc::new(Fleet { config: config.clone(), sites: BTreeMap::new() }));
         let credentials = Mailbox::start(&metrics, "", CredentialActor::new(config.clone(), kube));
         let discovery =
             DiscoveryCoordinator::new(fleet.subscribe(), settings.search_workers, metrics.clone());
@@ -79,26 +87,29 @@ impl Actors {
 
     /// Sessions that the new config still names live on. Call this on the actors' thread.
     pub async fn configure(&self, config: Arc<Config>) -> Result<(), Stopped> {
-        let mut retired = self.fleet().sessions.clone();
+        let mut retired = self.fleet().sites.clone();
         self.credentials.ask(Reconfigure(config.clone())).await?;
-        let mut sessions = BTreeMap::new();
+        let mut sites = BTreeMap::new();
         for name in config.vcenters.iter().map(|vcenter| &vcenter.name) {
-            let session = match retired.remove(name) {
-                Some(session) => session,
-                None => {
-                    let access = self.credentials.ask(Subscribe(name.clone())).await?;
-                    let (registry, deadline) = (self.registry.clone(), self.settings.request_deadline);
-                    Session::start(name.clone(), access, registry, deadline, &self.metrics).await?
-                }
+            let site = match retired.remove(name) {
+                Some(site) => site,
+                None => self.start_site(name).await?,
             };
-            sessions.insert(name.clone(), session);
+            sites.insert(name.clone(), site);
         }
-        self.fleet.send_replace(Arc::new(Fleet { config, sessions }));
-        join_all(retired.values().map(Session::close)).await;
+        self.fleet.send_replace(Arc::new(Fleet { config, sites }));
+        join_all(retired.values().map(|site| site.session.close())).await;
         Ok(())
     }
 
+    async fn start_site(&self, name: &Arc<str>) -> Result<Site, Stopped> {
+        let access = self.credentials.ask(Subscribe(name.clone())).await?;
+        let (registry, deadline) = (self.registry.clone(), self.settings.request_deadline);
+        let session = Session::start(name.clone(), access, registry, deadline, &self.metrics).await?;
+        Ok(Site { zones: Mailbox::start(&self.metrics, name, ZoneActor::new(session.clone())), session })
+    }
+
     pub async fn log_out(&self) {
-        join_all(self.fleet().sessions.values().map(Session::close)).await;
+        join_all(self.fleet().sites.values().map(|site| site.session.close())).await;
     }
 }

@@ -15,11 +15,13 @@ mod search_worker;
 mod secret_feed;
 mod session;
 mod vm_watch;
+pub mod zones;
+mod zoning;
 
 use futures::Stream;
 use tokio::sync::watch;
 
-pub use fleet::{Actors, Settings};
+pub use fleet::{Actors, Settings, Site};
 pub use look_up::{Rigour, Target};
 pub use mailbox::{Mailbox, Stopped};
 

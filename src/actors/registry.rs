@@ -7,19 +7,22 @@ use std::time::{Duration, Instant};
 use actix::prelude::*;
 use tokio::sync::{Notify, watch};
 
-use super::bindings::Bindings;
+use super::bindings::{Bindings, Errand};
 use super::discovery::DiscoveryCoordinator;
-use super::fleet::Fleet;
-use super::look_up::{Rigour, Target};
+use super::fleet::{Fleet, Site};
+use super::look_up::Target;
 use super::mailbox::{Mailbox, metered};
+use super::zones::ZonesOfVms;
+use crate::config::ZoneCategories;
 use crate::metrics::Metrics;
 use crate::node::identity::BiosUuid;
+use crate::node::matching::Lookup;
 use crate::node::state::NodeState;
-use crate::node::view::NodeView;
+use crate::node::view::{Census, NodeView};
 use crate::vclib::Change;
 
-/// Lets the answers to one batch reach the watch in one request.
-const FOLLOW_DELAY: Duration = Duration::from_millis(20);
+/// Lets the answers to one batch share one change to the watch, and one read of tags.
+const FOLLOW_UP_DELAY: Duration = Duration::from_millis(20);
 
 pub struct NodeRegistry {
     state: Bindings,
@@ -27,7 +30,10 @@ pub struct NodeRegistry {
     discovery: Mailbox<DiscoveryCoordinator>,
     metrics: Arc<Metrics>,
     subscriber: Option<Arc<Notify>>,
-    is_follow_scheduled: bool,
+    is_follow_up_scheduled: bool,
+    categories: Option<ZoneCategories>,
+    /// The vCenters whose tags are being read.
+    surveying: BTreeSet<Arc<str>>,
     seconds: u64,
 }
 
@@ -38,23 +44,32 @@ impl NodeRegistry {
         metrics: Arc<Metrics>,
     ) -> Self {
         let state = Bindings::default();
-        Self { state, fleet, discovery, metrics, subscriber: None, is_follow_scheduled: false, seconds: 0 }
+        Self {
+            state,
+            fleet,
+            discovery,
+            metrics,
+            subscriber: None,
+            is_follow_up_scheduled: false,
+            categories: None,
+            surveying: BTreeSet::new(),
+            seconds: 0,
+        }
     }
 
     /// Starts whatever the last change to the state calls for.
     fn act(&mut self, context: &mut Context<Self>) {
         for errand in self.state.take_errands() {
-            let (discovery, target, registry) =
-                (self.discovery.clone(), errand.target.clone(), context.address());
+            let (discovery, registry) = (self.discovery.clone(), context.address());
             // A task, because a context polls all of its own futures whenever one wakes.
             actix::spawn(async move {
-                let lookup = discovery.look_up(target, Rigour::Cheapest).await;
-                registry.do_send(Resume(Box::new(|state| state.finish(errand, lookup, Instant::now()))));
+                let lookup = discovery.look_up(errand.target.clone(), errand.rigour).await;
+                registry.do_send(Searched(errand, lookup));
             });
         }
-        if std::mem::take(&mut self.state.have_members_changed) && !self.is_follow_scheduled {
-            self.is_follow_scheduled = true;
-            context.run_later(FOLLOW_DELAY, |this, _| this.follow());
+        if (self.state.have_members_changed || self.state.has_zones_due()) && !self.is_follow_up_scheduled {
+            self.is_follow_up_scheduled = true;
+            context.run_later(FOLLOW_UP_DELAY, Self::follow_up);
         }
         match &self.subscriber {
             Some(subscriber) if !self.state.changed.is_empty() => subscriber.notify_one(),
@@ -62,13 +77,37 @@ impl NodeRegistry {
         }
     }
 
-    fn follow(&mut self) {
-        self.is_follow_scheduled = false;
-        let mut members = self.state.take_members();
-        for session in self.fleet.borrow().sessions.values().cloned() {
-            let members = members.remove(&session.name).unwrap_or_default();
-            actix::spawn(async move { session.follow(members).await });
+    fn follow_up(&mut self, context: &mut Context<Self>) {
+        self.is_follow_up_scheduled = false;
+        let fleet = self.fleet.borrow().clone();
+        let mut members =
+            std::mem::take(&mut self.state.have_members_changed).then(|| self.state.take_members());
+        for (vcenter, site) in &fleet.sites {
+            if let Some(members) = &mut members {
+                let (session, members) = (site.session.clone(), members.remove(vcenter).unwrap_or_default());
+                actix::spawn(async move { session.follow(members).await });
+            }
+            self.read_zones(vcenter, site, context);
         }
+    }
+
+    fn read_zones(&mut self, vcenter: &Arc<str>, site: &Site, context: &mut Context<Self>) {
+        let Some(categories) = self.categories.clone().filter(|_| !self.surveying.contains(vcenter)) else {
+            return;
+        };
+        let Some(errand) = self.state.take_zone_errand(vcenter) else { return };
+        self.surveying.insert(vcenter.clone());
+        let (placements, rereads_names) = (errand.placements.clone(), errand.has_stuck_node);
+        let (zones, request) =
+            (site.zones.clone(), ZonesOfVms { categories: categories.clone(), placements, rereads_names });
+        let (reading, vcenter) = (async move { zones.ask(request).await }.into_actor(self), vcenter.clone());
+        context.spawn(reading.map(move |zones, this, context| {
+            this.surveying.remove(&vcenter);
+            if this.categories == Some(categories) {
+                this.state.finish_zones(errand, zones.unwrap_or_default());
+            }
+            this.act(context);
+        }));
     }
 
     fn tick(&mut self, context: &mut Context<Self>) {
@@ -82,11 +121,15 @@ impl NodeRegistry {
 
     fn reconfigure(&mut self, context: &mut Context<Self>) {
         let fleet = self.fleet.borrow().clone();
-        let is_configured = |vcenter: &str| fleet.sessions.contains_key(vcenter);
+        let is_configured = |vcenter: &str| fleet.sites.contains_key(vcenter);
         for (vcenter, _) in self.state.vcenters.extract_if(.., |vcenter, _| !is_configured(vcenter)) {
             self.metrics.vcenter_up.remove(&[("vcenter", vcenter.to_string())]);
         }
         self.state.release_vms(|vm| !is_configured(&vm.vcenter), Instant::now());
+        if self.categories != fleet.config.zones {
+            self.categories = fleet.config.zones.clone();
+            self.state.reset_zones(self.categories.is_some());
+        }
         self.state.reconsider_all();
         self.act(context);
     }
@@ -104,16 +147,16 @@ impl Actor for NodeRegistry {
 
 metered!(NodeRegistry);
 
-/// The end of work that the registry started itself. It skips the mailbox: each Node has at most one.
+/// The end of a search that the registry started itself. It skips the mailbox: each Node has at most one.
 #[derive(Message)]
 #[rtype(result = "()")]
-struct Resume(Box<dyn FnOnce(&mut Bindings) + Send>);
+struct Searched(Errand, Lookup);
 
-impl Handler<Resume> for NodeRegistry {
+impl Handler<Searched> for NodeRegistry {
     type Result = ();
 
-    fn handle(&mut self, Resume(finish): Resume, context: &mut Context<Self>) {
-        finish(&mut self.state);
+    fn handle(&mut self, Searched(errand, lookup): Searched, context: &mut Context<Self>) {
+        self.state.finish(errand, lookup, Instant::now());
         self.act(context);
     }
 }
@@ -237,6 +280,32 @@ impl Handler<GetWatches> for NodeRegistry {
     fn handle(&mut self, _: GetWatches, _: &mut Context<Self>) -> Self::Result {
         let state =
             |name: &Arc<str>| self.state.vcenters.get(name).cloned().unwrap_or(Err("connecting".into()));
-        MessageResult(self.fleet.borrow().sessions.keys().map(|name| (name.clone(), state(name))).collect())
+        MessageResult(self.fleet.borrow().sites.keys().map(|name| (name.clone(), state(name))).collect())
+    }
+}
+
+/// Asks for the search that must come before a Node's deletion. Its result shows in the Node's view.
+#[derive(Message)]
+#[rtype(result = "()")]
+pub struct Prove(pub Arc<str>);
+
+impl Handler<Prove> for NodeRegistry {
+    type Result = ();
+
+    fn handle(&mut self, Prove(name): Prove, context: &mut Context<Self>) {
+        self.state.want_proof(&name);
+        self.act(context);
+    }
+}
+
+#[derive(Message)]
+#[rtype(result = "Census")]
+pub struct GetCensus;
+
+impl Handler<GetCensus> for NodeRegistry {
+    type Result = MessageResult<GetCensus>;
+
+    fn handle(&mut self, _: GetCensus, _: &mut Context<Self>) -> Self::Result {
+        MessageResult(self.state.census())
     }
 }

@@ -3,14 +3,18 @@
 //! Requests run beside the actor, on a client stamped with the login's generation. A caller that finds
 //! the login expired reports that generation, and only the first report starts a new login.
 
+mod rest_login;
+
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use actix::prelude::*;
+use futures::future::OptionFuture;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
+use self::rest_login::RestLogin;
 use super::credentials::{Access, CurrentAccess};
 use super::login_gate::{LoginGate, REFUSAL_PAUSE, refusal};
 use super::mailbox::{Mailbox, Stopped, metered};
@@ -56,6 +60,7 @@ impl Session {
             access,
             status: watch::Sender::new(None),
             in_use: None,
+            rest: None,
             generation: 0,
             gate: LoginGate::default(),
             backoff: Backoff::new(Duration::from_millis(250), Duration::from_secs(15)),
@@ -120,6 +125,7 @@ pub struct VcSessionActor {
     status: watch::Sender<Status>,
     /// What the current login was made with, and when.
     in_use: Option<(Arc<Access>, Instant)>,
+    rest: Option<RestLogin>,
     generation: u64,
     gate: LoginGate,
     backoff: Backoff,
@@ -204,7 +210,7 @@ impl VcSessionActor {
         self.generation += 1;
         self.in_use = Some((access, Instant::now()));
         let replaced = self.status.send_replace(Some(Ok(Login { client, generation: self.generation })));
-        actix::spawn(log_out(self.name.clone(), replaced.and_then(Result::ok)));
+        actix::spawn(log_out(self.name.clone(), replaced.and_then(Result::ok), self.rest.take()));
     }
 
     fn report(&self, error: Error) {
@@ -235,9 +241,10 @@ impl VcSessionActor {
 }
 
 /// Sessions are a limited resource that all of a vCenter's clients share.
-async fn log_out(vcenter: Arc<str>, login: Option<Login>) {
-    let Some(login) = login else { return };
-    if let Err(error) = login.client.logout().await {
+async fn log_out(vcenter: Arc<str>, soap: Option<Login>, rest: Option<RestLogin>) {
+    let soap = OptionFuture::from(soap.map(|login| async move { login.client.logout().await }));
+    let rest = OptionFuture::from(rest.map(|login| async { login.await?.0.logout().await }));
+    for error in <[_; 2]>::from(tokio::join!(soap, rest)).into_iter().flatten().filter_map(Result::err) {
         tracing::debug!(vcenter = &*vcenter, "cannot log out: {error}");
     }
 }
@@ -309,6 +316,6 @@ impl Handler<Close> for VcSessionActor {
     fn handle(&mut self, _: Close, context: &mut Context<Self>) -> Self::Result {
         self.watch = None;
         context.stop();
-        Box::pin(log_out(self.name.clone(), self.current()))
+        Box::pin(log_out(self.name.clone(), self.current(), self.rest.take()))
     }
 }

@@ -2,6 +2,7 @@
 
 mod api;
 mod events;
+mod memory;
 mod node;
 mod queue;
 mod reconcile;

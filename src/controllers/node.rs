@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
@@ -11,11 +12,13 @@ use tokio_util::time::{DelayQueue, delay_queue};
 
 use super::api::RateLimit;
 use super::events::Recorder;
+use super::memory::Memory;
 use super::queue::Queue;
-use super::reconcile::{Memory, Next, Reconciler};
+use super::reconcile::{Next, Reconciler};
 use super::writer::NodeWriter;
 use crate::actors::Stopped;
 use crate::actors::registry::{Subscribe, TakeChanged};
+use crate::node::lifecycle::{Brake, MASS_DELETION_FLAG};
 use crate::node::plan::Policy;
 use crate::provider::Provider;
 
@@ -38,11 +41,11 @@ pub struct NodeController {
 impl NodeController {
     /// Everything runs inside this future, so dropping it stops all writing at once.
     pub async fn run(provider: Provider, kube: kube::Client, options: NodeOptions) -> Result<(), Stopped> {
-        let NodeOptions { policy, nodes_at_once, limit, dry_run: _ } = options;
+        let NodeOptions { policy, nodes_at_once, limit, dry_run } = options;
         let (recorder, recording) = Recorder::new(kube.clone(), limit.clone(), provider.metrics.clone());
         let writer = NodeWriter::new(kube, limit, provider.metrics.clone());
         let registry = provider.actors.registry.clone();
-        let reconciler = Reconciler { provider, writer, recorder, policy };
+        let reconciler = Reconciler { provider, writer, recorder, policy, dry_run };
         let mut this = Self {
             queue: Queue::default(),
             memories: HashMap::new(),
@@ -52,6 +55,7 @@ impl NodeController {
 
         let wake = Arc::new(Notify::new());
         registry.ask(Subscribe(wake.clone())).await?;
+        let mut braking = pin!(follow_brake(&reconciler, wake.clone()));
         let (mut running, mut recording) = (FuturesUnordered::new(), pin!(recording));
         loop {
             while running.len() < nodes_at_once
@@ -67,6 +71,7 @@ impl NodeController {
                     this.timer_of.remove(due.get_ref());
                     this.queue.add(due.into_inner());
                 }
+                stopped = &mut braking => return stopped,
                 () = &mut recording => return Ok(()),
             }
         }
@@ -83,5 +88,18 @@ impl NodeController {
             self.memories.insert(name.clone(), memory);
         }
         self.queue.finish(name);
+    }
+}
+
+/// The brake depends on all Nodes together, so when it moves, every Node gets another look.
+async fn follow_brake(reconciler: &Reconciler, wake: Arc<Notify>) -> Result<(), Stopped> {
+    let Provider { actors, metrics, .. } = &reconciler.provider;
+    let gauge = metrics.deletion_brake.get_or_create_owned(&[("lifted_by", MASS_DELETION_FLAG.into())]);
+    loop {
+        let is_on = i64::from(reconciler.brake().await? == Brake::On);
+        if gauge.set(is_on) != is_on {
+            actors.registry.ask(Subscribe(wake.clone())).await?;
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
     }
 }

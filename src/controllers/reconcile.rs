@@ -1,28 +1,23 @@
-//! Carries out the plan for one Node.
+//! Carries out the plan and the lifecycle verdict for one Node.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use k8s_openapi::api::core::v1::NodeAddress;
-
 use super::api::ApiError;
 use super::events::Recorder;
+use super::memory::{CONTEST_PAUSE, Memory, NOTICE_REPEAT};
 use super::writer::NodeWriter;
 use crate::actors::Stopped;
-use crate::actors::registry::{GetNode, NodeUpdate};
-use crate::backoff::Backoff;
+use crate::actors::registry::{GetCensus, GetNode, NodeUpdate, Prove};
+use crate::node::lifecycle::{Brake, Verdict, verdict};
 use crate::node::notice::Notice;
 use crate::node::plan::{Edits, Plan, Policy, plan};
 use crate::node::state::NodeState;
+use crate::node::view::NodeView;
 use crate::provider::Provider;
 
-const SOURCE: &str = "cloud-node-controller";
-/// The API server keeps an event for an hour, so a lasting problem is told again within that.
-const NOTICE_REPEAT: Duration = Duration::from_secs(30 * 60);
-/// A kubelet that is not set to an external provider writes addresses too, and would undo ours for ever.
-const CONTEST_PAUSE: Duration = Duration::from_secs(5 * 60);
-const UNCONTESTED_WRITES: u32 = 3;
+const NODE_SOURCE: &str = "cloud-node-controller";
+const LIFECYCLE_SOURCE: &str = "cloud-node-lifecycle-controller";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Next {
@@ -32,88 +27,106 @@ pub enum Next {
     Forget,
 }
 
-/// What the controller keeps about one Node from one reconcile to the next.
-#[derive(Default)]
-pub struct Memory {
-    uid: String,
-    told: HashMap<Notice, Instant>,
-    failures: Option<Box<Backoff>>,
-    /// The addresses last written, how often in a row, and when.
-    written: Option<(Vec<NodeAddress>, u32, Instant)>,
-}
-
-impl Memory {
-    fn is_contested(&self, addresses: &[NodeAddress]) -> bool {
-        self.written.as_ref().is_some_and(|(last, times, at)| {
-            last == addresses && *times >= UNCONTESTED_WRITES && at.elapsed() < CONTEST_PAUSE
-        })
-    }
-
-    fn wrote(&mut self, addresses: Vec<NodeAddress>) {
-        let repeats = self
-            .written
-            .take()
-            .filter(|(last, _, at)| *last == addresses && at.elapsed() < CONTEST_PAUSE * 2);
-        self.written = Some((addresses, repeats.map_or(1, |(_, times, _)| times + 1), Instant::now()));
-    }
-
-    fn pause_after_failure(&mut self) -> Duration {
-        let fresh = || Box::new(Backoff::new(Duration::from_millis(20), Duration::from_secs(60)));
-        self.failures.get_or_insert_with(fresh).next_pause()
-    }
-}
-
 pub struct Reconciler {
     pub provider: Provider,
     pub writer: NodeWriter,
     pub recorder: Recorder,
     pub policy: Policy,
+    pub dry_run: bool,
 }
 
 impl Reconciler {
     pub async fn reconcile(&self, name: &Arc<str>, memory: &mut Memory) -> Result<Next, Stopped> {
-        let registry = &self.provider.actors.registry;
-        let Some((view, _)) = registry.ask(GetNode::Named(name.clone())).await? else {
-            return Ok(Next::Forget);
-        };
-        if memory.uid != view.node.uid {
-            *memory = Memory { uid: view.node.uid.clone(), ..Memory::default() };
-        }
-        let mut plan = plan(&view, &self.provider.config(), &self.policy);
+        let found = self.provider.actors.registry.ask(GetNode::Named(name.clone())).await?;
+        let Some((view, _)) = found else { return Ok(Next::Forget) };
+        memory.attach_to(&view.node.uid);
+        let pauses = [self.sync(&view, memory).await, self.retire(&view, memory).await?];
+        Ok(pauses.into_iter().flatten().min().map_or(Next::OnChange, Next::After))
+    }
+
+    pub async fn brake(&self) -> Result<Brake, Stopped> {
+        let Some(policy) = &self.policy.lifecycle else { return Ok(Brake::Off) };
+        Ok(policy.brake(&self.provider.actors.registry.ask(GetCensus).await?))
+    }
+
+    /// Returns when to look again, if before the next change.
+    async fn sync(&self, view: &NodeView, memory: &mut Memory) -> Option<Duration> {
+        let node = &*view.node;
+        let mut plan = plan(view, &self.provider.config(), &self.policy);
         let mut pause = None;
-        if plan.addresses.take_if(|it| view.node.is_initialised() && memory.is_contested(it)).is_some() {
+        if plan.addresses.take_if(|it| node.is_initialised() && memory.is_contested(it)).is_some() {
             let message = "Something else keeps changing the Node's addresses; \
                            check that its kubelet runs with --cloud-provider=external";
             plan.notices.push(Notice::warning("AddressesContested", message));
             pause = Some(CONTEST_PAUSE);
         }
-        match self.apply(&view.node, &plan, memory).await {
-            Ok(()) => memory.failures = None,
-            Err(error) => {
-                pause = Some(memory.pause_after_failure());
-                plan.notices.extend(self.recover(name, error).await);
-            }
+        if self.dry_run {
+            plan.describe().iter().for_each(|change| self.rehearse(node, change, memory));
+        } else if let Err(error) = self.apply(node, &plan, memory).await {
+            pause = Some(memory.pause_after_failure());
+            let notice = Notice::warning("NodeUpdateFailed", format!("The Node cannot be updated: {error}"));
+            plan.notices.extend(self.is_fault(node, &error).await.then_some(notice));
         }
-        pause = pause.or((!plan.notices.is_empty()).then_some(NOTICE_REPEAT));
-        self.tell(&view.node, plan.notices, memory);
-        Ok(pause.map_or(Next::OnChange, Next::After))
+        plan.notices.into_iter().map(|notice| self.tell(node, NODE_SOURCE, notice, memory)).chain(pause).min()
     }
 
     async fn apply(&self, node: &NodeState, plan: &Plan, memory: &mut Memory) -> Result<(), ApiError> {
         let mut latest = None;
         if let Some(addresses) = &plan.addresses {
-            let written = self.writer.set_addresses(node, addresses).await?;
-            tracing::debug!(node = &*node.name, ?addresses, "set the addresses");
+            latest = Some(self.publish(self.writer.set_addresses(node, addresses).await?).await);
             memory.wrote(addresses.clone());
-            latest = Some(self.publish(written).await);
         }
         if plan.edits != Edits::default() {
-            self.publish(self.writer.edit(latest.as_ref().unwrap_or(node), &plan.edits).await?).await;
+            latest = Some(
+                self.publish(self.writer.edit(latest.as_ref().unwrap_or(node), &plan.edits).await?).await,
+            );
         }
         if plan.edits.initialise {
             self.initialised(node);
         }
+        if latest.is_some() {
+            memory.succeeded();
+            tracing::debug!(node = &*node.name, "{}", plan.describe().join("; "));
+        }
         Ok(())
+    }
+
+    async fn retire(&self, view: &NodeView, memory: &mut Memory) -> Result<Option<Duration>, Stopped> {
+        let Some(policy) = &self.policy.lifecycle else { return Ok(None) };
+        let node = &*view.node;
+        // Counting every Node is too dear for the common case, in which the brake plays no part.
+        let brake = if view.lookup.as_ref().is_some_and(|it| it.looks_absent()) {
+            self.brake().await?
+        } else {
+            Brake::Off
+        };
+        match verdict(view, policy, brake, Instant::now()) {
+            Verdict::Keep(notice) => {
+                return Ok(notice.map(|notice| self.tell(node, LIFECYCLE_SOURCE, notice, memory)));
+            }
+            Verdict::Wait(pause) => return Ok(Some(pause)),
+            Verdict::Prove => self.provider.actors.registry.ask(Prove(node.name.clone())).await?,
+            Verdict::Delete if self.dry_run => {
+                self.rehearse(node, "delete the Node, whose VM is gone", memory)
+            }
+            Verdict::Delete => return Ok(self.delete(node, memory).await),
+        }
+        Ok(None)
+    }
+
+    async fn delete(&self, node: &NodeState, memory: &mut Memory) -> Option<Duration> {
+        let name = &node.name;
+        let Err(error) = self.writer.delete(node).await else {
+            let message = format!("Deleting node {name} because it does not exist in the cloud provider");
+            self.tell(node, LIFECYCLE_SOURCE, Notice::normal("DeletingNode", message), memory);
+            return None;
+        };
+        if self.is_fault(node, &error).await {
+            let notice =
+                Notice::warning("DeletingNodeFailed", format!("Failed deleting node {name}: {error}"));
+            self.tell(node, LIFECYCLE_SOURCE, notice, memory);
+        }
+        Some(memory.pause_after_failure())
     }
 
     /// Tells the registry now, so that the next reconcile does not plan against the past.
@@ -122,33 +135,38 @@ impl Reconciler {
         node
     }
 
-    async fn recover(&self, name: &str, error: ApiError) -> Option<Notice> {
-        match error.code() {
-            Some(404) => None,
-            Some(409) => {
-                self.publish(self.writer.read(name).await.ok()?).await;
-                None
-            }
-            _ => Some(Notice::warning("NodeUpdateFailed", format!("The Node cannot be updated: {error}"))),
+    /// A write that lost a race is nobody's fault, and only needs a fresh copy of the Node.
+    async fn is_fault(&self, node: &NodeState, error: &ApiError) -> bool {
+        if error.code() == Some(409)
+            && let Ok(fresh) = self.writer.read(&node.name).await
+        {
+            self.publish(fresh).await;
         }
+        !matches!(error.code(), Some(404 | 409))
     }
 
     fn initialised(&self, node: &NodeState) {
         tracing::info!(node = &*node.name, "initialised");
-        self.recorder.on_node(node, SOURCE, Notice::normal("Synced", "Node synced successfully"));
+        self.recorder.on_node(node, NODE_SOURCE, Notice::normal("Synced", "Node synced successfully"));
         let age = node.created.and_then(|created| created.elapsed().ok()).unwrap_or_default().as_secs_f64();
         self.provider.metrics.taint_removal_delay.observe(age);
         self.provider.metrics.initial_sync_delay.observe(age);
     }
 
-    fn tell(&self, node: &NodeState, notices: Vec<Notice>, memory: &mut Memory) {
-        memory.told.retain(|_, at| at.elapsed() < NOTICE_REPEAT);
-        for notice in notices {
-            memory.told.entry(notice.clone()).or_insert_with(|| {
-                tracing::warn!(node = &*node.name, reason = notice.reason, "{}", notice.message);
-                self.recorder.on_node(node, SOURCE, notice);
-                Instant::now()
-            });
+    /// Returns when to tell it again.
+    fn tell(&self, node: &NodeState, source: &'static str, notice: Notice, memory: &mut Memory) -> Duration {
+        if memory.is_news(&notice.message) {
+            tracing::warn!(node = &*node.name, reason = notice.reason, "{}", notice.message);
+            if !self.dry_run {
+                self.recorder.on_node(node, source, notice);
+            }
+        }
+        NOTICE_REPEAT
+    }
+
+    fn rehearse(&self, node: &NodeState, change: &str, memory: &mut Memory) {
+        if memory.is_news(change) {
+            tracing::info!(node = &*node.name, "dry run: would {change}");
         }
     }
 }

@@ -3,15 +3,15 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1::{Node, NodeAddress};
+use k8s_openapi::api::core::v1::{Node, NodeAddress, Taint};
 use kube::Api;
-use kube::api::{Patch, PatchParams};
+use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
 use serde_json::{Value, json};
 
 use super::api::{ApiError, RateLimit, with_deadline};
 use crate::metrics::Metrics;
 use crate::node::plan::Edits;
-use crate::node::state::{NodeState, UNINITIALIZED_TAINT, VM_ANNOTATION};
+use crate::node::state::{NodeState, SHUTDOWN_TAINT, UNINITIALIZED_TAINT, VM_ANNOTATION};
 
 #[derive(Clone)]
 pub struct NodeWriter {
@@ -46,6 +46,17 @@ impl NodeWriter {
         self.write("edit", self.api.patch(&node.name, &PatchParams::default(), &patch)).await.map(Into::into)
     }
 
+    /// Fails if the Node has changed at all since the verdict, as it does on turning Ready.
+    pub async fn delete(&self, node: &NodeState) -> Result<(), ApiError> {
+        let expected = Preconditions {
+            uid: Some(node.uid.clone()),
+            resource_version: Some(node.resource_version.clone()),
+        };
+        self.write("delete", self.api.delete(&node.name, &DeleteParams::default().preconditions(expected)))
+            .await
+            .map(drop)
+    }
+
     async fn write<T>(
         &self,
         kind: &str,
@@ -71,9 +82,21 @@ fn merge_patch(node: &NodeState, edits: &Edits) -> Value {
     if let Some(provider_id) = &edits.provider_id {
         patch["spec"]["providerID"] = provider_id.as_str().into();
     }
-    if edits.initialise {
-        let kept: Vec<_> = node.taints.iter().filter(|taint| taint.key != UNINITIALIZED_TAINT).collect();
-        patch["spec"]["taints"] = json!(kept);
+    if edits.initialise || edits.shutdown.is_some() {
+        let mut taints = node.taints.clone();
+        taints.retain(|taint| match taint.key.as_str() {
+            UNINITIALIZED_TAINT => !edits.initialise,
+            SHUTDOWN_TAINT => edits.shutdown.is_none(),
+            _ => true,
+        });
+        if edits.shutdown == Some(true) {
+            taints.push(Taint {
+                key: SHUTDOWN_TAINT.into(),
+                effect: "NoSchedule".into(),
+                ..Taint::default()
+            });
+        }
+        patch["spec"]["taints"] = json!(taints);
         patch["metadata"]["resourceVersion"] = node.resource_version.as_str().into();
     }
     patch

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::Taint;
 
 use super::identity::{BiosUuid, Key, ObjectId};
-use super::matching::Vm;
+use super::matching::{Lookup, Vm};
 use super::state::{NodeState, UNINITIALIZED_TAINT};
+use super::view::NodeView;
 use crate::vclib::{ConnectionState, Guest, GuestNic, MoRef, PowerState, VmFacts};
 
 pub const UUID: &str = "4217a9c3-5be1-7d40-9f26-0c81d3e5b7a4";
@@ -48,4 +49,8 @@ pub fn new_node() -> NodeState {
         system_uuid: BiosUuid::parse(UUID),
         ..NodeState::default()
     }
+}
+
+pub fn view(node: NodeState, lookup: Lookup) -> NodeView {
+    NodeView { node: node.into(), lookup: Some(lookup), absence: None, zone: None }
 }

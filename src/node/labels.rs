@@ -1,5 +1,11 @@
 //! The labels that we write, and Kubernetes' rules for label keys and values.
 
+use std::collections::BTreeMap;
+
+use ring::digest::{SHA256, digest};
+
+pub const HOST_LABEL: &str = "vsphere-provider/host";
+
 /// A well-known label, and the older key that is written beside it.
 pub struct Label {
     pub ga: &'static str,
@@ -18,6 +24,11 @@ const MAX_VALUE_LEN: usize = 63;
 const MAX_PREFIX_LEN: usize = 253;
 
 impl Label {
+    /// The older key wins, since it is copied over the newer one.
+    pub fn value_in<'a>(&self, labels: &'a BTreeMap<String, String>) -> Option<&'a str> {
+        labels.get(self.beta).or(labels.get(self.ga)).map(String::as_str)
+    }
+
     pub fn both(&self, value: &str) -> [(String, String); 2] {
         [self.ga, self.beta].map(|key| (key.to_owned(), value.to_owned()))
     }
@@ -31,6 +42,19 @@ pub fn is_reserved(key: &str) -> bool {
 
 pub fn is_valid_value(value: &str) -> bool {
     value.is_empty() || (value.len() <= MAX_VALUE_LEN && is_word(value, is_value_character))
+}
+
+/// The name itself if it is a valid label value. Otherwise what is valid of it, and a digest that keeps
+/// different names apart.
+pub fn value_for(name: &str) -> String {
+    if is_valid_value(name) {
+        return name.to_owned();
+    }
+    let suffix: String =
+        digest(&SHA256, name.as_bytes()).as_ref()[..4].iter().map(|byte| format!("{byte:02x}")).collect();
+    let stem = name.chars().map(|c| if is_value_character(c) { c } else { '-' });
+    let stem: String = stem.take(MAX_VALUE_LEN - suffix.len() - 1).collect();
+    format!("{stem}-{suffix}").trim_start_matches(['-', '_', '.']).to_owned()
 }
 
 pub fn is_valid_key(key: &str) -> bool {
@@ -54,6 +78,16 @@ fn is_word(text: &str, is_allowed: impl Fn(char) -> bool) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn any_host_name_gives_a_valid_value_of_its_own() {
+        let long = "esx".repeat(30);
+        let names =
+            ["esx-1.lab.example", "2001:db8::1", "2001:db8:::1", "-", "主机", &long, &format!("{long}x")];
+        let values = std::collections::BTreeSet::from(names.map(value_for));
+        assert!(values.iter().all(|value| is_valid_value(value) && !value.is_empty()), "{values:?}");
+        assert!(values.len() == names.len() && values.contains("esx-1.lab.example"));
+    }
 
     #[test]
     fn keys_follow_kubernetes_rules() {

@@ -96,10 +96,6 @@ impl Findings {
         Self { vms: Vec::new(), failures: vec![reason] }
     }
 
-    pub fn is_clean_miss(&self) -> bool {
-        self.vms.is_empty() && self.failures.is_empty()
-    }
-
     pub fn running_match(&self, key: &Key) -> Option<&Vm> {
         self.vms.iter().find(|vm| vm.facts.is_running() && vm.is_match(key))
     }
@@ -125,6 +121,10 @@ pub struct Doubt {
 impl Lookup {
     pub fn unknown(reason: impl Into<String>) -> Self {
         Self::Unknown(Doubt { reason: reason.into(), ..Doubt::default() })
+    }
+
+    pub fn looks_absent(&self) -> bool {
+        matches!(self, Self::Absent | Self::Unknown(Doubt { is_hidden: true, .. }))
     }
 
     /// The VMs that the answer rests on.
@@ -202,7 +202,7 @@ pub fn judge(key: &Key, known: &Findings, searched: &Findings) -> Lookup {
     obstacles.sort();
     obstacles.dedup();
     let is_withheld = |vm: &Vm| vm.facts.connection == ConnectionState::Unreported;
-    let is_hidden = searched.is_clean_miss() && known.vms.iter().any(is_withheld);
+    let is_hidden = searched.vms.is_empty() && known.vms.iter().any(is_withheld);
     Lookup::Unknown(Doubt { reason: obstacles.join("; "), vms, is_hidden })
 }
 

@@ -7,11 +7,13 @@ use k8s_openapi::api::core::v1::NodeAddress;
 use super::addresses::{self, AddressKind, Selection};
 use super::identity::{BiosUuid, ObjectId, ProviderId};
 use super::instance_type::instance_type;
-use super::labels::{self, GA_LABELS};
-use super::matching::Vm;
+use super::labels::{self, GA_LABELS, HOST_LABEL, REGION, ZONE};
+use super::lifecycle::{LifecyclePolicy, shutdown_taint};
+use super::matching::{Lookup, Vm};
 use super::notice::Notice;
-use super::state::NodeState;
+use super::state::{NodeState, SHUTDOWN_TAINT, UNINITIALIZED_TAINT, VM_ANNOTATION};
 use super::view::NodeView;
+use super::zones::{Zone, ZoneError};
 use crate::config::Config;
 
 /// The choices that flags make.
@@ -23,13 +25,6 @@ pub struct Policy {
     pub labels_hosts: bool,
     /// `None` leaves the shutdown taint and deletion to someone else.
     pub lifecycle: Option<LifecyclePolicy>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct LifecyclePolicy {
-    pub deletes_nodes: bool,
-    pub deletion_grace: std::time::Duration,
-    pub allows_mass_deletion: bool,
 }
 
 /// Only what differs from the Node as it is.
@@ -45,31 +40,75 @@ pub struct Plan {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Edits {
     pub provider_id: Option<String>,
-    pub labels: BTreeMap<String, String>,
+    /// `None` removes a label.
+    pub labels: BTreeMap<String, Option<String>>,
     pub vm: Option<ObjectId>,
     /// Removes the taint that marks it uninitialised.
     pub initialise: bool,
+    /// Adds or removes the shutdown taint.
+    pub shutdown: Option<bool>,
+}
+
+impl Edits {
+    fn label(&mut self, labels: impl IntoIterator<Item = (String, String)>) {
+        self.labels.extend(labels.into_iter().map(|(key, value)| (key, Some(value))));
+    }
+}
+
+impl Plan {
+    /// Each change, as an order.
+    pub fn describe(&self) -> Vec<String> {
+        let Edits { provider_id, labels, vm, initialise, shutdown } = &self.edits;
+        let addresses = self.addresses.iter().map(|addresses| {
+            let each = Vec::from_iter(addresses.iter().map(|it| format!("{} {}", it.type_, it.address)));
+            format!("set the addresses to {}", each.join(", "))
+        });
+        let labels = labels.iter().map(|(key, value)| match value {
+            Some(value) => format!("set the label {key}={value}"),
+            None => format!("remove the label {key}"),
+        });
+        addresses
+            .chain(provider_id.iter().map(|id| format!("set the providerID to {id}")))
+            .chain(labels)
+            .chain(vm.iter().map(|vm| format!("set the annotation {VM_ANNOTATION}={vm}")))
+            .chain(initialise.then(|| format!("remove the taint {UNINITIALIZED_TAINT}")))
+            .chain(
+                shutdown
+                    .map(|add| format!("{} the taint {SHUTDOWN_TAINT}", if add { "add" } else { "remove" })),
+            )
+            .collect()
+    }
 }
 
 pub fn plan(view: &NodeView, config: &Config, policy: &Policy) -> Plan {
     let node = &*view.node;
-    let mut plan = match (&node.provider_id, &view.lookup) {
+    let mut plan = if policy.syncs_nodes { sync(view, config, policy) } else { Plan::default() };
+    plan.edits.shutdown = policy.lifecycle.and_then(|_| shutdown_taint(view));
+    // The deletion rule leans on the annotation, so it is kept whatever else is stuck or turned off.
+    if let Some(Lookup::Found(vm)) = &view.lookup {
+        let is_ours = node.provider_id.is_some() || plan.edits.initialise;
+        plan.edits.vm = Some(vm.id.clone()).filter(|vm| is_ours && node.annotated_vm.as_ref() != Some(vm));
+    }
+    plan.edits.labels.retain(|key, value| node.labels.get(key) != value.as_ref());
+    plan.addresses.take_if(|addresses| *addresses == node.addresses);
+    plan
+}
+
+fn sync(view: &NodeView, config: &Config, policy: &Policy) -> Plan {
+    let node = &*view.node;
+    match (&node.provider_id, &view.lookup) {
         (Some(ProviderId::Foreign(id)), _) if !node.is_initialised() => stuck(format!(
             "its providerID {id:?} is not vsphere://<BIOS UUID>; if this is a vSphere VM, \
              delete the Node and register it without the kubelet's --provider-id"
         )),
         (_, None) => Plan::default(),
         (_, Some(lookup)) => match lookup.explain(&node.keys()) {
-            Ok(vm) if node.is_initialised() => maintain(node, vm, config),
-            Ok(vm) => initialise(node, vm, config, policy).unwrap_or_else(stuck),
+            Ok(vm) if node.is_initialised() => maintain(view, vm, config, policy),
+            Ok(vm) => initialise(view, vm, config, policy).unwrap_or_else(stuck),
             Err(_) if node.is_initialised() => Plan::default(),
             Err(why) => stuck(why),
         },
-    };
-    plan.edits.labels.retain(|key, value| node.labels.get(key) != Some(value));
-    plan.edits.vm.take_if(|vm| node.annotated_vm.as_ref() == Some(vm));
-    plan.addresses.take_if(|addresses| *addresses == node.addresses);
-    plan
+    }
 }
 
 fn stuck(why: String) -> Plan {
@@ -77,35 +116,72 @@ fn stuck(why: String) -> Plan {
     Plan { notices: vec![notice], ..Plan::default() }
 }
 
-fn initialise(node: &NodeState, vm: &Vm, config: &Config, policy: &Policy) -> Result<Plan, String> {
+fn initialise(view: &NodeView, vm: &Vm, config: &Config, policy: &Policy) -> Result<Plan, String> {
+    let node = &*view.node;
     let mut plan = address_plan(node, vm, config)?;
-    let extra = policy
-        .extra_labels
-        .iter()
-        .filter(|(key, _)| !labels::is_reserved(key) && !node.labels.contains_key(*key));
-    plan.edits = Edits {
-        provider_id: BiosUuid::of(&vm.facts)
-            .filter(|_| node.provider_id.is_none())
-            .map(BiosUuid::provider_id),
-        labels: extra.map(|(key, value)| (key.clone(), value.clone())).collect(),
-        vm: Some(vm.id.clone()),
-        initialise: true,
-    };
-    plan.edits.labels.extend(labels::INSTANCE_TYPE.both(&type_of(vm)));
+    let edits = &mut plan.edits;
+    match (&config.zones, &view.zone) {
+        (None, _) => {}
+        (Some(_), None) => return Ok(Plan::default()),
+        (Some(_), Some(Ok(zone))) => edits.label(zone_labels(zone)?),
+        (Some(_), Some(Err(why))) => return Err(format!("the zone of {vm} is not known: {why}")),
+    }
+    let is_free = |key: &str| !labels::is_reserved(key) && !node.labels.contains_key(key);
+    edits.label(policy.extra_labels.clone().into_iter().filter(|(key, _)| is_free(key)));
+    edits.label(labels::INSTANCE_TYPE.both(&type_of(vm)));
+    edits.labels.extend(host_label(vm, policy));
+    edits.provider_id =
+        BiosUuid::of(&vm.facts).filter(|_| node.provider_id.is_none()).map(BiosUuid::provider_id);
+    edits.initialise = true;
     Ok(plan)
 }
 
-fn maintain(node: &NodeState, vm: &Vm, config: &Config) -> Plan {
+fn maintain(view: &NodeView, vm: &Vm, config: &Config, policy: &Policy) -> Plan {
+    let node = &*view.node;
     // A guest that is rebooting reports nothing, and keeps the addresses that it had.
     let mut plan = address_plan(node, vm, config).unwrap_or_else(|why| {
         let notice = Notice::warning("AddressesNotUpdated", format!("The Node keeps its addresses: {why}"));
         Plan { notices: Vec::from_iter(node.is_ready.then_some(notice)), ..Plan::default() }
     });
-    plan.edits.vm = node.provider_id.as_ref().map(|_| vm.id.clone());
-    let promoted =
-        GA_LABELS.iter().filter_map(|label| Some((label.ga.into(), node.labels.get(label.beta)?.clone())));
-    plan.edits.labels.extend(promoted);
+    plan.edits
+        .label(GA_LABELS.iter().filter_map(|it| Some((it.ga.into(), node.labels.get(it.beta)?.clone()))));
+    if node.provider_id.is_some() {
+        plan.edits.labels.extend(host_label(vm, policy));
+        keep_zone(view, &mut plan);
+    }
     plan
+}
+
+/// Volumes and pods were placed by a Node's zone, so labels that exist are never changed.
+fn keep_zone(view: &NodeView, plan: &mut Plan) {
+    let labelled = [ZONE, REGION].map(|label| label.value_in(&view.node.labels));
+    let actual = match &view.zone {
+        Some(Ok(zone)) if labelled == [None, None] => {
+            return plan.edits.label(zone_labels(zone).unwrap_or_default());
+        }
+        Some(Ok(zone)) if labelled != [Some(&*zone.zone), Some(&*zone.region)] => zone.to_string(),
+        Some(Err(ZoneError::Untagged(_))) if labelled != [None, None] => "no zone".into(),
+        _ => return,
+    };
+    let [zone, region] = labelled.map(Option::unwrap_or_default);
+    let message = format!(
+        "The Node is labelled zone {zone:?} of region {region:?}, but its VM is now in {actual}. Move the VM back, \
+         or drain the Node and remove its four zone and region labels to have them set anew"
+    );
+    plan.notices.push(Notice::warning("ZoneChanged", message));
+}
+
+fn zone_labels(zone: &Zone) -> Result<Vec<(String, String)>, String> {
+    if !zone.is_fit_for_labels() {
+        return Err(format!("{zone} cannot be labels; rename the tags to letters, digits, '-', '_' and '.'"));
+    }
+    Ok([ZONE.both(&zone.zone), REGION.both(&zone.region)].concat())
+}
+
+/// When turned off, the label is removed, since a stale one would mislead the scheduler.
+fn host_label(vm: &Vm, policy: &Policy) -> Option<(String, Option<String>)> {
+    let value = if policy.labels_hosts { Some(labels::value_for(vm.host_name.as_deref()?)) } else { None };
+    Some((HOST_LABEL.into(), value))
 }
 
 fn address_plan(node: &NodeState, vm: &Vm, config: &Config) -> Result<Plan, String> {

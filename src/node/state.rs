@@ -9,6 +9,7 @@ use k8s_openapi::api::core::v1::{Node, NodeAddress, Taint};
 use super::identity::{BiosUuid, Key, ObjectId, ProviderId};
 
 pub const UNINITIALIZED_TAINT: &str = "node.cloudprovider.kubernetes.io/uninitialized";
+pub const SHUTDOWN_TAINT: &str = "node.cloudprovider.kubernetes.io/shutdown";
 pub const VM_ANNOTATION: &str = "vsphere-provider/vm";
 const NODE_IP_ANNOTATION: &str = "alpha.kubernetes.io/provided-node-ip";
 
@@ -26,6 +27,8 @@ pub struct NodeState {
     pub annotated_vm: Option<ObjectId>,
     pub provided_node_ip: Option<String>,
     pub is_ready: bool,
+    /// Deleted, and held back by a finalizer.
+    pub is_deleting: bool,
     pub addresses: Vec<NodeAddress>,
 }
 
@@ -68,6 +71,7 @@ impl From<Node> for NodeState {
             uid: metadata.uid.unwrap_or_default(),
             resource_version: metadata.resource_version.unwrap_or_default(),
             created: metadata.creation_timestamp.map(|time| time.0.into()),
+            is_deleting: metadata.deletion_timestamp.is_some(),
             labels: metadata.labels.unwrap_or_default(),
             taints: spec.taints.unwrap_or_default(),
             provider_id: spec.provider_id.filter(|id| !id.is_empty()).as_deref().map(ProviderId::parse),

@@ -5,14 +5,24 @@ use std::time::Instant;
 
 use super::matching::Lookup;
 use super::state::NodeState;
+use super::zones::{Zone, ZoneError};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct NodeView {
     pub node: Arc<NodeState>,
     /// `None` while there is no answer yet, and for another provider's Node.
     pub lookup: Option<Lookup>,
-    /// Since when every search has missed it, with every vCenter in reach.
-    pub absent_since: Option<Instant>,
+    pub absence: Option<Absence>,
+    /// `None` when zones are off, and until the tags at the VM's present place have been read.
+    pub zone: Option<Result<Zone, ZoneError>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Absence {
+    /// Since then every search has missed the VM, with every vCenter in reach.
+    pub since: Instant,
+    /// When the most thorough kind of search last did.
+    pub proven_at: Option<Instant>,
 }
 
 /// Nodes, counted by what is known of their VMs.
@@ -20,11 +30,14 @@ pub struct NodeView {
 pub struct Census {
     pub found: usize,
     pub searching: usize,
+    /// It has a providerID, and no vCenter has that VM.
     pub absent: usize,
     pub hidden: usize,
     pub ambiguous: usize,
     pub unknown: usize,
-    /// Another provider's, or bare metal.
+    /// It has no providerID and matches no VM, as on bare metal.
+    pub unmatched: usize,
+    /// Another provider's.
     pub foreign: usize,
 }
 
@@ -34,7 +47,7 @@ impl Census {
             None if node.keys().is_empty() => &mut self.foreign,
             None => &mut self.searching,
             Some(Lookup::Found(_)) => &mut self.found,
-            Some(Lookup::Absent) if node.provider_id.is_none() && node.is_initialised() => &mut self.foreign,
+            Some(Lookup::Absent) if node.provider_id.is_none() => &mut self.unmatched,
             Some(Lookup::Absent) => &mut self.absent,
             Some(Lookup::Ambiguous(_)) => &mut self.ambiguous,
             Some(Lookup::Unknown(doubt)) if doubt.is_hidden => &mut self.hidden,
@@ -42,7 +55,7 @@ impl Census {
         } += 1;
     }
 
-    pub fn by_state(&self) -> [(&'static str, usize); 7] {
+    pub fn by_state(&self) -> [(&'static str, usize); 8] {
         [
             ("found", self.found),
             ("searching", self.searching),
@@ -50,7 +63,12 @@ impl Census {
             ("hidden", self.hidden),
             ("ambiguous", self.ambiguous),
             ("unknown", self.unknown),
+            ("unmatched", self.unmatched),
             ("foreign", self.foreign),
         ]
+    }
+
+    pub fn total(&self) -> usize {
+        self.by_state().iter().map(|(_, count)| count).sum()
     }
 }

@@ -6,6 +6,7 @@ mod instances;
 mod machine;
 mod node_feed;
 mod runtime;
+mod zones;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -16,6 +17,7 @@ pub(crate) use cluster::{ClusterOptions, DEADLINE as API_DEADLINE};
 pub use error::Error;
 pub use instances::Instance;
 pub use machine::Machine;
+pub use zones::Host;
 
 use crate::actors::{Actors, Settings};
 use crate::config::Config;

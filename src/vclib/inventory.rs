@@ -1,6 +1,6 @@
 //! The inventory tree: names, paths and datacenters.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::property::{Object, Query, ancestors};
 use super::xml::Element;
@@ -42,6 +42,14 @@ pub struct Tree(HashMap<MoRef, Entity>);
 impl Tree {
     pub fn get(&self, object: &MoRef) -> Option<&Entity> {
         self.0.get(object)
+    }
+
+    pub fn insert(&mut self, object: MoRef, entity: Entity) {
+        self.0.insert(object, entity);
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = &MoRef> {
+        self.0.keys()
     }
 
     /// The object, then its parents, nearest first.
@@ -113,23 +121,35 @@ impl Client {
             found.push(object.reference)
         })
         .await?;
-        // An account with rights on a datacenter alone cannot read the folders above it.
-        let (tree, _unreadable) = self.partial_tree(&found).await?;
+        let tree = self.tree(&found).await?;
         Ok(found.into_iter().map(|reference| Datacenter { path: tree.path(&reference), reference }).collect())
     }
 
-    /// Reads the objects and their ancestors. Also returns those whose name or parent is withheld.
-    pub async fn partial_tree(&self, objects: &[MoRef]) -> Result<(Tree, HashMap<MoRef, Error>)> {
-        let (mut tree, mut unreadable) = (Tree::default(), HashMap::new());
+    /// The hosts in the named datacenters, or in all if none is named.
+    pub async fn hosts(&self, datacenters: &[String]) -> Result<HashSet<MoRef>> {
+        let mut containers = vec![self.service.root_folder.clone()];
+        if !datacenters.is_empty() {
+            let all = self.datacenters().await?;
+            let selected =
+                datacenters.iter().map(|name| Ok(Datacenter::select(&all, name)?.reference.clone()));
+            containers = selected.collect::<Result<_>>()?;
+        }
+        let mut hosts = HashSet::new();
+        for container in &containers {
+            self.scan(container, MoRef::HOST, &["name"], |host| _ = hosts.insert(host.reference)).await?;
+        }
+        Ok(hosts)
+    }
+
+    /// Reads the objects and their ancestors, less those that the account may not read.
+    pub async fn tree(&self, objects: &[MoRef]) -> Result<Tree> {
+        let mut tree = Tree::default();
         if !objects.is_empty() {
             let query = Query::of("ManagedEntity", ENTITY_PATHS).reaching(objects, &ancestors());
-            self.retrieve_each(query, |object| match object.fault {
-                Some(fault) => _ = unreadable.insert(object.reference, fault.into()),
-                None => _ = tree.0.insert(object.reference.clone(), Entity::read(&object)),
-            })
-            .await?;
+            let readable = self.retrieve(query).await?.into_iter().filter(|object| object.fault.is_none());
+            readable.for_each(|object| tree.insert(object.reference.clone(), Entity::read(&object)));
         }
-        Ok((tree, unreadable))
+        Ok(tree)
     }
 }
 

@@ -110,13 +110,23 @@ fn facts_are_unknown_while_their_watch_is_down() {
 }
 
 #[test]
+fn the_clock_of_an_absence_starts_again_when_the_node_fails() {
+    let mut bindings = Bindings::default();
+    bindings.apply_node(NodeState { is_ready: true, ..new_node() }, Instant::now());
+    answer(&mut bindings, Lookup::Absent);
+    let failed_at = Instant::now() + std::time::Duration::from_secs(3600);
+    bindings.apply_node(version(2, new_node()), failed_at);
+    assert_eq!(bindings.view("wrk-1").unwrap().absence.unwrap().since, failed_at);
+}
+
+#[test]
 fn an_outage_restarts_the_clock_of_an_absence() {
     let mut bindings = Bindings::default();
     bindings.apply_node(new_node(), Instant::now());
     answer(&mut bindings, Lookup::Absent);
-    assert!(bindings.view("wrk-1").unwrap().absent_since.is_some());
+    assert!(bindings.view("wrk-1").unwrap().absence.is_some());
     bindings.set_vcenter("b".into(), Err("no reply".into()));
-    assert!(bindings.view("wrk-1").unwrap().absent_since.is_none());
+    assert!(bindings.view("wrk-1").unwrap().absence.is_none());
 }
 
 #[test]

@@ -1,5 +1,4 @@
-use super::super::fixtures::{UUID, new_node, vm};
-use super::super::matching::Lookup;
+use super::super::fixtures::{UUID, new_node, view, vm};
 use super::*;
 use crate::vclib::{ConnectionState, Guest};
 
@@ -7,12 +6,12 @@ fn config() -> Config {
     "global: {server: vc.example, user: u, password: p}".parse().unwrap()
 }
 
-fn view(node: NodeState, vm: Vm) -> NodeView {
-    NodeView { node: node.into(), lookup: Some(Lookup::Found(vm)), absent_since: None }
+fn policy() -> Policy {
+    Policy { syncs_nodes: true, ..Policy::default() }
 }
 
 fn planned(node: NodeState, vm: Vm) -> Plan {
-    plan(&view(node, vm), &config(), &Policy::default())
+    plan(&view(node, Lookup::Found(vm)), &config(), &policy())
 }
 
 fn addresses(pairs: &[(&str, &str)]) -> Vec<NodeAddress> {
@@ -79,8 +78,8 @@ fn extra_labels_spare_existing_keys_and_kubernetes_own() {
         ("notk8s.io/a", "b"),
     ]);
     let node = NodeState { labels: pairs(&[("rack", "3")]), ..new_node() };
-    let policy = Policy { extra_labels, ..Policy::default() };
-    let labels = plan(&view(node, vm("a/vm-1", |_| ())), &config(), &policy).edits.labels;
+    let policy = Policy { extra_labels, ..policy() };
+    let labels = plan(&view(node, Lookup::Found(vm("a/vm-1", |_| ()))), &config(), &policy).edits.labels;
     let expected =
         ["beta.kubernetes.io/instance-type", "node.kubernetes.io/instance-type", "notk8s.io/a", "tier"];
     assert_eq!(Vec::from_iter(labels.keys()), expected);
@@ -91,5 +90,28 @@ fn beta_labels_are_copied_over_their_successors() {
     let mut node = settled_node();
     node.labels.insert("failure-domain.beta.kubernetes.io/zone".into(), "north".into());
     let labels = planned(node, vm("a/vm-1", |_| ())).edits.labels;
-    assert_eq!(labels, [("topology.kubernetes.io/zone".into(), "north".into())].into());
+    assert_eq!(labels, [("topology.kubernetes.io/zone".into(), Some("north".into()))].into());
+}
+
+#[test]
+fn an_initialised_node_gets_a_zone_only_while_it_has_none() {
+    let zone = Zone { region: "north".into(), zone: "b".into() };
+    let planned = |node: &NodeState, zone| {
+        let view = NodeView { zone: Some(zone), ..view(node.clone(), Lookup::Found(vm("a/vm-1", |_| ()))) };
+        plan(&view, &config(), &policy())
+    };
+    let mut node = settled_node();
+    assert_eq!(planned(&node, Ok(zone.clone())).edits.labels.len(), 4);
+
+    node.labels.extend([(ZONE.ga.into(), "a".into()), (REGION.ga.into(), "north".into())]);
+    let drifted = planned(&node, Ok(zone));
+    assert_eq!((drifted.edits, drifted.notices[0].reason), (Edits::default(), "ZoneChanged"));
+    assert_eq!(planned(&node, Err(ZoneError::Unknown("no reply".into()))), Plan::default());
+}
+
+#[test]
+fn the_host_label_is_removed_when_turned_off() {
+    let mut node = settled_node();
+    node.labels.insert(HOST_LABEL.into(), "esx-1".into());
+    assert_eq!(planned(node, vm("a/vm-1", |_| ())).edits.labels, [(HOST_LABEL.into(), None)].into());
 }

@@ -1,0 +1,83 @@
+//! The session's second login, to the REST API. It is made on first use, with the credentials of the
+//! SOAP login, and is held to the same gate.
+
+use std::time::Instant;
+
+use actix::prelude::*;
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared, ready};
+
+use super::{Session, VcSessionActor};
+use crate::actors::login_gate::refusal;
+use crate::vclib::{Error, FaultKind, RestClient, Result};
+
+/// Under way or done. Everyone who needs it awaits the same one.
+pub(super) type RestLogin = Shared<BoxFuture<'static, Result<(RestClient, u64)>>>;
+
+impl Session {
+    /// Runs `work`, and once more on a new login if the first had expired.
+    pub async fn call_rest<T, F>(&self, work: impl Fn(RestClient) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let (rest, generation) = self.rest_login(None).await?;
+        match work(rest).await {
+            Err(error) if error.is(FaultKind::NotAuthenticated) => {
+                work(self.rest_login(Some(generation)).await?.0).await
+            }
+            result => result,
+        }
+    }
+
+    async fn rest_login(&self, expired: Option<u64>) -> Result<(RestClient, u64)> {
+        self.login(None).await?;
+        self.mailbox.ask(GetRestLogin { expired }).await?
+    }
+}
+
+#[derive(Message)]
+#[rtype(result = "Result<(RestClient, u64)>")]
+struct GetRestLogin {
+    expired: Option<u64>,
+}
+
+impl Handler<GetRestLogin> for VcSessionActor {
+    type Result = ResponseFuture<Result<(RestClient, u64)>>;
+
+    fn handle(
+        &mut self,
+        GetRestLogin { expired }: GetRestLogin,
+        context: &mut Context<Self>,
+    ) -> Self::Result {
+        let is_spent =
+            |login: &mut RestLogin| matches!(login.peek(), Some(Ok((_, it))) if Some(*it) == expired);
+        self.rest.take_if(is_spent);
+        if let Some(login) = &self.rest {
+            return Box::pin(login.clone());
+        }
+        let (Some(soap), Some((access, _))) = (self.current(), self.in_use.clone()) else {
+            return Box::pin(ready(Err(Error::Interrupted("the login is being renewed".into()))));
+        };
+        if self.gate.pause(&access.credentials, Instant::now()).is_some() {
+            return Box::pin(ready(Err(refusal())));
+        }
+        self.generation += 1;
+        let (generation, credentials) = (self.generation, access.credentials.clone());
+        let attempt =
+            async move { soap.client.rest_login(&credentials).await.map(|rest| (rest, generation)) };
+        let attempt = attempt.boxed().shared();
+        self.rest = Some(attempt.clone());
+
+        // A failed attempt stays in place until this has run, so no second one can slip past the gate.
+        context.spawn(ActorFutureExt::map(attempt.clone().into_actor(self), move |result, this, _| {
+            let Err(error) = result else { return };
+            if error.is(FaultKind::InvalidLogin) {
+                this.gate.refuse(access.credentials.clone(), Instant::now());
+            }
+            this.rest.take_if(|login| matches!(login.peek(), Some(Err(_))));
+        }));
+        Box::pin(async {
+            attempt.await.map_err(|error| if error.is(FaultKind::InvalidLogin) { refusal() } else { error })
+        })
+    }
+}
