@@ -116,6 +116,7 @@ impl Reconciler {
 
     async fn delete(&self, node: &NodeState, memory: &mut Memory) -> Option<Duration> {
         let name = &node.name;
+        tracing::info!(node = &**name, "deleting the Node, whose VM is gone");
         let Err(error) = self.writer.delete(node).await else {
             let message = format!("Deleting node {name} because it does not exist in the cloud provider");
             self.tell(node, LIFECYCLE_SOURCE, Notice::normal("DeletingNode", message), memory);

@@ -1,0 +1,299 @@
+//! When a Node is deleted, and above all when it is not.
+//!
+//! The grace period is zero unless a test is about it, so a wrong verdict deletes at once. A Node counts
+//! as kept when the controller has said why it keeps it.
+
+use testbed::*;
+
+use crate::support::*;
+
+struct Scene {
+    cluster: Cluster,
+    home: VCenter,
+    other: VCenter,
+    vms: Vec<Vm>,
+}
+
+impl Scene {
+    async fn with(nodes: u8) -> Self {
+        let (cluster, home, other) = two_vcenters().await;
+        let vms = home.create_vms((1..=nodes).map(worker)).await;
+        cluster.register_all(vms.iter().map(TestNode::on)).await;
+        Self { cluster, home, other, vms }
+    }
+
+    fn command(&self) -> ControllerCommand {
+        controller(&self.cluster, self.home.ini() + &self.other.ini()).flag("--node-deletion-grace=0s")
+    }
+
+    /// Initialises the Nodes, lets `fault` happen, and makes them NotReady. With a cold cache, all that
+    /// happens between two runs of the controller.
+    async fn suffer(
+        &self,
+        command: ControllerCommand,
+        is_cold: bool,
+        fault: &impl AsyncFn(&Self),
+    ) -> Controller {
+        let mut controller = command.start().await;
+        self.cluster.wait_until_all_initialized().await;
+        if is_cold {
+            controller.terminate().await;
+        }
+        fault(self).await;
+        for vm in &self.vms {
+            self.cluster.set_ready(&vm.name, false).await;
+        }
+        if is_cold {
+            controller = command.start().await;
+        }
+        controller
+    }
+
+    async fn destroy_all(&self) {
+        for vm in &self.vms {
+            self.home.destroy(vm).await;
+        }
+    }
+}
+
+async fn assert_no_deletion(cluster: &Cluster, nodes: usize) {
+    assert_eq!(cluster.nodes().await.len(), nodes);
+    assert!(cluster.controller_calls().iter().all(|call| call.verb != "delete"));
+}
+
+async fn wait_for_deletion(cluster: &Cluster, node: &str) {
+    eventually("the Node's deletion", async || cluster.node(node).await.is_none(), |is_gone| *is_gone).await;
+}
+
+async fn is_kept(reason: &str, fault: impl AsyncFn(&Scene)) {
+    for is_cold in [false, true] {
+        let scene = Scene::with(1).await;
+        let _controller = scene.suffer(scene.command().flag("--vcenter-timeout=3s"), is_cold, &fault).await;
+        let message = wait_for_warning(&scene.cluster, "wrk-1", reason).await;
+        assert!(message.starts_with("The Node is not deleted"), "{message}");
+        assert_no_deletion(&scene.cluster, 1).await;
+    }
+}
+
+#[tokio::test]
+async fn a_node_is_kept_while_the_login_is_refused() {
+    is_kept("the login was refused", async |scene| {
+        scene.home.set_password("rotated").await;
+        scene.home.end_sessions().await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_node_is_kept_while_vcenter_times_out() {
+    is_kept("no reply within", async |scene| _ = scene.home.add_rule(Rule::always().hang())).await;
+}
+
+#[tokio::test]
+async fn a_node_is_kept_while_vcenter_answers_503() {
+    is_kept("HTTP 503", async |scene| _ = scene.home.add_rule(Rule::always().unavailable())).await;
+}
+
+#[tokio::test]
+async fn a_node_is_kept_when_the_search_is_empty_and_its_reference_is_inaccessible() {
+    is_kept("is inaccessible", async |Scene { home, vms, .. }| {
+        home.add_rule(Rule::hide(&[&vms[0]]));
+        home.add_rule(Rule::strip_config(&[&vms[0]]));
+        home.set_connection(&vms[0], ConnectionState::Inaccessible).await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_node_is_kept_when_its_vm_is_disconnected_or_orphaned() {
+    for (state, reason) in
+        [(ConnectionState::Disconnected, "is disconnected"), (ConnectionState::Orphaned, "is orphaned")]
+    {
+        is_kept(reason, async |Scene { home, vms, .. }| {
+            home.add_rule(Rule::hide(&[&vms[0]]));
+            home.set_connection(&vms[0], state).await;
+        })
+        .await;
+    }
+}
+
+#[tokio::test]
+async fn a_node_is_kept_when_its_vm_is_found_but_cannot_be_read() {
+    is_kept("cannot be read", async |Scene { home, vms, .. }| {
+        home.add_rule(Rule::fail_properties(&[&vms[0]], "SystemError"));
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_node_is_kept_when_one_vcenter_misses_it_and_another_is_down() {
+    is_kept("cannot connect", async |scene| {
+        scene.other.down().await;
+        scene.destroy_all().await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn all_nodes_are_kept_and_an_alert_is_raised_when_all_vms_vanish() {
+    for (is_cold, is_role_withdrawn) in [(false, false), (true, false), (false, true), (true, true)] {
+        let scene = Scene::with(5).await;
+        let vanish = async |scene: &Scene| match is_role_withdrawn {
+            true => {
+                scene.home.add_rule(Rule::hide(&Vec::from_iter(&scene.vms)));
+                scene.home.add_rule(Rule::fail_properties(&Vec::from_iter(&scene.vms), "NoPermission"));
+            }
+            false => scene.destroy_all().await,
+        };
+        let controller = scene.suffer(scene.command(), is_cold, &vanish).await;
+        for vm in &scene.vms {
+            wait_for_warning(&scene.cluster, &vm.name, "--allow-mass-node-deletion").await;
+        }
+        let flag = [("lifted_by", "--allow-mass-node-deletion")];
+        wait_for_metric(&controller, "vsphere_node_deletion_brake", &flag, 1.0).await;
+        assert_no_deletion(&scene.cluster, 5).await;
+    }
+}
+
+#[tokio::test]
+async fn the_flag_lifts_the_brake() {
+    let scene = Scene::with(5).await;
+    let _controller =
+        scene.suffer(scene.command().flag("--allow-mass-node-deletion"), false, &Scene::destroy_all).await;
+    eventually("no Nodes", async || scene.cluster.nodes().await.len(), |count| *count == 0).await;
+}
+
+#[tokio::test]
+async fn a_node_whose_vm_is_gone_everywhere_is_deleted_and_nodes_that_are_not_ours_are_not() {
+    for is_cold in [false, true] {
+        let scene = Scene::with(1).await;
+        let lost_uuid = "42000000-0000-4000-8000-000000000001";
+        let strangers = async |scene: &Scene| {
+            let failed = |name| TestNode::named(name).system_uuid(lost_uuid).ready(false);
+            let nodes = [
+                failed("silent"),
+                failed("bare-metal").initialized(),
+                failed("bare-uuid").initialized().provider_id(lost_uuid),
+                failed("malformed").initialized().provider_id("vsphere://wrk-9"),
+                failed("still-ready")
+                    .initialized()
+                    .provider_id(&format!("vsphere://{lost_uuid}"))
+                    .ready(true),
+            ];
+            scene.cluster.register_all(nodes).await;
+            scene.destroy_all().await;
+        };
+        let controller = scene.suffer(scene.command(), is_cold, &strangers).await;
+        wait_for_deletion(&scene.cluster, "wrk-1").await;
+        scene.cluster.wait_for_event("wrk-1", "DeletingNode").await;
+        wait_for_warning(&scene.cluster, "still-ready", "it is still Ready").await;
+        wait_for_metric(&controller, "vsphere_nodes", &[("vm", "unmatched")], 2.0).await;
+        assert_eq!(
+            (
+                scene.cluster.nodes().await.len(),
+                scene.cluster.forbidden_calls().iter().filter(|call| call.resource != "configmaps").count()
+            ),
+            (5, 0)
+        );
+    }
+}
+
+#[tokio::test]
+async fn another_providers_node_costs_no_call_to_vcenter() {
+    let (cluster, vcenter) = bed().await;
+    let foreign = |name| TestNode::named(name).provider_id("metal://shelf-4").initialized().ready(false);
+    cluster.register(foreign("before-start")).await;
+    let controller = controller(&cluster, vcenter.ini()).flag("--node-deletion-grace=0s").start().await;
+    wait_for_metric(&controller, "vsphere_nodes", &[("vm", "foreign")], 1.0).await;
+    cluster.register(foreign("after-start").taint(SHUTDOWN_TAINT).ready(true)).await;
+    wait_for_metric(&controller, "vsphere_nodes", &[("vm", "foreign")], 2.0).await;
+    let reads =
+        ["FindAllByUuid", "CreateContainerView", "RetrievePropertiesEx"].map(|method| vcenter.count(method));
+    assert_eq!((reads, cluster.node_writes()), ([0; 3], 0));
+}
+
+#[tokio::test]
+async fn a_vm_that_was_never_known_and_that_only_the_index_omits_keeps_its_node() {
+    let (cluster, vcenter) = bed().await;
+    let vms = vcenter.create_vms([worker(1), worker(2)]).await;
+    vcenter.add_rule(
+        Rule::on("FindAllByUuid").reply(Reply::soap(r#"<FindAllByUuidResponse xmlns="urn:vim25"/>"#)),
+    );
+    vcenter.add_rule(Rule::strip_config(&[&vms[1]]));
+    vcenter.set_connection(&vms[1], ConnectionState::Inaccessible).await;
+    let inherited =
+        vms.iter().map(|vm| TestNode::on(vm).provider_id(&vm.provider_id()).initialized().ready(false));
+    cluster.register_all(inherited).await;
+    let _controller = controller(&cluster, vcenter.ini()).flag("--node-deletion-grace=0s").start().await;
+    cluster.wait_for_node("wrk-1", |node| node.annotation(VM_ANNOTATION).is_some()).await;
+    wait_for_warning(&cluster, "wrk-2", "is inaccessible").await;
+    assert_no_deletion(&cluster, 2).await;
+}
+
+#[tokio::test]
+async fn a_node_is_kept_when_its_vcenter_is_dropped_from_the_config() {
+    let scene = Scene::with(1).await;
+    scene.suffer(scene.command(), false, &async |_| ()).await.terminate().await;
+    let _controller =
+        controller(&scene.cluster, scene.other.ini()).flag("--node-deletion-grace=0s").start().await;
+    wait_for_warning(&scene.cluster, "wrk-1", "which is not in the cloud config").await;
+    assert_no_deletion(&scene.cluster, 1).await;
+}
+
+#[tokio::test]
+async fn a_vm_that_returns_within_the_grace_period_keeps_its_node() {
+    let scene = Scene::with(1).await;
+    let unregister = async |scene: &Scene| scene.home.unregister(&scene.vms[0]).await;
+    let controller = scene.suffer(scene.command().flag("--node-deletion-grace=1h"), false, &unregister).await;
+    wait_for_metric(&controller, "vsphere_nodes", &[("vm", "absent")], 1.0).await;
+    let returned = binding(&scene.other, &scene.other.register_again(&scene.vms[0]).await);
+    scene.cluster.wait_for_node("wrk-1", |node| node.annotation(VM_ANNOTATION) == Some(&returned)).await;
+    assert_no_deletion(&scene.cluster, 1).await;
+}
+
+#[tokio::test]
+async fn the_grace_period_ends_by_itself() {
+    let scene = Scene::with(1).await;
+    let _controller =
+        scene.suffer(scene.command().flag("--node-deletion-grace=2s"), false, &Scene::destroy_all).await;
+    wait_for_deletion(&scene.cluster, "wrk-1").await;
+}
+
+#[tokio::test]
+async fn skip_node_deletion_counts_by_its_presence() {
+    let scene = Scene::with(1).await;
+    let _controller =
+        scene.suffer(scene.command().env("SKIP_NODE_DELETION", ""), true, &Scene::destroy_all).await;
+    wait_for_warning(&scene.cluster, "wrk-1", "SKIP_NODE_DELETION is set").await;
+    assert_no_deletion(&scene.cluster, 1).await;
+}
+
+#[tokio::test]
+async fn a_deletion_that_arrives_late_spares_the_node_that_took_the_name() {
+    let scene = Scene::with(1).await;
+    let (Scene { cluster, home, vms, .. }, relay) = (&scene, scene.cluster.relay());
+    let command = Controller::command(BINARY, relay.kubeconfig(), home.ini());
+    let controller = command.flag("--leader-elect=false").flag("--node-deletion-grace=0s").start().await;
+    cluster.wait_until_all_initialized().await;
+    let proof = home.add_rule(Rule::on("CreateContainerView").hang());
+    home.destroy(&vms[0]).await;
+    cluster.set_ready("wrk-1", false).await;
+    eventually("the last search", async || home.rule_hits(proof), |hits| *hits > 0).await;
+
+    // Cut off, the controller goes on to delete a Node that has since been replaced.
+    relay.hang();
+    cluster.node_api().delete("wrk-1", &Default::default()).await.unwrap();
+    join(cluster, home, worker(1)).await;
+    home.remove_rule(proof);
+    controller.wait_for_log("deleting the Node").await;
+    relay.restore();
+
+    wait_for_metric(
+        &controller,
+        "vsphere_node_writes_total",
+        &[("kind", "delete"), ("outcome", "conflict")],
+        1.0,
+    )
+    .await;
+    wait_for_ip(cluster, "wrk-1", "192.0.2.1").await;
+}
