@@ -34,7 +34,7 @@ impl fmt::Display for Zone {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum ZoneError {
+pub enum ZoneError {
     #[error(
         "neither its host, its resource pool nor its folder leads up to tags of both categories {:?} and {:?}; \
          attach them, and let the account read them",

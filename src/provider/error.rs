@@ -23,8 +23,14 @@ pub enum Error {
     Cluster(String),
 }
 
+impl Error {
+    pub(crate) fn unknown(cause: impl ToString) -> Self {
+        Self::Unknown(cause.to_string())
+    }
+}
+
 impl From<Stopped> for Error {
     fn from(stopped: Stopped) -> Self {
-        Self::Unknown(stopped.to_string())
+        Self::unknown(stopped)
     }
 }

@@ -20,12 +20,6 @@ pub struct Host {
     pub name: String,
 }
 
-impl From<ZoneError> for Error {
-    fn from(error: ZoneError) -> Self {
-        Self::Unknown(error.to_string())
-    }
-}
-
 impl Provider {
     /// The zone that the VM is in now, which may differ from its Node's labels.
     ///
@@ -38,7 +32,7 @@ impl Provider {
             site.zones.ask(ZonesOfVms { categories, placements: vec![placement], rereads_names: false });
         match zones.await?.pop() {
             Some(Err(ZoneError::Untagged(_))) => Ok(None),
-            zone => Ok(zone.transpose()?),
+            zone => zone.transpose().map_err(Error::unknown),
         }
     }
 
@@ -73,7 +67,9 @@ impl Provider {
             site.zones.ask(SurveyObjects { categories, objects: hosts.clone() }).await?.map_err(failed)?;
         let mut zoned = Vec::new();
         for host in &hosts {
-            if let (Some(zone), Some(entity)) = (survey.zone_from(host)?, survey.tree.get(host)) {
+            if let (Some(zone), Some(entity)) =
+                (survey.zone_from(host).map_err(Error::unknown)?, survey.tree.get(host))
+            {
                 zoned.push((zone, Host { vcenter: vcenter.name.to_string(), name: entity.name.clone() }));
             }
         }
