@@ -44,3 +44,27 @@ impl Provider {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use testbed::{Cluster, VCenter, eventually};
+
+    use super::*;
+    use crate::actors::Settings;
+
+    #[tokio::test]
+    async fn a_read_only_provider_waits_for_another_to_create_the_named_config_map() {
+        let (cluster, vcenter) = tokio::join!(Cluster::start(), VCenter::start());
+        let start = async |is_read_only| {
+            let settings =
+                Settings { cluster_id_config_map: "orchard".into(), is_read_only, ..Settings::default() };
+            Provider::start(vcenter.ini().parse().unwrap(), Some(cluster.client()), settings).await.unwrap()
+        };
+        let (reader, writer) = (start(true).await, start(false).await);
+        let error = reader.cluster_id().await.unwrap_err().to_string();
+        assert!(error.contains("kube-system/orchard: it does not exist"), "{error}");
+
+        let id = writer.cluster_id().await.unwrap();
+        assert_eq!(eventually("an id", async || reader.cluster_id().await, Result::is_ok).await, Ok(id));
+    }
+}

@@ -1,7 +1,11 @@
 //! Login with a solution user's certificate. vcsim checks no signature, so xmlsec1 and openssl do.
 
+use std::io::read_to_string;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::read::GzDecoder;
+use ring::digest::{SHA256, digest};
 use testbed::*;
 use vsphere_provider::{Error, Instance};
 
@@ -106,4 +110,45 @@ async fn a_standalone_host_is_not_asked_for_a_token() {
     let error = probe(&host, &user.certificate, &user.pkcs8_key).await.unwrap_err();
     assert!(error.to_string().contains("takes no certificate"), "{error}");
     assert_eq!(host.count(ISSUE), 0);
+}
+
+#[tokio::test]
+async fn tags_are_read_on_a_signed_rest_login_that_openssl_accepts() {
+    let (vcenter, user) = tokio::join!(VCenter::start(), SolutionUser::generate());
+    vcenter.create_vm(worker(1)).await;
+    vcenter.tag(&vcenter.find("DC0").await, "k8s-region", "north").await;
+    vcenter.tag(&vcenter.find("DC0").await, "k8s-zone", "a").await;
+    vcenter.add_rule(grant_assertion());
+    let config = config(&vcenter, &user.certificate, &user.pkcs1_key)
+        + "[Labels]\nzone = k8s-zone\nregion = k8s-region\n";
+
+    for path in ["/rest/com/vmware/cis/session", "/api/session"] {
+        let provider = provider(&config).await;
+        assert_eq!(provider.zone(Instance::Named("wrk-1")).await.unwrap().unwrap().zone, "a");
+        provider.close().await;
+        assert_eq!(vcenter.usage().await, Usage::default());
+
+        let login = vcenter.requests_for(&format!("POST {path}")).remove(0);
+        assert_eq!(login.header("host"), Some(vcenter.address().to_string().as_str()));
+        let header = login.header("authorization").unwrap().strip_prefix("SIGN ").unwrap();
+        let field = |name: &str| {
+            header
+                .split(", ")
+                .find_map(|field| field.strip_prefix(name)?.strip_prefix('='))
+                .unwrap()
+                .trim_matches('"')
+        };
+        let bytes = |name| BASE64_STANDARD.decode(field(name)).unwrap();
+        assert_eq!(read_to_string(GzDecoder::new(&*bytes("token"))).unwrap(), ASSERTION);
+        assert_eq!(field("signature_alg"), "RSA-SHA256");
+        assert_eq!(bytes("bodyhash"), digest(&SHA256, login.body.as_bytes()).as_ref());
+        for (verb, is_signed) in [("POST", true), ("DELETE", false)] {
+            let lines =
+                [field("nonce"), verb, path, &vcenter.host(), &vcenter.port().to_string(), ""].join("\n");
+            let message = [lines.into_bytes(), bytes("bodyhash"), b"\n".into()].concat();
+            assert_eq!(user.signed_bytes(&message, &bytes("signature")).await, is_signed, "{verb} {path}");
+        }
+        let without_rest_routes = Rule::when(|request| request.target.starts_with("/rest/"));
+        vcenter.add_rule(without_rest_routes.reply(Reply::new(404, "text/plain", "")));
+    }
 }

@@ -105,3 +105,21 @@ async fn each_failure_is_explained_and_none_starts_the_lock_out_pause() {
     assert_eq!(manager.count("GET /elsewhere"), 0);
     setting.assert_no_secret_in(&controller.logs());
 }
+
+#[tokio::test]
+async fn the_cloned_session_reads_tags_and_is_never_ended_through_the_rest_api() {
+    let setting = Setting::start().await;
+    let Setting { cluster, vcenter, .. } = &setting;
+    vcenter.tag(&vcenter.find("DC0").await, "k8s-region", "north").await;
+    vcenter.tag(&vcenter.find("DC0").await, "k8s-zone", "a").await;
+    setting.hand_out(&vcenter.clone_ticket().await);
+    let controller = setting
+        .controller(setting.config() + "[Labels]\nzone = k8s-zone\nregion = k8s-region\n")
+        .start()
+        .await;
+    cluster.wait_for_node("wrk-1", |node| node.label("topology.kubernetes.io/zone") == Some("a")).await;
+
+    assert!(controller.terminate().await.success());
+    assert!(!vcenter.requests().iter().any(|request| request.target.ends_with("/session")));
+    assert_eq!((vcenter.count("Logout"), vcenter.usage().await), (1, Usage::default()));
+}
