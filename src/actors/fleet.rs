@@ -7,18 +7,40 @@ use std::time::Duration;
 use futures::future::join_all;
 use tokio::sync::watch;
 
+use super::cluster_id::ClusterIdActor;
 use super::credentials::{CredentialActor, Reconfigure, Subscribe};
 use super::discovery::DiscoveryCoordinator;
 use super::mailbox::{Mailbox, Stopped};
 use super::registry::NodeRegistry;
 use super::session::Session;
+use super::zones::ZoneActor;
 use crate::config::Config;
 use crate::metrics::Metrics;
 
-/// A config, and a session for each of its vCenters. A new config makes a new fleet.
+/// A config, and the actors of each of its vCenters. A new config makes a new fleet.
 pub struct Fleet {
     pub config: Arc<Config>,
-    pub sessions: BTreeMap<Arc<str>, Session>,
+    pub sites: BTreeMap<Arc<str>, Site>,
+}
+
+/// The actors of one vCenter.
+#[derive(Clone)]
+pub struct Site {
+    pub session: Session,
+    pub zones: Mailbox<ZoneActor>,
+}
+
+/// Two clients, because RBAC may give the Secrets to another account than the pod's.
+#[derive(Clone)]
+pub struct Clients {
+    pub own: kube::Client,
+    pub secrets: kube::Client,
+}
+
+impl From<kube::Client> for Clients {
+    fn from(own: kube::Client) -> Self {
+        Self { secrets: own.clone(), own }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -47,6 +69,8 @@ impl Default for Settings {
 pub struct Actors {
     pub registry: Mailbox<NodeRegistry>,
     pub discovery: Mailbox<DiscoveryCoordinator>,
+    /// `None` without a cluster.
+    pub cluster_id: Option<Mailbox<ClusterIdActor>>,
     credentials: Mailbox<CredentialActor>,
     fleet: watch::Sender<Arc<Fleet>>,
     settings: Settings,
@@ -57,18 +81,23 @@ impl Actors {
     /// Call this on the actors' thread.
     pub async fn start(
         config: Arc<Config>,
-        kube: Option<kube::Client>,
+        clients: Option<Clients>,
         settings: Settings,
         metrics: Arc<Metrics>,
     ) -> Result<Self, Stopped> {
-        let fleet = watch::Sender::new(Arc::new(Fleet { config: config.clone(), sessions: BTreeMap::new() }));
-        let credentials = Mailbox::start(&metrics, "", CredentialActor::new(config.clone(), kube));
+        let fleet = watch::Sender::new(Arc::new(Fleet { config: config.clone(), sites: BTreeMap::new() }));
+        let (own, secrets) = clients.map(|clients| (clients.own, clients.secrets)).unzip();
+        let cluster_id = own.map(|kube| {
+            let actor = ClusterIdActor::new(kube, &settings.cluster_id_config_map, settings.is_read_only);
+            Mailbox::start(&metrics, "", actor)
+        });
+        let credentials = Mailbox::start(&metrics, "", CredentialActor::new(config.clone(), secrets));
         let discovery =
             DiscoveryCoordinator::new(fleet.subscribe(), settings.search_workers, metrics.clone());
         let discovery = Mailbox::start(&metrics, "", discovery);
         let registry = NodeRegistry::new(fleet.subscribe(), discovery.clone(), metrics.clone());
         let registry = Mailbox::start(&metrics, "", registry);
-        let actors = Self { registry, discovery, credentials, fleet, settings, metrics };
+        let actors = Self { registry, discovery, cluster_id, credentials, fleet, settings, metrics };
         actors.configure(config).await?;
         Ok(actors)
     }
@@ -79,26 +108,29 @@ impl Actors {
 
     /// Sessions that the new config still names live on. Call this on the actors' thread.
     pub async fn configure(&self, config: Arc<Config>) -> Result<(), Stopped> {
-        let mut retired = self.fleet().sessions.clone();
+        let mut retired = self.fleet().sites.clone();
         self.credentials.ask(Reconfigure(config.clone())).await?;
-        let mut sessions = BTreeMap::new();
+        let mut sites = BTreeMap::new();
         for name in config.vcenters.iter().map(|vcenter| &vcenter.name) {
-            let session = match retired.remove(name) {
-                Some(session) => session,
-                None => {
-                    let access = self.credentials.ask(Subscribe(name.clone())).await?;
-                    let (registry, deadline) = (self.registry.clone(), self.settings.request_deadline);
-                    Session::start(name.clone(), access, registry, deadline, &self.metrics).await?
-                }
+            let site = match retired.remove(name) {
+                Some(site) => site,
+                None => self.start_site(name).await?,
             };
-            sessions.insert(name.clone(), session);
+            sites.insert(name.clone(), site);
         }
-        self.fleet.send_replace(Arc::new(Fleet { config, sessions }));
-        join_all(retired.values().map(Session::close)).await;
+        self.fleet.send_replace(Arc::new(Fleet { config, sites }));
+        join_all(retired.values().map(|site| site.session.close())).await;
         Ok(())
     }
 
+    async fn start_site(&self, name: &Arc<str>) -> Result<Site, Stopped> {
+        let access = self.credentials.ask(Subscribe(name.clone())).await?;
+        let (registry, deadline) = (self.registry.clone(), self.settings.request_deadline);
+        let session = Session::start(name.clone(), access, registry, deadline, &self.metrics).await?;
+        Ok(Site { zones: Mailbox::start(&self.metrics, name, ZoneActor::new(session.clone())), session })
+    }
+
     pub async fn log_out(&self) {
-        join_all(self.fleet().sessions.values().map(Session::close)).await;
+        join_all(self.fleet().sites.values().map(|site| site.session.close())).await;
     }
 }

@@ -3,6 +3,7 @@
 mod batch;
 mod binding;
 mod bindings;
+pub mod cluster_id;
 mod credentials;
 mod discovery;
 mod fleet;
@@ -15,11 +16,13 @@ mod search_worker;
 mod secret_feed;
 mod session;
 mod vm_watch;
+pub mod zones;
+mod zoning;
 
 use futures::Stream;
 use tokio::sync::watch;
 
-pub use fleet::{Actors, Settings};
+pub use fleet::{Actors, Clients, Settings, Site};
 pub use look_up::{Rigour, Target};
 pub use mailbox::{Mailbox, Stopped};
 

@@ -75,6 +75,7 @@ async fn start(flags: &ControllerFlags, config: Config) -> anyhow::Result<(Provi
         is_read_only: flags.dry_run,
     };
     let provider = Provider::start(config, Some(identities.readers.clone()), settings).await?;
+    provider.establish_cluster_id();
     if let Some(server) = secure {
         tokio::spawn(server.serve(http::routes(provider.clone())));
     }

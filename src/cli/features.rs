@@ -7,7 +7,8 @@ use clap::Args;
 
 use super::values::{duration, label};
 use crate::config::{Config, Unserved};
-use crate::node::plan::{LifecyclePolicy, Policy};
+use crate::node::lifecycle::LifecyclePolicy;
+use crate::node::plan::Policy;
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Controllers")]

@@ -2,8 +2,9 @@
 
 use super::flags::ControllerFlags;
 use super::values::given;
+use crate::actors::Clients;
 use crate::controllers::service_account;
-use crate::provider::{Clients, ClusterOptions, api_client};
+use crate::provider::{ClusterOptions, api_client};
 
 /// These are cloud-provider-vsphere's accounts, which existing RBAC names.
 const NODE_WRITER: &str = "node-controller";
@@ -20,10 +21,7 @@ impl Identities {
         let mut config = cluster.resolve().await?;
         let own = api_client(config.clone())?;
         if !flags.use_service_account_credentials || flags.dry_run {
-            return Ok(Self {
-                readers: Clients { own: own.clone(), secrets: own.clone() },
-                node_writer: own,
-            });
+            return Ok(Self { readers: own.clone().into(), node_writer: own });
         }
         // The API server would take the pod's client certificate in preference to a token.
         config.auth_info = Default::default();

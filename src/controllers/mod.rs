@@ -4,6 +4,7 @@ mod api;
 mod election;
 mod events;
 mod lease;
+mod memory;
 mod node;
 mod queue;
 mod reconcile;

@@ -1,23 +1,26 @@
 //! [`Provider`], the library's handle on the running actors.
 
 mod cluster;
+mod cluster_id;
 mod error;
 mod instances;
 mod machine;
 mod node_feed;
 mod runtime;
+mod zones;
 
 use std::path::Path;
 use std::sync::Arc;
 
 use tokio::sync::watch;
 
-pub(crate) use cluster::{Clients, ClusterOptions, DEADLINE as API_DEADLINE, client as api_client};
+pub(crate) use cluster::{ClusterOptions, DEADLINE as API_DEADLINE, client as api_client};
 pub use error::Error;
 pub use instances::Instance;
 pub use machine::Machine;
+pub use zones::Host;
 
-use crate::actors::{Actors, Settings};
+use crate::actors::{Actors, Clients, Settings};
 use crate::config::Config;
 use crate::metrics::Metrics;
 
@@ -59,8 +62,7 @@ impl Provider {
     pub async fn connect_to_cluster(config: Config, kubeconfig: Option<&Path>) -> Result<Self, Error> {
         let options =
             ClusterOptions { kubeconfig: kubeconfig.map(Path::to_owned), ..ClusterOptions::default() };
-        let own = options.connect().await?;
-        let clients = Clients { secrets: own.clone(), own };
+        let clients = options.connect().await?.into();
         let provider = Self::start(config, Some(clients), Settings::default()).await?;
         let mut listing = provider.listing.clone();
         _ = tokio::time::timeout(API_DEADLINE, listing.wait_for(Result::is_ok)).await;
@@ -74,12 +76,11 @@ impl Provider {
         settings: Settings,
     ) -> Result<Self, Error> {
         let metrics = Metrics::new();
-        let (kube, secrets) = clients.map(|clients| (clients.own, clients.secrets)).unzip();
-        let starting = Actors::start(Arc::new(config), secrets, settings, metrics.clone());
+        let starting = Actors::start(Arc::new(config), clients.clone(), settings, metrics.clone());
         let (runtime, actors) = runtime::ActorThread::spawn(starting).await?;
         let (report, listing) = watch::channel(Err("the Nodes have not been listed yet".to_owned()));
-        if let Some(kube) = kube {
-            runtime.run(node_feed::run(kube, actors.registry.clone(), report));
+        if let Some(clients) = clients {
+            runtime.run(node_feed::run(clients.own, actors.registry.clone(), report));
         }
         Ok(Self { actors, metrics, listing, runtime: Arc::new(runtime) })
     }

@@ -27,7 +27,10 @@ async fn each_kind_of_work_is_done_as_upstreams_account_for_it() {
     let controller = command.flag(FLAG).flag("--v=9").start().await;
     cluster.wait_for_event("wrk-1", "Synced").await;
 
-    let pods = |call: &ApiCall| call.resource == "leases" || call.resource == "nodes" && call.verb == "watch";
+    let pods = |call: &ApiCall| {
+        ["leases", "configmaps"].contains(&call.resource.as_str())
+            || call.resource == "nodes" && call.verb == "watch"
+    };
     assert_eq!(accounts_behind(&cluster, pods), ["cloud-controller-manager"]);
     assert_eq!(accounts_behind(&cluster, ApiCall::is_node_write), ["node-controller"]);
     assert_eq!(
