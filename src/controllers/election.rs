@@ -22,6 +22,8 @@ use crate::metrics::Metrics;
 use crate::node::notice::Notice;
 
 const RELEASE_DEADLINE: Duration = Duration::from_secs(5);
+const RELEASE_RETRIES: usize = 4;
+const RELEASE_PAUSE: Duration = Duration::from_millis(100);
 const CONFLICT: Option<u16> = Some(409);
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -69,11 +71,15 @@ impl Election {
     pub async fn release(&self) {
         self.is_leader.set(0);
         let vacating = async {
-            match self.lock.vacate().await {
-                // A renewal that was dropped on its way may have landed in between.
-                Err(error) if error.code() == CONFLICT => self.lock.vacate().await,
-                vacated => vacated,
+            // What was dropped on its way can spoil an attempt: a renewal may yet land and conflict, and a
+            // pooled connection may be closing.
+            for _ in 0..RELEASE_RETRIES {
+                if let Ok(was_ours) = self.lock.vacate().await {
+                    return Ok(was_ours);
+                }
+                sleep(RELEASE_PAUSE).await;
             }
+            self.lock.vacate().await
         };
         match timeout(RELEASE_DEADLINE, vacating).await {
             Ok(Ok(true)) => tracing::info!("released the Lease"),
@@ -169,6 +175,8 @@ async fn until<T>(deadline: &Cell<Instant>, work: impl Future<Output = T>) -> Op
 mod tests {
     use std::future::{pending, ready};
 
+    use kube::client::Body;
+
     use super::*;
 
     const SECOND: Duration = Duration::from_secs(1);
@@ -188,5 +196,32 @@ mod tests {
             pending::<()>().await;
         };
         assert_eq!((until(&deadline, work).await, start.elapsed()), (None, 5 * SECOND));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_release_outlasts_a_closed_connection_and_a_conflict() {
+        let ours = r#"{"metadata": {}, "spec": {"holderIdentity": "us"}}"#;
+        let conflict = r#"{"status": "Failure", "code": 409}"#;
+        let mut script =
+            [None, Some((200, ours)), Some((409, conflict)), Some((200, ours)), Some((200, ours))]
+                .into_iter();
+        let (record, methods) = std::sync::mpsc::channel();
+        let api = tower::service_fn(move |request: hyper::Request<Body>| {
+            record.send(request.method().to_string()).unwrap();
+            ready(script.next().flatten().ok_or("connection closed").map(|(status, body)| {
+                hyper::Response::builder().status(status).body(Body::from(Vec::from(body))).unwrap()
+            }))
+        });
+        let options = LeaseOptions {
+            namespace: "a".into(),
+            name: "b".into(),
+            duration: 15 * SECOND,
+            renew_deadline: 10 * SECOND,
+            retry_period: 2 * SECOND,
+        };
+        let mut election = Election::new(kube::Client::new(api, "a"), options, Metrics::new());
+        election.lock.identity = "us".into();
+        election.release().await;
+        assert_eq!(Vec::from_iter(methods.try_iter()), ["GET", "GET", "PUT", "GET", "PUT"]);
     }
 }
