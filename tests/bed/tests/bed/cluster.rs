@@ -19,12 +19,12 @@ async fn the_controller_has_upstreams_permissions_until_granted_more() {
 
     let maps = Api::<ConfigMap>::namespaced(client, "kube-system");
     maps.get_opt("extension-apiserver-authentication").await.unwrap();
-    maps.get_opt("ingress-uid").await.unwrap_err();
+    maps.get_opt("settings").await.unwrap_err();
     let refused =
         eventually("an audit line", async || cluster.forbidden_calls(), |calls| !calls.is_empty()).await;
-    assert_eq!(refused[0].name, "ingress-uid");
+    assert_eq!(refused[0].name, "settings");
     cluster.grant("", "configmaps", &["get"]).await;
-    assert_eq!(maps.get_opt("ingress-uid").await.unwrap(), None);
+    assert_eq!(maps.get_opt("settings").await.unwrap(), None);
 }
 
 #[tokio::test]
