@@ -112,7 +112,7 @@ case ${1-} in
     step install_kubernetes bin/kube-apiserver
     require openssl "OpenSSL 3"
     provide_xmlsec
-    step build_etcd_and_vcsim bin/vcsim tests/bed/servers/go.{mod,sum} tests/bed/servers/*/*.go
+    step build_etcd_and_vcsim bin/vcsim tests/bed/servers/go.{mod,sum} tests/bed/servers/{*,*/*}/*.go
     step dump_vsphere_schema vsphere-schema.json scripts/dump_vsphere_schema.py
     ;;
   lint)

@@ -28,6 +28,7 @@ func mountControl(service *simulator.Service, logins *logins) error {
 		"rename":        operation(inventory.rename),
 		"create-folder": operation(inventory.createFolder),
 		"create-vms":    operation(inventory.createVMs),
+		"list-vms":      operation(inventory.listVMs),
 		"change-vm":     operation(inventory.changeVM),
 		"relocate-vm":   operation(inventory.relocateVM),
 		"unregister-vm": operation(inventory.unregisterVM),

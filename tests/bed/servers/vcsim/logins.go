@@ -107,7 +107,7 @@ func (l *logins) cloneTicket(ctx context.Context, _ nothing) (string, error) {
 func (l *logins) shareWithTagging() {
 	tagging := l.restHandler()
 	l.service.ServeMux.HandleFunc("/rest/com/vmware/cis/tagging/", func(w http.ResponseWriter, r *http.Request) {
-		if slices.Contains(l.soapSessions(), r.Header.Get(restSessionHeader)) {
+		if l.isSession(r.Header.Get(restSessionHeader)) {
 			l.withRESTSessions(func(sessions map[string]*rest.Session) { sessions[standInSession] = &rest.Session{} })
 			r.Header.Set(restSessionHeader, standInSession)
 		}
@@ -134,6 +134,10 @@ func (l *logins) soapSessions() (keys []string) {
 		keys = append(keys, session.Key)
 	}
 	return keys
+}
+
+func (l *logins) isSession(key string) bool {
+	return slices.Contains(l.soapSessions(), key)
 }
 
 func (l *logins) terminate(key string) {

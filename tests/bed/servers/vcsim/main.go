@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log"
 	"net/url"
+	"os"
 	"os/signal"
 	"strconv"
 	"strings"
@@ -20,6 +21,8 @@ import (
 	_ "github.com/vmware/govmomi/pbm/simulator"
 	_ "github.com/vmware/govmomi/sts/simulator"
 	_ "github.com/vmware/govmomi/vapi/simulator"
+
+	"testbed/servers/vcsim/storage"
 )
 
 var (
@@ -31,6 +34,7 @@ var (
 	password       = flag.String("password", "", "that user's password")
 	serveControl   = flag.Bool("control", false, "serve the unauthenticated control API under /control/")
 	sharedSessions = flag.Bool("shared-sessions", false, "let a SOAP session read tags, as vCenter 8.0 U3 does")
+	strictStorage  = flag.Bool("strict-storage", false, "give disks, datastores and policies the rules of vCenter")
 )
 
 func main() {
@@ -100,6 +104,20 @@ func serve(model *simulator.Model) error {
 
 	if *sharedSessions {
 		logins.shareWithTagging()
+	}
+	if *strictStorage {
+		scratch, err := os.MkdirTemp("", "storage")
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(scratch)
+		store, err := storage.Install(service, scratch, logins.isSession)
+		if err != nil {
+			return err
+		}
+		if *serveControl {
+			mountStorageControl(service.ServeMux, store)
+		}
 	}
 	if *serveControl {
 		if err := mountControl(service, logins); err != nil {

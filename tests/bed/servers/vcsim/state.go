@@ -12,6 +12,7 @@ type vmState struct {
 	Power       types.VirtualMachinePowerState
 	Connection  types.VirtualMachineConnectionState
 	Role        string
+	Annotation  string
 	Guest       *guest
 	ExtraConfig map[string]string
 }

@@ -15,6 +15,8 @@ type vmSpec struct {
 	Folder, Pool        *reference
 	CPUs                int32
 	MemoryMB            int64
+	BootController      string
+	DiskUUIDEnabled     bool
 	State               vmState
 }
 
@@ -62,6 +64,7 @@ func (i *inventory) createVM(ctx context.Context, spec vmSpec, host *simulator.H
 		GuestId:  spec.GuestID,
 		NumCPUs:  spec.CPUs,
 		MemoryMB: spec.MemoryMB,
+		Flags:    &types.VirtualMachineFlagInfo{DiskUuidEnabled: &spec.DiskUUIDEnabled},
 		Files:    &types.VirtualMachineFileInfo{VmPathName: "[" + datastore.Name + "]"},
 	}
 	result, err := i.finish(object.NewFolder(i.client, folder).CreateVM(
@@ -70,13 +73,18 @@ func (i *inventory) createVM(ctx context.Context, spec vmSpec, host *simulator.H
 		return reference{}, err
 	}
 	vm := referenceTo(result.(types.ManagedObjectReference))
+	if spec.BootController != "" {
+		if err := i.addBootDisk(ctx, vm, spec.BootController); err != nil {
+			return vm, err
+		}
+	}
 	_, err = i.changeVM(ctx, vmChange{VM: vm, State: spec.State})
 	return vm, err
 }
 
 func (i *inventory) changeVM(ctx context.Context, change vmChange) (nothing, error) {
-	if options := change.State.options(); options != nil {
-		spec := types.VirtualMachineConfigSpec{ExtraConfig: options}
+	if options := change.State.options(); options != nil || change.State.Annotation != "" {
+		spec := types.VirtualMachineConfigSpec{ExtraConfig: options, Annotation: change.State.Annotation}
 		if _, err := i.finish(i.vm(change.VM).Reconfigure(ctx, spec)); err != nil {
 			return nothing{}, err
 		}
