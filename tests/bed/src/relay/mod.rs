@@ -96,6 +96,10 @@ impl Relay {
                 Effect::Delay(delay) => tokio::time::sleep(delay).await,
                 Effect::Hang => drop(removed.wait_for(|removed| *removed).await),
                 Effect::Reset => return Err(io::ErrorKind::ConnectionReset.into()),
+                Effect::LoseReply => {
+                    drop(self.reply_as_vcenter(request).await);
+                    return Err(io::ErrorKind::ConnectionReset.into());
+                }
                 Effect::Answer(reply) => return Ok(reply),
                 Effect::Rewrite(_) => unreachable!("rewrites are matched when the reply arrives"),
             }

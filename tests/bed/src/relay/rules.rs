@@ -30,6 +30,7 @@ pub(super) enum Effect {
     Delay(Duration),
     Hang,
     Reset,
+    LoseReply,
     Answer(Reply),
     Rewrite(Rewrite),
 }
@@ -71,6 +72,11 @@ impl Trigger {
     /// Resets the connection without passing the request on.
     pub fn reset(self) -> Rule {
         self.causes(Effect::Reset)
+    }
+
+    /// Passes the request on, and resets the connection in place of the reply.
+    pub fn lose_reply(self) -> Rule {
+        self.causes(Effect::LoseReply)
     }
 
     /// Answers 503 with HTML.
@@ -141,7 +147,7 @@ impl Rules {
         for entry in &mut self.0 {
             if !matches!(entry.rule.effect, Effect::Rewrite(_)) && entry.fires_on(request) {
                 effects.push((entry.rule.effect.clone(), entry.removed.subscribe()));
-                if matches!(entry.rule.effect, Effect::Reset | Effect::Answer(_)) {
+                if matches!(entry.rule.effect, Effect::Reset | Effect::LoseReply | Effect::Answer(_)) {
                     break;
                 }
             }
