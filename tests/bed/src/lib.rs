@@ -19,7 +19,9 @@ mod vcenter;
 mod wait;
 mod xml;
 
-pub use cluster::{ApiCall, ApiRelay, Cluster, NodeFacts, SHUTDOWN_TAINT, TestNode, UNINITIALIZED_TAINT};
+pub use cluster::{
+    ApiCall, ApiRelay, Cluster, NodeFacts, SHUTDOWN_TAINT, TestAttachment, TestNode, UNINITIALIZED_TAINT,
+};
 pub use controller::{Controller, ControllerCommand};
 pub use metrics::Metrics;
 pub use net::ReservedPort;
@@ -29,6 +31,8 @@ pub use relay::{Reply, Request, Rule, RuleId, Trigger};
 pub use solution_user::SolutionUser;
 pub use tools::tool;
 pub use vcenter::{
-    ConnectionState, Guest, Nic, ObjectRef, Power, Role, Usage, VCenter, VCenterOptions, Vm, VmSpec,
+    AttachedDisk, ConnectionState, Datastore, DatastoreSpec, DiskFile, DiskMode, FirstClassDisk, GIB, Guest,
+    MIB, Mount, Nic, ObjectRef, Power, Role, ScsiController, ScsiKind, TaskKind, Usage, VCenter,
+    VCenterOptions, Vm, VmSpec,
 };
 pub use wait::{consistently, eventually, eventually_within};

@@ -7,6 +7,7 @@ mod relay;
 mod secrets;
 mod servers;
 mod test_node;
+mod volumes;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
@@ -20,6 +21,7 @@ pub use audit::ApiCall;
 pub use nodes::{NodeFacts, SHUTDOWN_TAINT, UNINITIALIZED_TAINT};
 pub use relay::ApiRelay;
 pub use test_node::TestNode;
+pub use volumes::TestAttachment;
 
 use crate::net::ReservedPort;
 use crate::process::Process;

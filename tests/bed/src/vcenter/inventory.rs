@@ -81,6 +81,11 @@ impl VCenter {
             .await;
     }
 
+    /// Sets `config.annotation` to a text that is not empty.
+    pub async fn set_annotation(&self, vm: &Vm, text: &str) {
+        self.change(vm, VmState { annotation: Some(text.into()), ..VmState::default() }).await;
+    }
+
     /// Moves the VM to the named host of its datacenter, and into that host's root resource pool.
     pub async fn relocate(&self, vm: &Vm, host: &str) {
         self.simulator.tell("relocate-vm", json!({ "vm": vm.reference, "host": host })).await;
@@ -96,7 +101,7 @@ impl VCenter {
         self.create_vm(vm.spec.clone()).await
     }
 
-    /// Deletes the VM, running or not.
+    /// Deletes the VM, running or not, and its disks that lack `keepAfterDeleteVm`.
     pub async fn destroy(&self, vm: &Vm) {
         self.simulator.tell("destroy-vm", &vm.reference).await;
     }

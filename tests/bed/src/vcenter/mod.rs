@@ -1,11 +1,16 @@
 //! A simulated vCenter: vcsim behind the relay.
 
+mod datastores;
+mod devices;
+mod disk_files;
 mod inventory;
 mod logins;
 mod options;
 mod simulator;
+mod tasks;
 mod traffic;
 mod vm;
+mod vm_listing;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
@@ -14,9 +19,13 @@ use std::sync::atomic::{AtomicU8, Ordering};
 
 use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, SHA256};
 
+pub use datastores::{Datastore, DatastoreSpec, GIB, MIB, Mount};
+pub use devices::{AttachedDisk, DiskMode, ScsiController, ScsiKind};
+pub use disk_files::{DiskFile, FirstClassDisk};
 pub use inventory::ObjectRef;
 pub use logins::Usage;
 pub use options::VCenterOptions;
+pub use tasks::TaskKind;
 pub use vm::{ConnectionState, Guest, Nic, Power, Role, Vm, VmSpec};
 
 use crate::net::{ReservedPort, TcpServer};

@@ -20,6 +20,8 @@ pub struct VCenterOptions {
     pub esxi: bool,
     /// Let a SOAP session's key authenticate tag requests.
     pub shared_sessions: bool,
+    /// Give disks, datastores and policies the rules of vCenter. The methods that arrange storage need it.
+    pub strict_storage: bool,
     /// The newest API version on offer.
     pub api_version: String,
     /// The only user accepted.
@@ -39,6 +41,7 @@ impl Default for VCenterOptions {
             pools: 0,
             esxi: false,
             shared_sessions: false,
+            strict_storage: true,
             api_version: "8.0.3.0".into(),
             user: "k8s@vsphere.local".into(),
             password: "simulated-Pa55".into(),
@@ -47,7 +50,7 @@ impl Default for VCenterOptions {
 }
 
 impl VCenterOptions {
-    pub(super) fn flags(&self) -> [String; 11] {
+    pub(super) fn flags(&self) -> [String; 12] {
         [
             format!("-dc={}", self.datacenters),
             format!("-folder={}", self.folders),
@@ -57,6 +60,7 @@ impl VCenterOptions {
             format!("-pool={}", self.pools),
             format!("-esx={}", self.esxi),
             format!("-shared-sessions={}", self.shared_sessions),
+            format!("-strict-storage={}", self.strict_storage),
             format!("-api-version={}", self.api_version),
             format!("-username={}", self.user),
             format!("-password={}", self.password),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use uuid::Uuid;
 
-use super::ObjectRef;
+use super::{ObjectRef, ScsiKind};
 
 /// A VM that was created.
 #[derive(Debug, Clone)]
@@ -45,6 +45,8 @@ pub struct VmSpec {
     pool: Option<ObjectRef>,
     cpus: u32,
     memory_mb: u64,
+    boot_controller: Option<ScsiKind>,
+    disk_uuid_enabled: bool,
     state: VmState,
 }
 
@@ -55,6 +57,7 @@ pub(super) struct VmState {
     pub power: Option<Power>,
     pub connection: Option<ConnectionState>,
     pub role: Option<Role>,
+    pub annotation: Option<String>,
     pub guest: Option<Guest>,
     pub extra_config: BTreeMap<String, String>,
 }
@@ -123,6 +126,22 @@ impl VmSpec {
     /// Adds an entry to `config.extraConfig`.
     pub fn extra_config(mut self, key: &str, value: &str) -> Self {
         self.state.extra_config.insert(key.into(), value.into());
+        self
+    }
+
+    /// Gives it a thin, dependent disk on `LocalDS_0`, at unit 0 of a controller on bus 0.
+    pub fn boot_disk(self, controller: ScsiKind) -> Self {
+        Self { boot_controller: Some(controller), ..self }
+    }
+
+    /// Sets `disk.EnableUUID`, and with it `config.flags.diskUuidEnabled`.
+    pub fn enable_disk_uuid(self) -> Self {
+        Self { disk_uuid_enabled: true, ..self }.extra_config("disk.EnableUUID", "TRUE")
+    }
+
+    /// Sets `config.annotation`.
+    pub fn annotation(mut self, text: &str) -> Self {
+        self.state.annotation = Some(text.into());
         self
     }
 
