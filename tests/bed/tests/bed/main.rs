@@ -2,6 +2,8 @@
 
 mod client;
 mod cluster;
+mod cluster_volumes;
 mod controller;
 mod inventory;
 mod relay;
+mod storage;
