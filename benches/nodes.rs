@@ -9,10 +9,42 @@ const SAMPLES: usize = 10;
 
 #[tokio::main]
 async fn main() {
+    small_cluster().await;
+    large_zoned_cluster().await;
+    stale_password().await;
+}
+
+async fn small_cluster() {
     let (cluster, vcenter, vms) = estate(100).await;
     let _controller = cold_start(&cluster, &vcenter, "", "100 Nodes").await;
     address_change(&cluster, &vcenter, &vms).await;
     idle(&cluster, &vcenter).await;
+    shutdown(&cluster, &vcenter, &vms).await;
+}
+
+async fn large_zoned_cluster() {
+    let (cluster, vcenter, _) = estate(1000).await;
+    for datacenter in ["DC0", "DC1", "DC2", "DC3"] {
+        vcenter.tag(&vcenter.find(datacenter).await, "region", datacenter).await;
+        let compute = format!("{datacenter}_C0");
+        vcenter.tag(&vcenter.find(&compute).await, "zone", &compute).await;
+    }
+    cold_start(&cluster, &vcenter, "[Labels]\nzone = zone\nregion = region\n", "1,000 zoned Nodes").await;
+}
+
+async fn stale_password() {
+    let (cluster, vcenter, _) = estate(10).await;
+    let keys = ["username", "password"].map(|key| format!("{}.{key}", vcenter.host()));
+    let store = async |password| cluster.put_secret("login", &[(&keys[0], vcenter.user()), (&keys[1], password)]).await;
+    store("stale").await;
+    let config = vcenter.ini_address() + &vcenter.ini_trust() + "secret-name = login\nsecret-namespace = kube-system\n";
+    let _controller = Controller::command(BINARY, cluster.controller_kubeconfig(), config).start().await;
+    tokio::time::sleep(Duration::from_secs(180)).await;
+    report("A stale password for 3 minutes, 10 Nodes waiting", format!("{} login", vcenter.count("Login")));
+    let started = Instant::now();
+    store(vcenter.password()).await;
+    cluster.wait_until_all_initialized().await;
+    report("From the corrected Secret to those Nodes being initialised", format!("{:.0?}", started.elapsed()));
 }
 
 fn report(work: &str, result: String) {
@@ -67,6 +99,17 @@ async fn address_change(cluster: &Cluster, vcenter: &VCenter, vms: &[Vm]) {
     slowest("A new address reaches its Node", vms, async |vm| {
         vcenter.set_guest(vm, Guest::with_ip(&vm.name, "192.0.2.1")).await;
         cluster.wait_for_node(&vm.name, |node| node.addresses("InternalIP") == ["192.0.2.1"]).await;
+    })
+    .await;
+}
+
+async fn shutdown(cluster: &Cluster, vcenter: &VCenter, vms: &[Vm]) {
+    for vm in &vms[..SAMPLES] {
+        cluster.set_ready(&vm.name, false).await;
+    }
+    slowest("The shutdown taint follows a power-off", vms, async |vm| {
+        vcenter.set_power(vm, Power::PoweredOff).await;
+        cluster.wait_for_node(&vm.name, |node| node.has_taint(SHUTDOWN_TAINT)).await;
     })
     .await;
 }
