@@ -10,15 +10,18 @@ mod backoff;
 mod cli;
 mod config;
 mod controllers;
+mod error;
 mod http;
 mod metrics;
 mod node;
 mod provider;
 mod vclib;
+mod volume;
 
 #[doc(hidden)]
 pub use cli::main;
 pub use config::{Config, ConfigError};
+pub use error::Error;
 pub use node::addresses::{Address, AddressKind};
 pub use node::zones::Zone;
-pub use provider::{Error, Host, Instance, Machine, Provider};
+pub use provider::{Attachment, Host, Instance, Machine, Provider, Volume, VolumeListing, VolumeRequest};

@@ -1,6 +1,7 @@
 //! Every metric that the process serves. Each label comes from a closed set or from the config.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use prometheus_client::encoding::text;
 use prometheus_client::metrics::counter::Counter;
@@ -29,6 +30,40 @@ pub struct Metrics {
     pub events_dropped: Counter,
     pub taint_removal_delay: Histogram,
     pub initial_sync_delay: Histogram,
+    pub api_requests: Timed,
+    pub operations: Timed,
+}
+
+/// One of the in-tree provider's pairs of metrics: the durations of successes, and a count of failures.
+pub struct Timed {
+    label: &'static str,
+    seconds: Family<Labels<1>, Histogram>,
+    /// A gauge, because a counter's name would gain `_total`, which existing queries lack.
+    errors: Family<Labels<1>, Gauge>,
+}
+
+impl Timed {
+    fn new(registry: &mut Registry, stem: &str, label: &'static str) -> Self {
+        let histogram: fn() -> Histogram =
+            || Histogram::new([0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0]);
+        let name = |suffix| format!("cloudprovider_vsphere_{stem}_{suffix}");
+        let seconds = add(
+            registry,
+            &name("duration_seconds"),
+            "Duration of those that succeeded",
+            Family::new_with_constructor(histogram),
+        );
+        Self { label, seconds, errors: plain(registry, &name("errors"), "Count of those that failed") }
+    }
+
+    pub async fn time<T, E>(&self, name: &str, work: impl Future<Output = Result<T, E>>) -> Result<T, E> {
+        let (started, result, labels) = (Instant::now(), work.await, [(self.label, name.to_owned())]);
+        match result {
+            Ok(_) => self.seconds.get_or_create(&labels).observe(started.elapsed().as_secs_f64()),
+            Err(_) => _ = self.errors.get_or_create(&labels).inc(),
+        }
+        result
+    }
 }
 
 impl Metrics {
@@ -69,6 +104,8 @@ impl Metrics {
                 "Time from a Node's creation to the end of its initialisation",
                 node_age(),
             ),
+            api_requests: Timed::new(r, "api_request", "request"),
+            operations: Timed::new(r, "operation", "operation"),
             registry,
         })
     }

@@ -105,18 +105,19 @@ impl Batch {
         if self.datacenters.is_empty() {
             return vec![Ok(Scope::default())];
         }
-        let all = match self.session.call(|client| async move { client.datacenters().await }).await {
-            Ok(all) => all,
-            Err(error) => return vec![Err(error)],
-        };
-        let scope = |name: &String| match Datacenter::select(&all, name) {
-            Ok(datacenter) => Ok(Scope { datacenter: Some(datacenter.clone()), vm_count: 0 }),
-            Err(error) => {
-                tracing::warn!(vcenter = &*self.session.name, "{error}");
-                Err(error)
-            }
-        };
-        self.datacenters.iter().map(scope).collect()
+        let names = &self.datacenters;
+        let datacenters =
+            match self.session.call(|client| async move { client.datacenters(names).await }).await {
+                Ok(datacenters) => datacenters,
+                Err(error) => return vec![Err(error)],
+            };
+        for error in datacenters.iter().filter_map(|datacenter| datacenter.as_ref().err()) {
+            tracing::warn!(vcenter = &*self.session.name, "{error}");
+        }
+        datacenters
+            .into_iter()
+            .map(|datacenter| Ok(Scope { datacenter: Some(datacenter?), vm_count: 0 }))
+            .collect()
     }
 
     async fn read(&self, leads: Vec<Leads>) -> Vec<Findings> {

@@ -10,10 +10,14 @@ use tokio::sync::watch;
 use super::cluster_id::ClusterIdActor;
 use super::credentials::{CredentialActor, Reconfigure, Subscribe};
 use super::discovery::DiscoveryCoordinator;
+use super::disk_queue::DiskQueueActor;
 use super::mailbox::{Mailbox, Stopped};
 use super::registry::NodeRegistry;
 use super::session::Session;
-use super::zones::ZoneActor;
+use super::site::Site;
+use super::tasks::Progress;
+use super::vm_watch::Audience;
+use super::volume_map::VolumeMapActor;
 use crate::config::Config;
 use crate::metrics::Metrics;
 
@@ -21,13 +25,6 @@ use crate::metrics::Metrics;
 pub struct Fleet {
     pub config: Arc<Config>,
     pub sites: BTreeMap<Arc<str>, Site>,
-}
-
-/// The actors of one vCenter.
-#[derive(Clone)]
-pub struct Site {
-    pub session: Session,
-    pub zones: Mailbox<ZoneActor>,
 }
 
 #[derive(Clone, Debug)]
@@ -38,6 +35,9 @@ pub struct Settings {
     pub cluster_id_config_map: String,
     /// Write nothing to the cluster, not even that ConfigMap.
     pub is_read_only: bool,
+    /// Have the watch cover the VMs' disks too.
+    pub watches_disks: bool,
+    pub progress: Option<Progress>,
 }
 
 impl Default for Settings {
@@ -47,6 +47,8 @@ impl Default for Settings {
             request_deadline: Duration::from_secs(30),
             cluster_id_config_map: "ingress-uid".into(),
             is_read_only: false,
+            watches_disks: true,
+            progress: None,
         }
     }
 }
@@ -58,6 +60,8 @@ pub struct Actors {
     pub discovery: Mailbox<DiscoveryCoordinator>,
     /// `None` without a cluster.
     pub cluster_id: Option<Mailbox<ClusterIdActor>>,
+    pub volume_map: Mailbox<VolumeMapActor>,
+    pub disk_queue: Mailbox<DiskQueueActor>,
     credentials: Mailbox<CredentialActor>,
     fleet: watch::Sender<Arc<Fleet>>,
     settings: Settings,
@@ -83,7 +87,19 @@ impl Actors {
         let discovery = Mailbox::start(&metrics, "", discovery);
         let registry = NodeRegistry::new(fleet.subscribe(), discovery.clone(), metrics.clone());
         let registry = Mailbox::start(&metrics, "", registry);
-        let actors = Self { registry, discovery, cluster_id, credentials, fleet, settings, metrics };
+        let volume_map = Mailbox::start(&metrics, "", VolumeMapActor::default());
+        let disk_queue = Mailbox::start(&metrics, "", DiskQueueActor::default());
+        let actors = Self {
+            registry,
+            discovery,
+            cluster_id,
+            volume_map,
+            disk_queue,
+            credentials,
+            fleet,
+            settings,
+            metrics,
+        };
         actors.configure(config).await?;
         Ok(actors)
     }
@@ -111,9 +127,11 @@ impl Actors {
 
     async fn start_site(&self, name: &Arc<str>) -> Result<Site, Stopped> {
         let access = self.credentials.ask(Subscribe(name.clone())).await?;
-        let (registry, deadline) = (self.registry.clone(), self.settings.request_deadline);
-        let session = Session::start(name.clone(), access, registry, deadline, &self.metrics).await?;
-        Ok(Site { zones: Mailbox::start(&self.metrics, name, ZoneActor::new(session.clone())), session })
+        let volume_map = self.settings.watches_disks.then(|| self.volume_map.clone());
+        let (audience, deadline) =
+            (Audience { registry: self.registry.clone(), volume_map }, self.settings.request_deadline);
+        let session = Session::start(name.clone(), access, audience, deadline, &self.metrics).await?;
+        Ok(Site::start(session, self.settings.progress.clone(), &self.metrics))
     }
 
     pub async fn log_out(&self) {

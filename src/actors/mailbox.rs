@@ -22,6 +22,12 @@ const CAPACITY: usize = 8192;
 #[error("the provider has stopped")]
 pub struct Stopped;
 
+impl From<Stopped> for crate::error::Error {
+    fn from(stopped: Stopped) -> Self {
+        Self::unknown(stopped)
+    }
+}
+
 pub struct Mailbox<A: Actor> {
     address: Addr<A>,
     meter: Arc<Meter>,

@@ -3,9 +3,12 @@
 mod batch;
 mod binding;
 mod bindings;
+pub mod cache;
 pub mod cluster_id;
 mod credentials;
 mod discovery;
+mod disk_batch;
+pub mod disk_queue;
 mod fleet;
 mod login_gate;
 mod look_up;
@@ -15,16 +18,20 @@ pub mod registry;
 mod search_worker;
 mod secret_feed;
 mod session;
+mod site;
+mod tasks;
 mod vm_watch;
+pub mod volume_map;
 pub mod zones;
 mod zoning;
 
 use futures::Stream;
 use tokio::sync::watch;
 
-pub use fleet::{Actors, Settings, Site};
+pub use fleet::{Actors, Settings};
 pub use look_up::{Rigour, Target};
 pub use mailbox::{Mailbox, Stopped};
+pub use site::Site;
 
 /// One item for each change to a watched value.
 fn changes<T>(receiver: watch::Receiver<T>) -> impl Stream<Item = ()> {

@@ -9,9 +9,10 @@ use tokio::sync::{Notify, watch};
 
 use super::bindings::{Bindings, Errand};
 use super::discovery::DiscoveryCoordinator;
-use super::fleet::{Fleet, Site};
+use super::fleet::Fleet;
 use super::look_up::Target;
 use super::mailbox::{Mailbox, metered};
+use super::site::Site;
 use super::zones::ZonesOfVms;
 use crate::config::ZoneCategories;
 use crate::metrics::Metrics;
@@ -185,13 +186,17 @@ impl Handler<NodeUpdate> for NodeRegistry {
     }
 }
 
+#[derive(Clone)]
 pub(super) enum WatchEvent {
+    /// A new watch is about to show every member.
+    Starting,
+    /// It has.
     Running,
     Changed(Vec<Change>),
     Lost(String),
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 #[rtype(result = "()")]
 pub(super) struct WatchReport {
     pub vcenter: Arc<str>,
@@ -203,6 +208,7 @@ impl Handler<WatchReport> for NodeRegistry {
 
     fn handle(&mut self, WatchReport { vcenter, event }: WatchReport, context: &mut Context<Self>) {
         let state = match event {
+            WatchEvent::Starting => return,
             WatchEvent::Running => Ok(()),
             WatchEvent::Lost(why) => Err(why),
             WatchEvent::Changed(changes) => {
@@ -266,6 +272,19 @@ impl Handler<GetNode> for NodeRegistry {
             GetNode::WithUuid(uuid) => self.state.name_with(uuid)?,
         };
         self.state.view(&name).zip(self.state.target(&name))
+    }
+}
+
+#[derive(Message)]
+#[rtype(result = "Vec<(NodeView, Target)>")]
+pub struct GetNodes;
+
+impl Handler<GetNodes> for NodeRegistry {
+    type Result = Vec<(NodeView, Target)>;
+
+    fn handle(&mut self, _: GetNodes, _: &mut Context<Self>) -> Self::Result {
+        let names = self.state.names_where(|_| true);
+        names.iter().filter_map(|name| self.state.view(name).zip(self.state.target(name))).collect()
     }
 }
 

@@ -11,7 +11,7 @@ use super::questions::Question;
 use super::session::Session;
 use crate::node::identity::{BiosUuid, Key, ObjectId};
 use crate::node::matching::Vm;
-use crate::vclib::{Client, FaultKind, MoRef, PAGE_SIZE, Result, VmFacts, VmSummary};
+use crate::vclib::{Client, Detail, FaultKind, MoRef, PAGE_SIZE, Result, VmFacts, VmSummary};
 
 /// A page of VMs costs vCenter about as much as this many look-ups in its index.
 const PAGE_COST: usize = 4;
@@ -164,7 +164,7 @@ impl Handler<Read> for SearchWorker {
 
 impl Read {
     async fn run(&self, client: Client) -> Result<HashMap<MoRef, Vm>> {
-        let mut read = client.read_vms(&Vec::from_iter(self.vms.iter().cloned())).await?;
+        let mut read = client.read_vms(&Vec::from_iter(self.vms.iter().cloned()), Detail::Node).await?;
         let is_not_found = |facts: &VmFacts| {
             facts.fault.as_ref().is_some_and(|it| it.kind == FaultKind::ManagedObjectNotFound)
         };

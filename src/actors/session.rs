@@ -18,8 +18,7 @@ use self::rest_login::RestLogin;
 use super::credentials::{Access, CurrentAccess};
 use super::login_gate::{LoginGate, REFUSAL_PAUSE, refusal};
 use super::mailbox::{Mailbox, Stopped, metered};
-use super::registry::NodeRegistry;
-use super::vm_watch::VmWatch;
+use super::vm_watch::{Audience, VmWatch};
 use crate::backoff::Backoff;
 use crate::metrics::Metrics;
 use crate::vclib::{Client, Error, FaultKind, MoRef, Result, Transport};
@@ -49,7 +48,7 @@ impl Session {
     pub async fn start(
         name: Arc<str>,
         access: watch::Receiver<CurrentAccess>,
-        registry: Mailbox<NodeRegistry>,
+        audience: Audience,
         deadline: Duration,
         metrics: &Arc<Metrics>,
     ) -> Result<Self, Stopped> {
@@ -70,7 +69,7 @@ impl Session {
         };
         let (status, members) = (actor.status.subscribe(), actor.members.subscribe());
         let session = Self { mailbox: Mailbox::start(metrics, &name, actor), name, status };
-        let watch = tokio::spawn(VmWatch::new(session.clone(), members, registry).run());
+        let watch = tokio::spawn(VmWatch::new(session.clone(), members, audience).run());
         session.mailbox.ask(Adopt(AbortOnDropHandle::new(watch))).await?;
         Ok(session)
     }

@@ -13,29 +13,32 @@ use tokio::time::{Instant, sleep};
 use super::mailbox::Mailbox;
 use super::registry::{NodeRegistry, WatchEvent, WatchReport};
 use super::session::{Login, Session};
+use super::volume_map::VolumeMapActor;
 use crate::backoff::Backoff;
-use crate::vclib::{Change, FaultKind, Members, MoRef, Result, Watch};
+use crate::vclib::{Change, Detail, FaultKind, Members, MoRef, Result, Watch};
 
 /// A watch is replaced after this long, which reads everything again and repairs any lost update.
 const WATCH_LIFE: Duration = Duration::from_secs(30 * 60);
 const HEALTHY_WATCH_AGE: Duration = Duration::from_secs(60);
 
+/// Who is told what the watch sees.
+pub struct Audience {
+    pub registry: Mailbox<NodeRegistry>,
+    pub volume_map: Option<Mailbox<VolumeMapActor>>,
+}
+
 pub struct VmWatch {
     session: Session,
     wanted: watch::Receiver<HashSet<MoRef>>,
-    registry: Mailbox<NodeRegistry>,
+    audience: Audience,
     covered: HashSet<MoRef>,
     /// The last watch and its login's generation. It is closed once vCenter answers again.
     retired: Option<(Watch, u64)>,
 }
 
 impl VmWatch {
-    pub fn new(
-        session: Session,
-        wanted: watch::Receiver<HashSet<MoRef>>,
-        registry: Mailbox<NodeRegistry>,
-    ) -> Self {
-        Self { session, wanted, registry, covered: HashSet::new(), retired: None }
+    pub fn new(session: Session, wanted: watch::Receiver<HashSet<MoRef>>, audience: Audience) -> Self {
+        Self { session, wanted, audience, covered: HashSet::new(), retired: None }
     }
 
     pub async fn run(mut self) {
@@ -71,7 +74,8 @@ impl VmWatch {
 
     /// Ends without an error when the watch is due for replacement.
     async fn watch(&mut self, login: &Login) -> Result<()> {
-        let mut watch = Watch::open(login.client.clone()).await?;
+        let detail = if self.audience.volume_map.is_some() { Detail::NodeAndDisks } else { Detail::Node };
+        let mut watch = Watch::open(login.client.clone(), detail).await?;
         if let Some((retired, _)) =
             self.retired.take().filter(|(_, generation)| *generation == login.generation)
         {
@@ -91,6 +95,7 @@ impl VmWatch {
     async fn relay(&mut self, watch: &mut Watch) -> Result<()> {
         let members = watch.members();
         self.covered.clear();
+        self.report(WatchEvent::Starting).await;
         let mut changes = self.cover_wanted(&members).await?;
         changes.extend(watch.catch_up().await?);
         let seen: HashSet<MoRef> = changes.iter().map(|change| change.object().clone()).collect();
@@ -136,6 +141,10 @@ impl VmWatch {
     }
 
     async fn report(&self, event: WatchEvent) {
-        _ = self.registry.ask(WatchReport { vcenter: self.session.name.clone(), event }).await;
+        let report = WatchReport { vcenter: self.session.name.clone(), event };
+        if let Some(volume_map) = &self.audience.volume_map {
+            _ = volume_map.ask(report.clone()).await;
+        }
+        _ = self.audience.registry.ask(report).await;
     }
 }

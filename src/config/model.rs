@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use ipnet::IpNet;
 
+pub(crate) use crate::vclib::ScsiControllerType;
 use crate::vclib::{Endpoint, Secret, Thumbprint};
 
 /// A validated cloud config.
@@ -105,14 +106,6 @@ pub(crate) struct Storage {
     pub default_datastore: Option<String>,
     pub resource_pool: Option<String>,
     pub scsi_controller: ScsiControllerType,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum ScsiControllerType {
-    #[default]
-    Paravirtual,
-    LsiLogic,
-    LsiLogicSas,
 }
 
 /// A feature that the file turns on and that this provider does not have.

@@ -50,11 +50,15 @@ pub fn value_for(name: &str) -> String {
     if is_valid_value(name) {
         return name.to_owned();
     }
-    let suffix: String =
-        digest(&SHA256, name.as_bytes()).as_ref()[..4].iter().map(|byte| format!("{byte:02x}")).collect();
+    let suffix = short_digest(name, 4);
     let stem = name.chars().map(|c| if is_value_character(c) { c } else { '-' });
     let stem: String = stem.take(MAX_VALUE_LEN - suffix.len() - 1).collect();
     format!("{stem}-{suffix}").trim_start_matches(['-', '_', '.']).to_owned()
+}
+
+/// The first bytes of the SHA-256 digest, in hex.
+pub fn short_digest(text: &str, bytes: usize) -> String {
+    digest(&SHA256, text.as_bytes()).as_ref().iter().take(bytes).map(|byte| format!("{byte:02x}")).collect()
 }
 
 pub fn is_valid_key(key: &str) -> bool {

@@ -13,21 +13,46 @@ use crate::node::plan::{addresses_of, type_of};
 #[non_exhaustive]
 pub enum Instance<'a> {
     /// The name of a Node. If there is no such Node, a guest's host name or address.
+    /// The empty name means the machine that this process runs on.
     Named(&'a str),
     /// `vsphere://<BIOS UUID>`, or the bare UUID, in either byte order.
     ProviderId(&'a str),
 }
 
+/// For work that outlives its caller.
+pub(super) enum OwnedInstance {
+    Named(String),
+    ProviderId(String),
+}
+
+impl From<Instance<'_>> for OwnedInstance {
+    fn from(instance: Instance<'_>) -> Self {
+        match instance {
+            Instance::Named(name) => Self::Named(name.into()),
+            Instance::ProviderId(id) => Self::ProviderId(id.into()),
+        }
+    }
+}
+
+impl OwnedInstance {
+    pub fn borrow(&self) -> Instance<'_> {
+        match self {
+            Self::Named(name) => Instance::Named(name),
+            Self::ProviderId(id) => Instance::ProviderId(id),
+        }
+    }
+}
+
 /// A look-up's answer, and what was asked.
 pub(super) struct Located {
     lookup: Lookup,
-    keys: Vec<Key>,
+    target: Target,
     node_ip: Option<String>,
 }
 
 impl Located {
     pub fn vm(&self) -> Result<&Vm, Error> {
-        self.lookup.explain(&self.keys).map_err(match self.lookup {
+        self.lookup.explain(&self.target.keys).map_err(match self.lookup {
             Lookup::Absent => Error::NotFound,
             Lookup::Ambiguous(_) => Error::Ambiguous,
             Lookup::Found(_) | Lookup::Unknown(_) => Error::Unknown,
@@ -62,7 +87,7 @@ impl Provider {
         let located = self.locate(instance, Rigour::Proof).await?;
         match located.vm() {
             Ok(_) | Err(Error::Ambiguous(_)) => Ok(true),
-            Err(Error::NotFound(why)) if !matches!(located.keys.first(), Some(Key::Uuid(_))) => {
+            Err(Error::NotFound(why)) if !matches!(located.target.keys.first(), Some(Key::Uuid(_))) => {
                 Err(Error::Unknown(format!(
                     "{why}; a stopped VM reports no name, so this does not show it is gone"
                 )))
@@ -82,19 +107,44 @@ impl Provider {
         Machine::inspect_with(self.config().vm_uuid.as_deref())
     }
 
+    /// Runs `work` on the VM, and once more if it fails and the VM turns out to be elsewhere by then.
+    pub(super) async fn with_vm<T, F>(
+        &self,
+        instance: Instance<'_>,
+        rigour: Rigour,
+        work: impl Fn(Vm) -> F,
+    ) -> Result<T, Error>
+    where
+        F: Future<Output = Result<T, Error>>,
+    {
+        let mut located = self.locate(instance, rigour).await?;
+        let vm = located.vm()?.clone();
+        let result = work(vm.clone()).await;
+        if !matches!(result, Err(Error::Unknown(_))) {
+            return result;
+        }
+        located.lookup = self.actors.discovery.look_up(located.target.clone(), rigour).await;
+        match located.vm() {
+            Ok(now) if now.id != vm.id => work(now.clone()).await,
+            Err(gone @ Error::NotFound(_)) => Err(gone),
+            _ => result,
+        }
+    }
+
     pub(super) async fn locate(&self, instance: Instance<'_>, rigour: Rigour) -> Result<Located, Error> {
         let foreign = || {
             Error::Invalid(format!(
                 "{instance:?} does not have a providerID of the form vsphere://<BIOS UUID>"
             ))
         };
+        let by_id = |id: &str| {
+            let uuid = ProviderId::parse(id).uuid().ok_or_else(foreign)?;
+            Ok::<_, Error>((GetNode::WithUuid(uuid), vec![Key::Uuid(uuid)]))
+        };
         let (wanted, keys) = match instance {
-            Instance::Named("") => return Err(Error::Invalid("the Node's name is empty".into())),
+            Instance::Named("") => by_id(&self.current_machine()?.provider_id)?,
             Instance::Named(name) => (GetNode::Named(name.to_lowercase().into()), Key::for_name(name)),
-            Instance::ProviderId(id) => {
-                let uuid = ProviderId::parse(id).uuid().ok_or_else(foreign)?;
-                (GetNode::WithUuid(uuid), vec![Key::Uuid(uuid)])
-            }
+            Instance::ProviderId(id) => by_id(id)?,
         };
         let (view, mut target) = match self.actors.registry.ask(wanted).await? {
             Some((view, target)) => (Some(view), target),
@@ -110,6 +160,6 @@ impl Provider {
             Some(Lookup::Found(vm)) if vm.is_match(first_key) => Lookup::Found(vm),
             _ => self.actors.discovery.look_up(target.clone(), rigour).await,
         };
-        Ok(Located { lookup, keys: target.keys, node_ip })
+        Ok(Located { lookup, target, node_ip })
     }
 }

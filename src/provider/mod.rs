@@ -2,11 +2,11 @@
 
 mod cluster;
 mod cluster_id;
-mod error;
 mod instances;
 mod machine;
 mod node_feed;
 mod runtime;
+mod volumes;
 mod zones;
 
 use std::path::Path;
@@ -15,13 +15,15 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 pub(crate) use cluster::{ClusterOptions, DEADLINE as API_DEADLINE};
-pub use error::Error;
 pub use instances::Instance;
 pub use machine::Machine;
+pub use volumes::{Attachment, Volume, VolumeListing, VolumeRequest};
+pub(crate) use volumes::{DISK_UUID_KEY, MIGRATION_DRIVER, Takeover};
 pub use zones::Host;
 
 use crate::actors::{Actors, Settings};
 use crate::config::Config;
+use crate::error::Error;
 use crate::metrics::Metrics;
 
 /// Answers questions about the VMs behind Kubernetes Nodes, across all configured vCenters.
@@ -45,6 +47,7 @@ pub struct Provider {
     pub(crate) metrics: Arc<Metrics>,
     /// Whether the cluster's Nodes have been listed, or why not.
     pub(crate) listing: watch::Receiver<Result<(), String>>,
+    kube: Option<kube::Client>,
     runtime: Arc<runtime::ActorThread>,
 }
 
@@ -78,10 +81,10 @@ impl Provider {
         let starting = Actors::start(Arc::new(config), kube.clone(), settings, metrics.clone());
         let (runtime, actors) = runtime::ActorThread::spawn(starting).await?;
         let (report, listing) = watch::channel(Err("the Nodes have not been listed yet".to_owned()));
-        if let Some(kube) = kube {
+        if let Some(kube) = kube.clone() {
             runtime.run(node_feed::run(kube, actors.registry.clone(), report));
         }
-        Ok(Self { actors, metrics, listing, runtime: Arc::new(runtime) })
+        Ok(Self { actors, metrics, listing, kube, runtime: Arc::new(runtime) })
     }
 
     /// Logs out of every vCenter and waits for that. Later calls on any clone fail.

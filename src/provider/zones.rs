@@ -1,6 +1,6 @@
 //! The Zones operations: where a VM is, by the tags in vCenter.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::Serialize;
 
@@ -8,7 +8,9 @@ use super::{Error, Instance, Provider};
 use crate::actors::zones::{SurveyObjects, ZonesOfVms};
 use crate::actors::{Rigour, Site};
 use crate::config::{VCenter, ZoneCategories};
+use crate::node::identity::ObjectId;
 use crate::node::zones::{Placement, Zone, ZoneError};
+use crate::vclib::MoRef;
 
 /// An ESXi host.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -43,22 +45,33 @@ impl Provider {
 
     /// The hosts of each zone, in all configured datacenters. A host that lacks either tag is left out.
     pub async fn hosts_by_zone(&self) -> Result<BTreeMap<Zone, Vec<Host>>, Error> {
+        let host = |(id, name): (ObjectId, String)| Host { vcenter: id.vcenter.to_string(), name };
+        let zones = self.zoned_hosts().await?.into_iter();
+        Ok(zones
+            .map(|(zone, hosts)| (zone, Vec::from_iter(BTreeSet::from_iter(hosts.into_iter().map(host)))))
+            .collect())
+    }
+
+    /// Each host with its name.
+    pub(super) async fn zoned_hosts(&self) -> Result<BTreeMap<Zone, Vec<(ObjectId, String)>>, Error> {
         let (categories, config) = (self.zone_categories()?, self.config());
-        let mut zones: BTreeMap<Zone, Vec<Host>> = BTreeMap::new();
+        let mut zones: BTreeMap<Zone, Vec<_>> = BTreeMap::new();
         for vcenter in &config.vcenters {
-            for (zone, host) in self.zoned_hosts(vcenter, categories.clone()).await? {
-                zones.entry(zone).or_default().push(host);
+            for (zone, host, name) in self.zoned_hosts_in(vcenter, categories.clone()).await? {
+                zones
+                    .entry(zone)
+                    .or_default()
+                    .push((ObjectId { vcenter: vcenter.name.clone(), reference: host }, name));
             }
         }
-        zones.values_mut().for_each(|hosts| hosts.sort());
         Ok(zones)
     }
 
-    async fn zoned_hosts(
+    async fn zoned_hosts_in(
         &self,
         vcenter: &VCenter,
         categories: ZoneCategories,
-    ) -> Result<Vec<(Zone, Host)>, Error> {
+    ) -> Result<Vec<(Zone, MoRef, String)>, Error> {
         let site = self.site(&vcenter.name)?;
         let failed = |error| Error::Unknown(format!("vCenter {}: {error}", vcenter.name));
         let hosts = site.session.call(|client| async move { client.hosts(&vcenter.datacenters).await });
@@ -70,7 +83,7 @@ impl Provider {
             if let (Some(zone), Some(entity)) =
                 (survey.zone_from(host).map_err(Error::unknown)?, survey.tree.get(host))
             {
-                zoned.push((zone, Host { vcenter: vcenter.name.to_string(), name: entity.name.clone() }));
+                zoned.push((zone, host.clone(), entity.name.clone()));
             }
         }
         Ok(zoned)

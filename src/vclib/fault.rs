@@ -13,6 +13,13 @@ pub enum FaultKind {
     InvalidLogin,
     NoPermission,
     ManagedObjectNotFound,
+    FileNotFound,
+    FileAlreadyExists,
+    FileLocked,
+    NoDiskSpace,
+    DuplicateName,
+    /// The VM was changed or is being changed by someone else.
+    Contended,
     Other,
 }
 
@@ -22,6 +29,10 @@ pub struct Fault {
     type_name: String,
     message: String,
     privilege: Option<String>,
+    /// The file that it is about.
+    pub file: Option<String>,
+    /// The position, in a reconfigure, of the change that it is about.
+    pub device_index: Option<usize>,
 }
 
 impl Fault {
@@ -38,7 +49,14 @@ impl Fault {
 
     /// For the REST API, which has HTTP statuses where SOAP has faults.
     pub(super) fn of_kind(kind: FaultKind) -> Self {
-        Self { kind, type_name: format!("{kind:?}"), message: String::new(), privilege: None }
+        Self {
+            kind,
+            type_name: format!("{kind:?}"),
+            message: String::new(),
+            privilege: None,
+            file: None,
+            device_index: None,
+        }
     }
 
     fn new(detail: Option<&Element>, message: Option<&str>) -> Self {
@@ -50,6 +68,12 @@ impl Fault {
             "InvalidLogin" | "PasswordExpired" | "InvalidClientCertificate" => FaultKind::InvalidLogin,
             "NoPermission" => FaultKind::NoPermission,
             "ManagedObjectNotFound" => FaultKind::ManagedObjectNotFound,
+            "FileNotFound" => FaultKind::FileNotFound,
+            "FileAlreadyExists" => FaultKind::FileAlreadyExists,
+            "FileLocked" => FaultKind::FileLocked,
+            "NoDiskSpace" | "InsufficientStorageSpace" => FaultKind::NoDiskSpace,
+            "DuplicateName" => FaultKind::DuplicateName,
+            "ConcurrentAccess" | "TaskInProgress" | "VAppTaskInProgress" => FaultKind::Contended,
             _ => FaultKind::Other,
         };
         let privilege = detail.filter(|_| kind == FaultKind::NoPermission).and_then(|detail| {
@@ -62,6 +86,8 @@ impl Fault {
             type_name: type_name.to_owned(),
             message: message.unwrap_or_default().trim().chars().take(MAX_MESSAGE_CHARS).collect(),
             privilege: privilege.map(str::to_owned),
+            file: detail.and_then(|detail| detail.text_of("file")).map(str::to_owned),
+            device_index: detail.and_then(|detail| detail.child("deviceIndex")?.value()),
         }
     }
 

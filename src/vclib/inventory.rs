@@ -8,6 +8,8 @@ use super::{Client, Error, MoRef, Result};
 
 pub(super) const ENTITY_PATHS: &[&str] = &["name", "parent"];
 
+const MOST_LISTED: usize = 20;
+
 /// Anything that has a place in the inventory.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Entity {
@@ -68,45 +70,52 @@ impl Tree {
     }
 }
 
+/// An object and its inventory path.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Datacenter {
+pub struct Located {
     pub reference: MoRef,
-    path: Vec<String>,
+    pub path: Vec<String>,
 }
 
-impl Datacenter {
+pub type Datacenter = Located;
+
+impl Located {
     /// The path as vSphere writes it, without a leading slash.
     pub fn path(&self) -> String {
         self.path.iter().map(|name| escape(name)).collect::<Vec<_>>().join("/")
     }
 
-    /// Picks the one that a config means by an inventory path, a name or an object id.
-    pub fn select<'a>(all: &'a [Self], wanted: &str) -> Result<&'a Self> {
+    /// Picks the one that a config means by an inventory path, a name or an object id. `what` names the kind.
+    pub fn select<'a>(all: &'a [Self], what: &str, wanted: &str) -> Result<&'a Self> {
         let path: Vec<_> =
             wanted.split('/').filter(|name| !matches!(*name, "" | ".")).map(unescape).collect();
-        let id = wanted.strip_prefix("Datacenter:").unwrap_or(wanted);
         let spellings: [&dyn Fn(&Self) -> bool; 4] = [
-            &|datacenter| datacenter.path == path,
-            &|datacenter| !wanted.starts_with('/') && !path.is_empty() && datacenter.path.ends_with(&path),
+            &|it| it.path == path,
+            &|it| !wanted.starts_with('/') && !path.is_empty() && it.path.ends_with(&path),
             // A name that has a slash in it, typed as the vSphere Client shows it.
-            &|datacenter| datacenter.path.last().is_some_and(|name| name == wanted),
-            &|datacenter| datacenter.reference.value() == id,
+            &|it| it.path.last().is_some_and(|name| name == wanted),
+            &|it| {
+                wanted == it.reference.value()
+                    || wanted == format!("{}:{}", it.reference.kind(), it.reference)
+            },
         ];
-        let list =
-            |some: &[&Self]| some.iter().map(|one| format!("/{}", one.path())).collect::<Vec<_>>().join(", ");
+        let list = |some: &[&Self]| {
+            Vec::from_iter(some.iter().take(MOST_LISTED).map(|it| format!("/{}", it.path()))).join(", ")
+        };
         for matches in spellings {
-            match all.iter().filter(|datacenter| matches(datacenter)).collect::<Vec<_>>()[..] {
+            match all.iter().filter(|it| matches(it)).collect::<Vec<_>>()[..] {
                 [] => {}
                 [only] => return Ok(only),
                 ref several => {
-                    let message =
-                        format!("datacenter {wanted:?} could be {}; write its whole path", list(several));
-                    return Err(Error::Inventory(message));
+                    return Err(Error::Inventory(format!(
+                        "{what} {wanted:?} could be {}; write its whole path",
+                        list(several)
+                    )));
                 }
             }
         }
         Err(Error::Inventory(format!(
-            "datacenter {wanted:?} is not among those that the account can see ({}); \
+            "{what} {wanted:?} is not among those that the account can see ({}); \
              correct the config, or give the account the Read-only role on it",
             if all.is_empty() { "none".to_owned() } else { list(&all.iter().collect::<Vec<_>>()) }
         )))
@@ -114,29 +123,31 @@ impl Datacenter {
 }
 
 impl Client {
-    /// Every datacenter that the account can see, in folders too.
-    pub async fn datacenters(&self) -> Result<Vec<Datacenter>> {
+    /// Every object of one kind below `container`, however deep.
+    pub async fn locate_all(&self, container: &MoRef, kind: &str) -> Result<Vec<Located>> {
         let mut found = Vec::new();
-        self.scan(&self.service.root_folder, MoRef::DATACENTER, &["name"], |object| {
-            found.push(object.reference)
-        })
-        .await?;
+        self.scan(container, kind, &["name"], |object| found.push(object.reference)).await?;
         let tree = self.tree(&found).await?;
-        Ok(found.into_iter().map(|reference| Datacenter { path: tree.path(&reference), reference }).collect())
+        Ok(found.into_iter().map(|reference| Located { path: tree.path(&reference), reference }).collect())
+    }
+
+    /// For each name the datacenter that it means. Without names, all that the account can see.
+    pub async fn datacenters(&self, names: &[String]) -> Result<Vec<Result<Datacenter>>> {
+        let all = self.locate_all(&self.service.root_folder, MoRef::DATACENTER).await?;
+        Ok(match names {
+            [] => all.into_iter().map(Ok).collect(),
+            _ => names.iter().map(|name| Located::select(&all, "datacenter", name).cloned()).collect(),
+        })
     }
 
     /// The hosts in the named datacenters, or in all if none is named.
     pub async fn hosts(&self, datacenters: &[String]) -> Result<HashSet<MoRef>> {
-        let mut containers = vec![self.service.root_folder.clone()];
-        if !datacenters.is_empty() {
-            let all = self.datacenters().await?;
-            let selected =
-                datacenters.iter().map(|name| Ok(Datacenter::select(&all, name)?.reference.clone()));
-            containers = selected.collect::<Result<_>>()?;
-        }
         let mut hosts = HashSet::new();
-        for container in &containers {
-            self.scan(container, MoRef::HOST, &["name"], |host| _ = hosts.insert(host.reference)).await?;
+        for datacenter in self.datacenters(datacenters).await? {
+            self.scan(&datacenter?.reference, MoRef::HOST, &["name"], |host| {
+                _ = hosts.insert(host.reference)
+            })
+            .await?;
         }
         Ok(hosts)
     }
@@ -181,7 +192,7 @@ mod tests {
             path: path.into_iter().map(String::from).collect(),
         })
         .collect();
-        Datacenter::select(&all, wanted).map(|datacenter| datacenter.reference.to_string())
+        Datacenter::select(&all, "datacenter", wanted).map(|datacenter| datacenter.reference.to_string())
     }
 
     #[test]

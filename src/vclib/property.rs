@@ -29,6 +29,10 @@ impl Object {
         self.properties.iter().find(|(name, _)| name == path).map(|(_, value)| value)
     }
 
+    pub fn link(&self, path: &str) -> Option<MoRef> {
+        MoRef::read(self.get(path)?).ok()
+    }
+
     pub fn text(&self, path: &str) -> Option<&str> {
         self.get(path).map(|value| value.text.as_str()).filter(|text| !text.is_empty())
     }
@@ -99,8 +103,12 @@ impl Query {
 
 /// A traversal along one property.
 pub(super) fn step(kind: &str, path: &str) -> Xml {
+    step_then(kind, path, Xml::new())
+}
+
+pub(super) fn step_then(kind: &str, path: &str, further: Xml) -> Xml {
     let spec = Xml::new().text("type", kind).text("path", path).text("skip", false);
-    Xml::new().typed("selectSet", "TraversalSpec", spec)
+    Xml::new().typed("selectSet", "TraversalSpec", spec.then(further))
 }
 
 /// A traversal from any entity up to the root folder.

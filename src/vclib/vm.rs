@@ -1,7 +1,9 @@
 //! The facts that we keep about a VM, and the properties that they come from.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
+use super::hardware::{self, DEVICES, Disk};
 use super::inventory::{ENTITY_PATHS, unescape};
 use super::property::{Object, Query, step};
 use super::xml::Element;
@@ -11,7 +13,7 @@ const METADATA: &str = r#"config.extraConfig["guestinfo.metadata"]"#;
 const METADATA_ENCODING: &str = r#"config.extraConfig["guestinfo.metadata.encoding"]"#;
 
 /// Leaves only: the whole of `guest` or `summary` changes all the time.
-pub(super) const VM_PATHS: &[&str] = &[
+const VM_PATHS: &[&str] = &[
     "name",
     "parent",
     "parentVApp",
@@ -32,6 +34,21 @@ pub(super) const VM_PATHS: &[&str] = &[
     "guest.net",
 ];
 
+/// A VM's devices outweigh all of its other facts together, so only volumes ask for them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    Node,
+    NodeAndDisks,
+}
+
+impl Detail {
+    pub(super) fn query(self) -> Query {
+        let paths =
+            Vec::from_iter(VM_PATHS.iter().copied().chain((self == Self::NodeAndDisks).then_some(DEVICES)));
+        Query::of(MoRef::VM, &paths).and(MoRef::HOST, ENTITY_PATHS)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct VmFacts {
     pub name: String,
@@ -48,6 +65,8 @@ pub struct VmFacts {
     pub folder: Option<MoRef>,
     pub vapp: Option<MoRef>,
     pub guest: Guest,
+    /// `None` if not asked for, or not readable.
+    pub disks: Option<Arc<[Disk]>>,
     pub is_template: bool,
     pub is_secondary: bool,
     pub is_placeholder: bool,
@@ -107,8 +126,8 @@ impl VmFacts {
         facts
     }
 
-    /// Sets one of [`VM_PATHS`], or unsets it.
-    pub(super) fn assign(&mut self, path: &str, value: Option<&Element>) {
+    /// Sets a property, or unsets it. Returns whether it is one that we ask for.
+    pub(super) fn assign(&mut self, path: &str, value: Option<&Element>) -> bool {
         let text = value.map(|value| value.text.trim()).filter(|text| !text.is_empty());
         let link = || value.and_then(|value| MoRef::read(value).ok());
         let field = |name| value.and_then(|value| value.text_of(name));
@@ -142,8 +161,10 @@ impl VmFacts {
             "guest.net" => {
                 self.guest.nics = value.iter().flat_map(|nics| &nics.children).map(guest_nic).collect()
             }
-            _ => {}
+            DEVICES => self.disks = value.map(|devices| hardware::disks(devices).into()),
+            _ => return false,
         }
+        true
     }
 }
 
@@ -190,10 +211,10 @@ pub struct VmsAndHosts {
 
 impl Client {
     /// A VM that is left out may be gone or only hidden; [`Client::is_gone`] tells which.
-    pub async fn read_vms(&self, vms: &[MoRef]) -> Result<VmsAndHosts> {
+    pub async fn read_vms(&self, vms: &[MoRef], detail: Detail) -> Result<VmsAndHosts> {
         let mut read = VmsAndHosts::default();
         if !vms.is_empty() {
-            let query = vms_and_hosts().reaching(vms, &step(MoRef::VM, "runtime.host"));
+            let query = detail.query().reaching(vms, &step(MoRef::VM, "runtime.host"));
             self.retrieve_each(query, |object| match object.reference.kind() {
                 MoRef::VM => _ = read.vms.insert(object.reference.clone(), VmFacts::read(&object)),
                 _ => _ = read.hosts.insert(object.reference.clone(), Entity::read(&object)),
@@ -215,10 +236,6 @@ impl Client {
             other => other.map(|()| false),
         }
     }
-}
-
-pub(super) fn vms_and_hosts() -> Query {
-    Query::of(MoRef::VM, VM_PATHS).and(MoRef::HOST, ENTITY_PATHS)
 }
 
 #[cfg(test)]

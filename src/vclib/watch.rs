@@ -1,21 +1,15 @@
 //! The property watch over a changing set of VMs and hosts.
 //!
-//! It has a collector of its own, with one filter over one list view. After any error its version is
-//! worthless: close it and open another.
+//! After any error, close it and open another.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::collector::{Collector, LONGEST_WAIT, Members};
 use super::property::missing_property;
-use super::request::Xml;
-use super::vm::{VM_PATHS, vms_and_hosts};
 use super::xml::Element;
-use super::{Client, Entity, MoRef, PAGE_SIZE, Result, VmFacts};
-
-/// Under the minute after which load balancers cut a silent connection. Each return also keeps the
-/// login alive.
-const LONGEST_WAIT: Duration = Duration::from_secs(50);
+use super::{Client, Detail, Entity, MoRef, Result, VmFacts};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Change {
@@ -33,51 +27,22 @@ impl Change {
 }
 
 pub struct Watch {
-    client: Client,
-    collector: MoRef,
-    view: MoRef,
-    version: String,
+    collector: Collector,
+    detail: Detail,
     state: Watched,
 }
 
-/// Changes what a [`Watch`] covers, also while it waits.
-pub struct Members {
-    client: Client,
-    view: MoRef,
-}
-
-impl Members {
-    /// Returns those of `add` that cannot be watched.
-    pub async fn modify(&self, add: &[MoRef], remove: &[MoRef]) -> Result<Vec<MoRef>> {
-        self.client.modify_list_view(&self.view, add, remove).await
-    }
-}
-
 impl Watch {
-    pub async fn open(client: Client) -> Result<Self> {
-        let created = client.call_manager("CreatePropertyCollector", "propertyCollector", Xml::new()).await?;
-        let collector = MoRef::read_child(&created, "returnval")?;
-        let view = match client.create_list_view().await {
-            Ok(view) => view,
-            Err(error) => {
-                client.discard("DestroyPropertyCollector", &collector).await;
-                return Err(error);
-            }
-        };
-        let watch = Self { client, collector, view, version: String::new(), state: Watched::default() };
-        let spec = vms_and_hosts().members_of(&watch.view).into_spec();
-        let filter = Xml::new().nest("spec", spec).text("partialUpdates", false);
-        match watch.client.call("CreateFilter", &watch.collector, filter).await {
-            Ok(_) => Ok(watch),
-            Err(error) => {
-                watch.close().await;
-                Err(error)
-            }
-        }
+    pub async fn open(client: Client, detail: Detail) -> Result<Self> {
+        Ok(Self {
+            collector: Collector::open(client, detail.query()).await?,
+            detail,
+            state: Watched::default(),
+        })
     }
 
     pub fn members(&self) -> Members {
-        Members { client: self.client.clone(), view: self.view.clone() }
+        self.collector.members()
     }
 
     /// Every member as it is now. A member that is not in the answer cannot be read.
@@ -98,28 +63,19 @@ impl Watch {
     }
 
     pub async fn close(self) {
-        self.client.discard("DestroyPropertyCollector", &self.collector).await;
-        self.client.discard("DestroyView", &self.view).await;
+        self.collector.close().await;
     }
 
     async fn wait(&mut self, longest: Duration) -> Result<(Vec<Change>, bool)> {
-        let options =
-            Xml::new().text("maxWaitSeconds", longest.as_secs()).text("maxObjectUpdates", PAGE_SIZE);
-        let version = Some(&self.version).filter(|version| !version.is_empty());
-        let arguments = Xml::new().optional("version", version).nest("options", options);
-        let patient =
-            Client { transport: self.client.transport.long_polling(longest), ..self.client.clone() };
-        let response = patient.call("WaitForUpdatesEx", &self.collector, arguments).await?;
-        let Some(updates) = response.child("returnval") else { return Ok((Vec::new(), false)) };
-        self.version = updates.required("version")?.text.clone();
-        let (mut changes, unclear) = self.state.apply(updates)?;
+        let updates = self.collector.wait(longest).await?;
+        let (mut changes, unclear) = self.state.apply(&updates)?;
         changes.extend(self.read_again(unclear).await?);
         Ok((changes, updates.child("truncated").is_some_and(Element::is_true)))
     }
 
     async fn read_again(&mut self, vms: HashSet<MoRef>) -> Result<Vec<Change>> {
         let vms = Vec::from_iter(vms);
-        let mut read = self.client.read_vms(&vms).await?.vms;
+        let mut read = self.collector.client.read_vms(&vms, self.detail).await?.vms;
         let changes = vms.into_iter().map(|vm| match read.remove(&vm) {
             Some(facts) => self.state.replace(vm, facts),
             None => self.state.forget(vm),
@@ -170,10 +126,9 @@ impl Watched {
         for change in update.all("changeSet") {
             let path = change.text_of("name").unwrap_or_default();
             // Anything else names a part of a property, or one that encloses it.
-            if !VM_PATHS.contains(&path) || change.text_of("op") != Some("assign") {
+            if change.text_of("op") != Some("assign") || !facts.assign(path, change.child("val")) {
                 return Ok(None);
             }
-            facts.assign(path, change.child("val"));
         }
         Ok(Some(facts))
     }

@@ -1,0 +1,218 @@
+//! Lists volumes: for people, from the datastores; and for the attacher, from the watch.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use super::estate::Member;
+use super::records::Record;
+use super::resolve::File;
+use crate::actors::Site;
+use crate::actors::cache::Freshness;
+use crate::actors::volume_map::GetSnapshot;
+use crate::node::identity::BiosUuid;
+use crate::provider::{Error, Provider};
+use crate::vclib::{Datastore, Disk, DiskFile, DiskUuid, FaultKind, unless};
+use crate::volume::identity::Identity;
+use crate::volume::naming::{FOLDER, file_prefix};
+use crate::volume::path::DiskPath;
+use crate::volume::placement::Store;
+
+/// The attacher asks every minute, and that should cost vCenter nothing while nothing changes.
+const IDLE_LIFE: Duration = Duration::from_secs(3600);
+
+/// One row of [`Provider::volumes`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct VolumeListing {
+    /// As its PersistentVolume spells it, if it has one.
+    pub path: String,
+    /// `None` if its file was not found.
+    pub bytes: Option<u64>,
+    /// The name of its PersistentVolume.
+    pub persistent_volume: Option<String>,
+    /// The Nodes that it is attached to.
+    pub holders: Vec<String>,
+    /// This cluster made it, and nothing in Kubernetes names it.
+    pub is_orphan: bool,
+}
+
+/// Every Node's disks, by their files' names and by their UUIDs.
+#[derive(Default)]
+struct DiskIndex<'a> {
+    by_name: HashMap<&'a str, Vec<(&'a Member, &'a Disk)>>,
+    by_uuid: HashMap<&'a DiskUuid, Vec<&'a Member>>,
+}
+
+impl<'a> DiskIndex<'a> {
+    fn new(members: &'a [(Member, Arc<[Disk]>)]) -> Self {
+        let mut index = Self::default();
+        for (member, disk) in
+            members.iter().flat_map(|(member, disks)| disks.iter().map(move |disk| (member, disk)))
+        {
+            for name in disk.files.iter().filter_map(|file| file.rsplit(['/', ']']).next()) {
+                index.by_name.entry(name.trim_start()).or_default().push((member, disk));
+            }
+            disk.uuid.iter().for_each(|uuid| index.by_uuid.entry(uuid).or_default().push(member));
+        }
+        index
+    }
+
+    fn holders(&self, volume: &Identity, record: Option<&Record>) -> Vec<&'a Member> {
+        let named = self.by_name.get(volume.path.file_name()).into_iter().flatten();
+        let by_path = Vec::from_iter(named.filter(|(_, disk)| volume.is(disk)).map(|(member, _)| *member));
+        let by_uuid = record.and_then(|record| self.by_uuid.get(&record.disk_uuid()?));
+        by_uuid.filter(|_| by_path.is_empty()).cloned().unwrap_or(by_path)
+    }
+}
+
+impl Provider {
+    /// Every volume that Kubernetes names, and every disk that this cluster has made. It changes nothing.
+    pub async fn volumes(&self) -> Result<Vec<VolumeListing>, Error> {
+        let fresh = Freshness::now();
+        let estate = self.estate(fresh).await?;
+        // The files come first: a disk that is made after the PVs were read would pass for an orphan.
+        let files = self.own_files(&estate.distinct(|_| true), fresh).await?;
+        let (records, members) = tokio::try_join!(self.records(), self.all_disks())?;
+        let index = DiskIndex::new(&members);
+        let names =
+            |holders: Vec<&Member>| holders.iter().map(|member| member.view.node.name.to_string()).collect();
+
+        let mut rows = Vec::new();
+        for record in &records {
+            let spelt = self.spell(&record.path, &estate.stores, fresh).await?;
+            let holders = names(index.holders(&spelt.identity, Some(record)));
+            let listed =
+                files.iter().find(|(path, _)| spelt.identity.aliases.contains(path)).map(|(_, bytes)| *bytes);
+            let bytes = match listed {
+                Some(bytes) => Some(bytes),
+                None => {
+                    async { self.size_of(&self.resolve(spelt, &estate.stores).await.ok()?.file?).await.ok() }
+                        .await
+                }
+            };
+            rows.push(VolumeListing {
+                path: record.handle.clone(),
+                bytes,
+                persistent_volume: record.pv.clone(),
+                holders,
+                is_orphan: false,
+            });
+        }
+        for (path, bytes) in unrecorded(files, &records) {
+            let holders = names(index.holders(&Identity::of(path.clone()), None));
+            rows.push(VolumeListing {
+                path: path.to_string(),
+                bytes: Some(bytes),
+                persistent_volume: None,
+                holders,
+                is_orphan: true,
+            });
+        }
+        rows.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(rows)
+    }
+
+    /// For each handle of `driver`, the ids of the Nodes that have it. The attacher compares both as exact
+    /// strings with its own, so they are spelt its way. It acts on what is missing, so nothing may be.
+    pub(crate) async fn publications(&self, driver: &str) -> Result<BTreeMap<String, Vec<String>>, Error> {
+        let idle = Freshness::within(IDLE_LIFE);
+        let estate = self.estate(idle).await?;
+        let changed_at = self.actors.volume_map.ask(GetSnapshot).await?.files_changed_at;
+        let since_change =
+            Freshness::within(changed_at.map_or(IDLE_LIFE, |at: Instant| at.elapsed().min(IDLE_LIFE)));
+        let estate =
+            if since_change.tolerance < IDLE_LIFE { self.estate(since_change).await? } else { estate };
+        let files = self.own_files(&estate.in_use(), since_change).await?;
+        let (records, members) = tokio::try_join!(self.records(), self.all_disks())?;
+        let index = DiskIndex::new(&members);
+
+        let mut volumes = BTreeMap::new();
+        for record in records.iter().filter(|record| record.driver == driver) {
+            let volume = self.spell(&record.path, &estate.stores, idle).await?.identity;
+            let holders = index.holders(&volume, Some(record)).into_iter();
+            let ids: &mut Vec<String> = volumes.entry(record.handle.clone()).or_default();
+            ids.extend(holders.filter_map(|member| node_id(member, Some(record))));
+        }
+        for (path, _) in unrecorded(files, &records) {
+            let holders = index.holders(&Identity::of(path.clone()), None).into_iter();
+            volumes.insert(path.to_string(), holders.filter_map(|member| node_id(member, None)).collect());
+        }
+        Ok(volumes)
+    }
+
+    /// This cluster's disks on these datastores, with their sizes.
+    async fn own_files(
+        &self,
+        stores: &[&Store],
+        freshness: Freshness,
+    ) -> Result<Vec<(DiskPath, u64)>, Error> {
+        let pattern = format!("{}*.vmdk", file_prefix(&self.cluster_id().await?));
+        let mut all = Vec::new();
+        for store in stores.iter().filter(|store| store.datastore.is_accessible) {
+            let site = self.site(&store.vcenter)?;
+            let (this, browser, store, pattern) =
+                (self.clone(), site.clone(), Store::clone(store), pattern.clone());
+            let files = site.listings.recall(store.datastore.url.clone(), freshness, async move {
+                let folder = this.true_folder(&store, FOLDER, freshness).await?;
+                let mut files = Vec::new();
+                for (name, bytes) in browse(&browser, &store.datastore, &folder, &pattern).await? {
+                    files.push((
+                        DiskPath::parse(&store.datastore.path_of(&format!("{folder}/{name}")))?,
+                        bytes,
+                    ));
+                }
+                Ok(files)
+            });
+            all.extend(files.await?);
+        }
+        Ok(all)
+    }
+
+    pub(super) async fn size_of(&self, file: &File) -> Result<u64, Error> {
+        let (folder, name) = file.path.rsplit_once('/').unwrap_or(("", &file.path));
+        // A name with a bracket or a backslash would be read as a pattern.
+        let pattern = name.replace(['[', ']', '\\'], "?");
+        let found = browse(&self.site(&file.store.vcenter)?, &file.store.datastore, folder, &pattern).await?;
+        let size = found.into_iter().find(|(found, _)| found == name).map(|(_, bytes)| bytes);
+        size.ok_or_else(|| Error::Unknown(format!("{} has just vanished", file.full_path())))
+    }
+}
+
+/// The names and sizes of the disks in a folder that fit `pattern`.
+async fn browse(
+    site: &Site,
+    datastore: &Datastore,
+    folder: &str,
+    pattern: &str,
+) -> Result<Vec<(String, u64)>, Error> {
+    let search =
+        site.run_task(|client| async move { client.start_disk_search(datastore, folder, pattern).await });
+    let found = unless(FaultKind::FileNotFound, search.await).map_err(|error| site.explain(error))?;
+    let mut disks = Vec::new();
+    for DiskFile { name, bytes } in found.unwrap_or_default().disk_files() {
+        let path = &format!("{folder}/{name}");
+        let bytes = match bytes {
+            Some(bytes) => bytes,
+            None => site.call(|client| async move { client.descriptor_bytes(datastore, path).await }).await?,
+        };
+        disks.push((name, bytes));
+    }
+    Ok(disks)
+}
+
+fn unrecorded(mut files: Vec<(DiskPath, u64)>, records: &[Record]) -> Vec<(DiskPath, u64)> {
+    let named: std::collections::HashSet<&str> =
+        records.iter().map(|record| record.path.file_name()).collect();
+    files.retain(|(path, _)| !named.contains(path.file_name()));
+    files
+}
+
+fn node_id(member: &Member, record: Option<&Record>) -> Option<String> {
+    let tie = record.and_then(|record| record.ties.iter().find(|tie| *tie.node == *member.view.node.name));
+    tie.and_then(|tie| tie.node_id.clone())
+        .or_else(|| Some(BiosUuid::of(&member.vm().ok()?.facts)?.to_string()))
+}

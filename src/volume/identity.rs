@@ -1,0 +1,61 @@
+//! Recognises a volume among a VM's disks. This is the one comparison that every operation uses.
+
+use super::path::DiskPath;
+use crate::vclib::{Disk, DiskUuid};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Identity {
+    /// The handle as given.
+    pub path: DiskPath,
+    /// Other ways to write it: with a folder's UUID, or with the datastore's name in another datacenter.
+    pub aliases: Vec<DiskPath>,
+    /// Set only once the file is known to have left its path, because a copy has the same UUID.
+    pub moved_uuid: Option<DiskUuid>,
+}
+
+impl Identity {
+    pub fn of(path: DiskPath) -> Self {
+        Self { path, aliases: Vec::new(), moved_uuid: None }
+    }
+
+    pub fn is_at(&self, file: &str) -> bool {
+        DiskPath::parse(file)
+            .is_ok_and(|file| self.aliases.iter().chain([&self.path]).any(|own| own.is_spelt_like(&file)))
+    }
+
+    /// Under a snapshot a disk writes to a delta, and our file is one of its parents.
+    pub fn is(&self, disk: &Disk) -> bool {
+        disk.files.iter().any(|file| self.is_at(file))
+            || (self.moved_uuid.is_some() && disk.uuid == self.moved_uuid)
+    }
+
+    pub fn find<'a>(&self, disks: &'a [Disk]) -> Option<&'a Disk> {
+        disks.iter().find(|disk| self.is(disk))
+    }
+
+    /// The same for every spelling of the handle.
+    pub fn key(&self) -> String {
+        let DiskPath { datastore, file } = self.aliases.first().unwrap_or(&self.path);
+        format!("[{}] {file}", datastore.name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::fixtures::{disk, identity, uuid};
+    use super::*;
+
+    #[test]
+    fn a_disk_is_recognised_by_an_alias_by_a_parent_and_after_a_move_by_its_uuid() {
+        let canonical = "[vsan-blue] 7d3c9a61-20be-4f85-a1c4-02005e10c0de/books.vmdk";
+        let mut volume = identity("[Pool-A/vsan-blue] ledger/books");
+        volume.aliases.push(DiskPath::parse(canonical).unwrap());
+        assert!(volume.is(&disk(1, &[canonical])));
+        assert!(volume.is(&disk(1, &["[vsan-blue] wrk-6/books-000001.vmdk", canonical])));
+
+        let moved = disk(1, &["[vmfs-red] wrk-6/wrk-6_3.vmdk"]);
+        assert!(!volume.is(&moved) && !volume.is(&Disk { uuid: None, ..moved.clone() }));
+        volume.moved_uuid = Some(uuid(1));
+        assert!(volume.is(&moved));
+    }
+}

@@ -1,0 +1,86 @@
+//! The names of what we create. They are a stored format: a retry after an upgrade must find them.
+
+use crate::node::labels::short_digest;
+
+pub const FOLDER: &str = "kubevols";
+const CARRIER_PREFIX: &str = "vsphere-k8s-";
+const MAX_PLAIN_NAME: usize = 128;
+/// vSphere takes a file that ends like this for a part of another disk.
+const PART_SUFFIXES: [&str; 7] = ["-flat", "-delta", "-sesparse", "-ctk", "-digest", "-rdm", "-rdmp"];
+
+/// What the names of this cluster's disks start with.
+pub fn file_prefix(cluster_id: &str) -> String {
+    format!("{cluster_id}-dynamic-")
+}
+
+/// Any name gives a safe file name, and different names give different ones.
+pub fn file_name(cluster_id: &str, volume: &str) -> String {
+    let is_safe = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');
+    let is_plain = volume.len() <= MAX_PLAIN_NAME
+        && volume.chars().all(is_safe)
+        && !PART_SUFFIXES.iter().any(|suffix| format!("-{volume}").ends_with(suffix));
+    let stem: String =
+        volume.chars().map(|c| if is_safe(c) { c } else { '_' }).take(MAX_PLAIN_NAME).collect();
+    // No plain name has a dot, so none can be mistaken for one with a digest.
+    let digest = if is_plain { String::new() } else { format!(".{}", short_digest(volume, 12)) };
+    format!("{}{stem}{digest}.vmdk", file_prefix(cluster_id))
+}
+
+/// As the in-tree provider named it: by the 32-bit FNV-1a hash of the disk's name.
+pub fn carrier_name(file_name: &str) -> String {
+    let stem = file_name.trim_end_matches(".vmdk");
+    let hash =
+        stem.bytes().fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
+    format!("{CARRIER_PREFIX}{hash}")
+}
+
+pub fn is_carrier_name(name: &str) -> bool {
+    name.strip_prefix(CARRIER_PREFIX)
+        .is_some_and(|hash| hash.parse::<u32>().is_ok_and(|number| number.to_string() == hash))
+}
+
+/// The note that marks a VM as one that this cluster may destroy.
+pub fn carrier_mark(cluster_id: &str) -> String {
+    format!("Temporary VM of vsphere-provider for cluster {cluster_id}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_keep_their_format() {
+        assert_eq!(file_name("c1", "pvc-7"), "c1-dynamic-pvc-7.vmdk");
+        assert_eq!(carrier_name("a.vmdk"), format!("vsphere-k8s-{}", 0xe40c_292c_u32));
+    }
+
+    #[test]
+    fn awkward_names_give_safe_and_distinct_files() {
+        let long = "x".repeat(300);
+        let names =
+            ["../a", "._/a", "a b", "a_b", "a", "a-flat", "flat", "[ds] *", &long, &format!("{long}y")];
+        let files = std::collections::BTreeSet::from(names.map(|name| file_name("c1", name)));
+        assert_eq!(files.len(), names.len());
+        for file in files {
+            assert!(
+                !file.contains(['/', ' ', '*', '[']) && !file.ends_with("-flat.vmdk") && file.len() < 200,
+                "{file}"
+            );
+        }
+    }
+
+    #[test]
+    fn only_the_exact_pattern_is_a_carriers_name() {
+        assert!(is_carrier_name(&carrier_name("a.vmdk")));
+        for other in [
+            "vsphere-k8s",
+            "vsphere-k8s-",
+            "vsphere-k8s-master",
+            "vsphere-k8s-01",
+            "vsphere-k8s-+1",
+            "vsphere-k8s-1-old",
+        ] {
+            assert!(!is_carrier_name(other), "{other}");
+        }
+    }
+}

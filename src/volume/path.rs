@@ -1,0 +1,151 @@
+//! A volume's handle: the path of its VMDK, in any of the spellings that clusters have stored.
+
+use std::fmt;
+
+use crate::error::Error;
+use crate::node::identity::BiosUuid;
+
+const MAX_BYTES: usize = 1024;
+const EXTENSION: &str = ".vmdk";
+
+/// A datastore's name, with the datastore cluster or folders that may be written before it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct DatastoreName {
+    /// vSphere itself knows nothing of these in a path.
+    pub parents: Vec<String>,
+    pub name: String,
+}
+
+impl DatastoreName {
+    pub fn parse(text: &str) -> Option<Self> {
+        let mut parents =
+            Vec::from_iter(text.trim().split('/').filter(|part| !part.is_empty()).map(str::to_owned));
+        Some(Self { name: parents.pop()?, parents })
+    }
+}
+
+impl fmt::Display for DatastoreName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.parents.iter().try_for_each(|parent| write!(f, "{parent}/"))?;
+        f.write_str(&self.name)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct DiskPath {
+    pub datastore: DatastoreName,
+    /// From the datastore's root, with single slashes and the extension.
+    pub file: String,
+}
+
+impl DiskPath {
+    /// What is no path names no disk, and so is `NotFound`.
+    pub fn parse(handle: &str) -> Result<Self, Error> {
+        if handle.len() > MAX_BYTES {
+            return Err(Error::Invalid(format!("a volume's path may have at most {MAX_BYTES} bytes")));
+        }
+        if handle.starts_with("file:") || BiosUuid::parse(handle).is_some() {
+            return Err(Error::Invalid(format!(
+                "volume {handle:?} belongs to VMware's own CSI driver and is not served here; only VMDK paths are"
+            )));
+        }
+        let malformed = || {
+            Error::NotFound(format!(
+                "{handle:?} is no volume's path, which looks like [datastore] folder/name.vmdk"
+            ))
+        };
+        let (datastore, file) =
+            handle.trim().strip_prefix('[').and_then(|rest| rest.split_once(']')).ok_or_else(malformed)?;
+        let parts = Vec::from_iter(file.trim_start().split('/').filter(|part| !matches!(*part, "" | ".")));
+        if parts.iter().any(|part| part.trim().to_lowercase().replace("%2e", ".") == "..") {
+            return Err(Error::Invalid(format!(
+                "{handle:?} climbs out of its folder; write the path without `..`"
+            )));
+        }
+        if parts.is_empty() || handle.trim().contains(char::is_control) {
+            return Err(malformed());
+        }
+        let file = parts.join("/").trim_start().to_owned();
+        let file = if file.ends_with(EXTENSION) { file } else { file + EXTENSION };
+        Ok(Self { datastore: DatastoreName::parse(datastore).ok_or_else(malformed)?, file })
+    }
+
+    pub fn file_name(&self) -> &str {
+        self.file.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// The top-level folder and the rest, if that folder goes by a name and not by a UUID.
+    pub fn named_folder(&self) -> Option<(&str, &str)> {
+        self.file.split_once('/').filter(|(folder, _)| BiosUuid::parse(folder).is_none())
+    }
+
+    /// Whether both name the same file in the same words, whatever comes before the datastore's name.
+    pub fn is_spelt_like(&self, other: &Self) -> bool {
+        self.datastore.name == other.datastore.name && self.file == other.file
+    }
+}
+
+impl fmt::Display for DiskPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "[{}] {}", self.datastore, self.file)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::super::fixtures::seeded;
+    use super::*;
+
+    #[test]
+    fn the_cluster_prefix_is_kept_apart_from_the_name() {
+        let path = DiskPath::parse("[Pool-A/vsan-blue] ledger/books.vmdk").unwrap();
+        assert_eq!(
+            (&path.datastore.parents[..], path.datastore.name.as_str()),
+            (&["Pool-A".to_owned()][..], "vsan-blue")
+        );
+        assert_eq!(path.named_folder(), Some(("ledger", "books.vmdk")));
+        assert_eq!(
+            DiskPath::parse("[a] 7d3c9a61-20be-4f85-a1c4-02005e10c0de/b").unwrap().named_folder(),
+            None
+        );
+    }
+
+    #[test]
+    fn what_is_no_path_is_absent_but_another_drivers_handle_or_a_climb_is_refused() {
+        for absent in ["", "fake-vol-id-7", "[ds]", "[] /vmfs/volumes/a.vmdk", "[ds a.vmdk", "[ds] a\0b"] {
+            assert!(matches!(DiskPath::parse(absent), Err(Error::NotFound(_))), "{absent}");
+        }
+        let long = format!("[ds] {}", "a".repeat(MAX_BYTES));
+        for refused in
+            ["[ds] a/../b", "[ds] %2E%2e/b", "7d3c9a61-20be-4f85-a1c4-02005e10c0de", "file:7d3c", &long]
+        {
+            assert!(matches!(DiskPath::parse(refused), Err(Error::Invalid(_))), "{refused}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn every_spelling_of_a_path_reads_alike(
+            datastore in "[a-z][a-z0-9 ()_-]{0,8}[a-z]",
+            parts in prop::collection::vec("[a-z][a-z0-9 \\[\\]é-]{0,8}[a-z]", 1..4),
+            (prefix, gap, slash, extension) in ("(Pool/|A/B/)?", " {0,2}/?", "/|//|/\\./", "(\\.vmdk)?"),
+        ) {
+            let plain = DiskPath::parse(&format!("[{datastore}] {}.vmdk", parts.join("/"))).unwrap();
+            let odd = DiskPath::parse(&format!("[{prefix}{datastore}]{gap}{}{extension}", parts.join(&slash))).unwrap();
+            prop_assert!(odd.is_spelt_like(&plain));
+            prop_assert_eq!(DiskPath::parse(&odd.to_string()), Ok(odd));
+        }
+
+        #[test]
+        fn whatever_is_accepted_stays_inside_its_datastore(handle in r"\[(ds|/|\]| |\.\.){0,3}\](\.\.|\.|/| |a|%2e|\PC){0,10}") {
+            if let Ok(path) = DiskPath::parse(&handle) {
+                prop_assert!(path.file.split('/').all(|part| part != "..") && !path.file.starts_with('/'));
+                prop_assert!(path.file.ends_with(".vmdk") && !path.datastore.name.contains(['/', ']']));
+            }
+        }
+    }
+}
