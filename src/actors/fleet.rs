@@ -27,6 +27,19 @@ pub struct Fleet {
     pub sites: BTreeMap<Arc<str>, Site>,
 }
 
+/// Two clients, because RBAC may give the Secrets to another account than the pod's.
+#[derive(Clone)]
+pub struct Clients {
+    pub own: kube::Client,
+    pub secrets: kube::Client,
+}
+
+impl From<kube::Client> for Clients {
+    fn from(own: kube::Client) -> Self {
+        Self { secrets: own.clone(), own }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub search_workers: usize,
@@ -72,16 +85,17 @@ impl Actors {
     /// Call this on the actors' thread.
     pub async fn start(
         config: Arc<Config>,
-        kube: Option<kube::Client>,
+        clients: Option<Clients>,
         settings: Settings,
         metrics: Arc<Metrics>,
     ) -> Result<Self, Stopped> {
         let fleet = watch::Sender::new(Arc::new(Fleet { config: config.clone(), sites: BTreeMap::new() }));
-        let cluster_id = kube.clone().map(|kube| {
+        let (own, secrets) = clients.map(|clients| (clients.own, clients.secrets)).unzip();
+        let cluster_id = own.map(|kube| {
             let actor = ClusterIdActor::new(kube, &settings.cluster_id_config_map, settings.is_read_only);
             Mailbox::start(&metrics, "", actor)
         });
-        let credentials = Mailbox::start(&metrics, "", CredentialActor::new(config.clone(), kube));
+        let credentials = Mailbox::start(&metrics, "", CredentialActor::new(config.clone(), secrets));
         let discovery =
             DiscoveryCoordinator::new(fleet.subscribe(), settings.search_workers, metrics.clone());
         let discovery = Mailbox::start(&metrics, "", discovery);

@@ -58,7 +58,9 @@ mod tests {
         let start = async |is_read_only| {
             let settings =
                 Settings { cluster_id_config_map: "orchard".into(), is_read_only, ..Settings::default() };
-            Provider::start(vcenter.ini().parse().unwrap(), Some(cluster.client()), settings).await.unwrap()
+            Provider::start(vcenter.ini().parse().unwrap(), Some(cluster.client().into()), settings)
+                .await
+                .unwrap()
         };
         let (reader, writer) = (start(true).await, start(false).await);
         let error = reader.cluster_id().await.unwrap_err().to_string();

@@ -14,14 +14,14 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
-pub(crate) use cluster::{ClusterOptions, DEADLINE as API_DEADLINE};
+pub(crate) use cluster::{ClusterOptions, DEADLINE as API_DEADLINE, client as api_client};
 pub use instances::Instance;
 pub use machine::Machine;
 pub use volumes::{Attachment, Volume, VolumeListing, VolumeRequest};
 pub(crate) use volumes::{DISK_UUID_KEY, MIGRATION_DRIVER, Takeover};
 pub use zones::Host;
 
-use crate::actors::{Actors, Settings};
+use crate::actors::{Actors, Clients, Settings};
 use crate::config::Config;
 use crate::error::Error;
 use crate::metrics::Metrics;
@@ -65,7 +65,8 @@ impl Provider {
     pub async fn connect_to_cluster(config: Config, kubeconfig: Option<&Path>) -> Result<Self, Error> {
         let options =
             ClusterOptions { kubeconfig: kubeconfig.map(Path::to_owned), ..ClusterOptions::default() };
-        let provider = Self::start(config, Some(options.connect().await?), Settings::default()).await?;
+        let clients = options.connect().await?.into();
+        let provider = Self::start(config, Some(clients), Settings::default()).await?;
         let mut listing = provider.listing.clone();
         _ = tokio::time::timeout(API_DEADLINE, listing.wait_for(Result::is_ok)).await;
         let listed = listing.borrow().clone();
@@ -74,13 +75,14 @@ impl Provider {
 
     pub(crate) async fn start(
         config: Config,
-        kube: Option<kube::Client>,
+        clients: Option<Clients>,
         settings: Settings,
     ) -> Result<Self, Error> {
         let metrics = Metrics::new();
-        let starting = Actors::start(Arc::new(config), kube.clone(), settings, metrics.clone());
+        let starting = Actors::start(Arc::new(config), clients.clone(), settings, metrics.clone());
         let (runtime, actors) = runtime::ActorThread::spawn(starting).await?;
         let (report, listing) = watch::channel(Err("the Nodes have not been listed yet".to_owned()));
+        let kube = clients.map(|clients| clients.own);
         if let Some(kube) = kube.clone() {
             runtime.run(node_feed::run(kube, actors.registry.clone(), report));
         }
