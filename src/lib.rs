@@ -10,6 +10,7 @@ mod backoff;
 mod cli;
 mod config;
 mod controllers;
+mod csi;
 mod error;
 mod http;
 mod metrics;

@@ -9,7 +9,8 @@ use super::identities::Identities;
 use super::signals::StopSignals;
 use crate::actors::Settings;
 use crate::config::Config;
-use crate::controllers::{Election, NodeController, NodeOptions, RateLimit};
+use crate::controllers::{Election, NodeController, NodeOptions, RateLimit, Recorder};
+use crate::csi::{self, Socket};
 use crate::http;
 use crate::provider::Provider;
 
@@ -20,10 +21,11 @@ pub async fn run(flags: ControllerFlags) -> anyhow::Result<()> {
     let path = flags.cloud_config.as_ref().context("--cloud-config is required")?;
     let (config_file, config) = ConfigFile::load(path, &flags.features)?;
     let mut signals = StopSignals::listen()?;
-    let (provider, identities) = tokio::select! {
+    let (provider, identities, socket) = tokio::select! {
         started = start(&flags, config) => started?,
         () = signals.next() => return Ok(()),
     };
+    let serving = serve_csi(socket, &flags, &provider, identities.readers.own.clone());
     let election = lease.map(|lease| Election::new(identities.readers.own, lease, provider.metrics.clone()));
 
     let writing = write_nodes(&flags, &provider, identities.node_writer);
@@ -39,6 +41,7 @@ pub async fn run(flags: ControllerFlags) -> anyhow::Result<()> {
         () = signals.next() => Ok(()),
         never = config_file.follow(&provider) => match never {},
         ended = working => ended,
+        failed = serving => failed,
     };
 
     tracing::info!("shutting down");
@@ -54,9 +57,12 @@ pub async fn run(flags: ControllerFlags) -> anyhow::Result<()> {
 }
 
 /// Starts what every replica runs, leader or not.
-async fn start(flags: &ControllerFlags, config: Config) -> anyhow::Result<(Provider, Identities)> {
+async fn start(
+    flags: &ControllerFlags,
+    config: Config,
+) -> anyhow::Result<(Provider, Identities, Option<Socket>)> {
     if flags.dry_run {
-        tracing::info!("this is a dry run: no Lease is taken, and nothing is written");
+        tracing::info!("this is a dry run: no Lease is taken, CSI is not served, and nothing is written");
     }
     let identities = Identities::connect(flags).await?;
     // The ports come before the first login, so that a crash loop over one leaves no sessions behind.
@@ -68,11 +74,18 @@ async fn start(flags: &ControllerFlags, config: Config) -> anyhow::Result<(Provi
         Some(address) => Some(flags.https.bind(address, &identities.readers.own).await?),
         None => None,
     };
+    let socket = match &flags.csi.csi_endpoint {
+        Some(_) if flags.dry_run => None,
+        Some(path) => Some(Socket::bind(path).await?),
+        None => None,
+    };
     let settings = Settings {
         search_workers: flags.search_workers.into(),
         request_deadline: flags.vcenter_timeout,
         cluster_id_config_map: flags.cluster_id_configmap.clone(),
         is_read_only: flags.dry_run,
+        watches_disks: socket.is_some(),
+        progress: None,
     };
     let provider = Provider::start(config, Some(identities.readers.clone()), settings).await?;
     provider.establish_cluster_id();
@@ -83,7 +96,20 @@ async fn start(flags: &ControllerFlags, config: Config) -> anyhow::Result<(Provi
         tracing::info!(address = %listener.local_addr()?, "serving HTTP");
         tokio::spawn(axum::serve(listener, http::routes(provider.clone())).into_future());
     }
-    Ok((provider, identities))
+    Ok((provider, identities, socket))
+}
+
+/// Every replica serves, since the sidecars elect their own leaders. It ends only by failing.
+async fn serve_csi(
+    socket: Option<Socket>,
+    flags: &ControllerFlags,
+    provider: &Provider,
+    kube: kube::Client,
+) -> anyhow::Result<()> {
+    let Some(socket) = socket else { return std::future::pending().await };
+    let (recorder, recording) = Recorder::new(kube, RateLimit::default(), provider.metrics.clone());
+    tokio::spawn(recording);
+    csi::serve_controller(socket, flags.csi.csi_driver_name.as_str().into(), provider.clone(), recorder).await
 }
 
 async fn write_nodes(flags: &ControllerFlags, provider: &Provider, kube: kube::Client) -> anyhow::Result<()> {

@@ -5,10 +5,12 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use super::csi::CsiFlags;
 use super::election::ElectionFlags;
 use super::features::FeatureFlags;
 use super::https::HttpsFlags;
 use super::values::{object_name, positive_duration};
+use super::volume::VolumeFlags;
 
 /// Kubernetes on VMware vSphere. Without a command, it runs the controller.
 #[derive(Debug, Parser)]
@@ -31,6 +33,8 @@ pub struct Cli {
 pub enum Command {
     /// Print this machine's host name, UUID, providerID and VMware addresses
     Whoami(WhoamiFlags),
+    /// Create, delete, attach, detach and list volumes by hand
+    Volume(VolumeFlags),
 }
 
 #[derive(Debug, Args)]
@@ -105,4 +109,6 @@ pub struct ControllerFlags {
     pub election: ElectionFlags,
     #[command(flatten)]
     pub https: HttpsFlags,
+    #[command(flatten)]
+    pub csi: CsiFlags,
 }

@@ -8,8 +8,10 @@ use tracing_subscriber::prelude::*;
 
 use super::flags::{Format, LoggingFlags};
 
-pub fn init(flags: &LoggingFlags) {
+/// A command that is run by hand keeps quiet about its routine.
+pub fn init(flags: &LoggingFlags, is_run_by_hand: bool) {
     let level = match flags.verbosity {
+        0 if is_run_by_hand => Level::WARN,
         0..4 => Level::INFO,
         4..6 => Level::DEBUG,
         6.. => Level::TRACE,

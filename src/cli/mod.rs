@@ -1,7 +1,9 @@
 //! Flags, commands and output.
 
 mod config_file;
+mod connection;
 mod controller;
+mod csi;
 mod election;
 mod features;
 mod flags;
@@ -10,10 +12,12 @@ mod https;
 mod identities;
 mod ignored;
 mod logging;
+mod output;
 mod signals;
 #[cfg(test)]
 mod tests;
 mod values;
+mod volume;
 mod whoami;
 
 use std::ffi::OsString;
@@ -27,10 +31,11 @@ use flags::{Cli, Command};
 pub fn main() -> ExitCode {
     let (cli, ignored) = parse(std::env::args_os()).unwrap_or_else(|error| error.exit());
     exit_on_panic();
-    logging::init(&cli.logging);
+    logging::init(&cli.logging, cli.command.is_some());
     ignored.iter().for_each(ignored::Flag::log);
     let result = match cli.command {
         Some(Command::Whoami(flags)) => whoami::run(&flags),
+        Some(Command::Volume(flags)) => block_on(volume::run(flags)),
         None => block_on(controller::run(cli.controller)),
     };
     match result {

@@ -13,5 +13,6 @@ mod writer;
 
 pub use api::RateLimit;
 pub use election::Election;
+pub use events::Recorder;
 pub use lease::LeaseOptions;
 pub use node::{NodeController, NodeOptions};

@@ -1,5 +1,7 @@
 //! The Instances operations: what a Node's VM is, and how it is doing.
 
+use std::sync::Arc;
+
 use super::{Error, Machine, Provider};
 use crate::actors::registry::GetNode;
 use crate::actors::{Rigour, Target};
@@ -7,6 +9,7 @@ use crate::node::addresses::Address;
 use crate::node::identity::{BiosUuid, Key, ProviderId};
 use crate::node::matching::{Lookup, Vm};
 use crate::node::plan::{addresses_of, type_of};
+use crate::node::state::NodeState;
 
 /// How a caller names a machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,6 +110,15 @@ impl Provider {
         Machine::inspect_with(self.config().vm_uuid.as_deref())
     }
 
+    /// The Node that a caller means, if the cluster has it.
+    pub(crate) async fn node(&self, instance: Instance<'_>) -> Option<Arc<NodeState>> {
+        let wanted = match instance {
+            Instance::Named(name) => GetNode::Named(name.to_lowercase().into()),
+            Instance::ProviderId(id) => GetNode::WithUuid(ProviderId::parse(id).uuid()?),
+        };
+        Some(self.actors.registry.ask(wanted).await.ok()??.0.node)
+    }
+
     /// Runs `work` on the VM, and once more if it fails and the VM turns out to be elsewhere by then.
     pub(super) async fn with_vm<T, F>(
         &self,
@@ -117,6 +129,10 @@ impl Provider {
     where
         F: Future<Output = Result<T, Error>>,
     {
+        // Before the Nodes are listed, a Node's name would be taken for a guest's, and might miss.
+        if self.kube.is_some() {
+            self.await_nodes().await?;
+        }
         let mut located = self.locate(instance, rigour).await?;
         let vm = located.vm()?.clone();
         let result = work(vm.clone()).await;

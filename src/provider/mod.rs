@@ -67,10 +67,12 @@ impl Provider {
             ClusterOptions { kubeconfig: kubeconfig.map(Path::to_owned), ..ClusterOptions::default() };
         let clients = options.connect().await?.into();
         let provider = Self::start(config, Some(clients), Settings::default()).await?;
-        let mut listing = provider.listing.clone();
-        _ = tokio::time::timeout(API_DEADLINE, listing.wait_for(Result::is_ok)).await;
-        let listed = listing.borrow().clone();
-        listed.map(|()| provider).map_err(Error::Cluster)
+        provider.await_nodes().await.map(|()| provider)
+    }
+
+    pub(crate) async fn await_nodes(&self) -> Result<(), Error> {
+        _ = tokio::time::timeout(API_DEADLINE, self.listing.clone().wait_for(Result::is_ok)).await;
+        self.listing.borrow().clone().map_err(Error::Cluster)
     }
 
     pub(crate) async fn start(

@@ -104,14 +104,13 @@ impl Provider {
                 "volumes need the cluster's Nodes; start with `Provider::connect_to_cluster`".into(),
             ));
         }
+        self.await_nodes().await?;
         let settling = async {
-            _ = self.listing.clone().wait_for(Result::is_ok).await;
             while self.actors.registry.ask(GetCensus).await.is_ok_and(|census| census.searching > 0) {
                 tokio::time::sleep(Duration::from_millis(20)).await;
             }
         };
         _ = tokio::time::timeout(SEARCH_PATIENCE, settling).await;
-        self.listing.borrow().clone().map_err(Error::Unknown)?;
         let nodes = self.actors.registry.ask(GetNodes).await?.into_iter();
         let may_have_vm =
             |view: &NodeView| view.lookup != Some(Lookup::Absent) && !view.node.keys().is_empty();

@@ -70,7 +70,7 @@ impl<'a> DiskIndex<'a> {
 }
 
 impl Provider {
-    /// Every volume that Kubernetes names, and every disk that this cluster has made. It changes nothing.
+    /// Every volume that Kubernetes names, and every disk that this cluster has made. It deletes nothing.
     pub async fn volumes(&self) -> Result<Vec<VolumeListing>, Error> {
         let fresh = Freshness::now();
         let estate = self.estate(fresh).await?;
@@ -150,7 +150,9 @@ impl Provider {
         stores: &[&Store],
         freshness: Freshness,
     ) -> Result<Vec<(DiskPath, u64)>, Error> {
-        let pattern = format!("{}*.vmdk", file_prefix(&self.cluster_id().await?));
+        // Without an id this cluster has made no disks, or none that can be told from others'.
+        let Ok(id) = self.cluster_id().await else { return Ok(Vec::new()) };
+        let pattern = format!("{}*.vmdk", file_prefix(&id));
         let mut all = Vec::new();
         for store in stores.iter().filter(|store| store.datastore.is_accessible) {
             let site = self.site(&store.vcenter)?;

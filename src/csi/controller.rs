@@ -1,0 +1,236 @@
+//! The controller service.
+
+use std::collections::BTreeMap;
+use std::ops::Bound;
+use std::sync::Arc;
+
+use tonic::{Request, Response};
+
+use super::proto::controller_capabilities::{Capability, Feature, Rpc};
+use super::proto::list_volumes_response::{Entry, Status};
+use super::proto::*;
+use super::status::{Reply, missing, reply, required};
+use super::{capability, topology};
+use crate::controllers::Recorder;
+use crate::error::Error;
+use crate::node::identity::ProviderId;
+use crate::node::notice::Notice;
+use crate::provider::{DISK_UUID_KEY, Instance, Provider, Takeover, VolumeRequest};
+use crate::volume::parameters::Parameters;
+
+const FEATURES: [Feature; 6] = [
+    Feature::CreateDeleteVolume,
+    Feature::PublishUnpublishVolume,
+    Feature::ListVolumes,
+    Feature::ListVolumesPublishedNodes,
+    Feature::GetCapacity,
+    Feature::SingleNodeMultiWriter,
+];
+/// CSI migration makes an old-style PV from this key alone, and discards the volume's id.
+const PATH_KEY: &str = "initialvolumefilepath";
+const POLICY_KEY: &str = "storagepolicyname";
+/// Before the last handle of the previous page, so that a page is right even if volumes came and went.
+const TOKEN_PREFIX: &str = "after:";
+
+pub struct Controller {
+    pub driver: Arc<str>,
+    pub provider: Provider,
+    pub recorder: Recorder,
+}
+
+/// Older node plugins register under the Node's name.
+fn instance(node_id: &str) -> Instance<'_> {
+    match ProviderId::parse(node_id).uuid() {
+        Some(_) => Instance::ProviderId(node_id),
+        None => Instance::Named(node_id),
+    }
+}
+
+fn unsigned(bytes: i64) -> Result<u64, Error> {
+    bytes.try_into().map_err(|_| Error::Invalid("a size is negative".into()))
+}
+
+fn signed(bytes: u64) -> i64 {
+    bytes.try_into().unwrap_or(i64::MAX)
+}
+
+impl Controller {
+    async fn create(&self, request: CreateVolumeRequest) -> Result<CreateVolumeResponse, Error> {
+        let name = required("name", &request.name)?;
+        capability::check_all(&request.volume_capabilities)?;
+        if request.volume_content_source.is_some() || !request.mutable_parameters.is_empty() {
+            return Err(Error::Invalid("data sources and VolumeAttributesClasses are not served".into()));
+        }
+        let policy = Parameters::parse(&request.parameters)?.policy;
+        let size = request.capacity_range.unwrap_or_default();
+        let volume = self.provider.create_volume(VolumeRequest {
+            most_bytes: unsigned(size.limit_bytes)?,
+            parameters: request.parameters,
+            topologies: topology::areas(&request.accessibility_requirements.unwrap_or_default()),
+            ..VolumeRequest::new(name, unsigned(size.required_bytes)?)
+        });
+        let volume = volume.await?;
+        let context =
+            [(PATH_KEY, volume.path.clone())].into_iter().chain(policy.map(|policy| (POLICY_KEY, policy)));
+        let zones = volume.zones.iter().filter(|_| self.provider.config().zones.is_some());
+        let volume = Volume {
+            capacity_bytes: signed(volume.bytes),
+            volume_context: context.map(|(key, value)| (key.to_owned(), value)).collect(),
+            content_source: None,
+            accessible_topology: zones.map(|zone| topology::of_zone(&self.driver, zone)).collect(),
+            volume_id: volume.path,
+        };
+        Ok(CreateVolumeResponse { volume: Some(volume) })
+    }
+
+    async fn delete(&self, request: DeleteVolumeRequest) -> Result<Empty, Error> {
+        match self.provider.delete_volume(required("volume id", &request.volume_id)?).await {
+            Ok(()) | Err(Error::NotFound(_)) => Ok(Empty {}),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn publish(
+        &self,
+        request: ControllerPublishVolumeRequest,
+    ) -> Result<ControllerPublishVolumeResponse, Error> {
+        let (path, node) =
+            (required("volume id", &request.volume_id)?, instance(required("node id", &request.node_id)?));
+        capability::check(request.volume_capability.as_ref().ok_or_else(|| missing("volume capability"))?)?;
+        if request.readonly {
+            return Err(Error::Invalid(
+                "a disk cannot be attached read-only; mount it read-only instead".into(),
+            ));
+        }
+        let policy =
+            request.volume_context.get(POLICY_KEY).map(String::as_str).filter(|name| !name.is_empty());
+        let attachment = self.provider.attach(path, node, policy, Takeover::IfAbandoned).await?;
+        if !attachment.is_uuid_visible {
+            self.report_hidden_uuid(path, node).await;
+        }
+        let context = [(DISK_UUID_KEY, attachment.disk_uuid), ("type", "vSphere CNS Block Volume".into())];
+        Ok(ControllerPublishVolumeResponse {
+            publish_context: context.map(|(key, value)| (key.to_owned(), value)).into(),
+        })
+    }
+
+    async fn report_hidden_uuid(&self, path: &str, instance: Instance<'_>) {
+        let message = format!(
+            "{path} is attached, but the guest cannot find it: the VM lacks disk.EnableUUID. Power the VM off, set \
+             disk.EnableUUID to TRUE in its advanced settings, and start it again"
+        );
+        tracing::warn!(?instance, "{message}");
+        if let Some(node) = self.provider.node(instance).await {
+            self.recorder.on_node(
+                &node,
+                "vsphere-provider-csi",
+                Notice::warning("DiskUUIDNotEnabled", message),
+            );
+        }
+    }
+
+    async fn unpublish(&self, request: ControllerUnpublishVolumeRequest) -> Result<Empty, Error> {
+        let path = required("volume id", &request.volume_id)?;
+        match request.node_id.as_str() {
+            "" => self.provider.detach_everywhere(path).await?,
+            node_id => self.provider.detach_disk(path, instance(node_id)).await?,
+        }
+        Ok(Empty {})
+    }
+
+    async fn validate(&self, request: ValidateRequest) -> Result<ValidateResponse, Error> {
+        let ValidateRequest { volume_id, volume_context, volume_capabilities } = request;
+        let path = required("volume id", &volume_id)?;
+        volume_capabilities.first().ok_or_else(|| missing("volume capability"))?;
+        self.provider.ensure_exists(path).await?;
+        Ok(match capability::check_all(&volume_capabilities) {
+            Ok(()) => {
+                let confirmed = validate_response::Confirmed { volume_context, volume_capabilities };
+                ValidateResponse { confirmed: Some(confirmed), message: String::new() }
+            }
+            Err(why) => ValidateResponse { confirmed: None, message: why.to_string() },
+        })
+    }
+
+    async fn list(&self, request: ListVolumesRequest) -> Result<ListVolumesResponse, Error> {
+        let most = match request.max_entries.try_into() {
+            Ok(0) => usize::MAX,
+            most => most.map_err(|_| Error::Invalid("max_entries is negative".into()))?,
+        };
+        let start = match request.starting_token.strip_prefix(TOKEN_PREFIX) {
+            Some(last) => Bound::Excluded(last),
+            None if request.starting_token.is_empty() => Bound::Unbounded,
+            None => return Err(Error::Busy("the token is not one of ours; list from the start".into())),
+        };
+        Ok(page(&self.provider.publications(&self.driver).await?, start, most))
+    }
+
+    async fn capacity(&self, request: GetCapacityRequest) -> Result<GetCapacityResponse, Error> {
+        let topologies = Vec::from_iter(request.accessible_topology.as_ref().and_then(topology::area));
+        let wanted = VolumeRequest { parameters: request.parameters, topologies, ..VolumeRequest::default() };
+        // The provisioner asks with a capability that has no access mode.
+        let mut stated = request
+            .volume_capabilities
+            .iter()
+            .filter(|it| it.access_mode.is_some_and(|access| access.mode != 0));
+        let is_served = stated.all(|capability| capability::check(capability).is_ok());
+        let bytes = if is_served { self.provider.capacity(&wanted).await? } else { 0 };
+        Ok(GetCapacityResponse { available_capacity: signed(bytes) })
+    }
+}
+
+fn page(volumes: &BTreeMap<String, Vec<String>>, start: Bound<&str>, most: usize) -> ListVolumesResponse {
+    let mut rest = volumes.range::<str, _>((start, Bound::Unbounded));
+    let listed = Vec::from_iter(rest.by_ref().take(most));
+    let next_token = rest.next().and(listed.last()).map(|(last, _)| format!("{TOKEN_PREFIX}{last}"));
+    let entries = listed.into_iter().map(|(handle, nodes)| Entry {
+        volume: Some(Volume { volume_id: handle.clone(), ..Volume::default() }),
+        status: Some(Status { published_node_ids: nodes.clone() }),
+    });
+    ListVolumesResponse { entries: entries.collect(), next_token: next_token.unwrap_or_default() }
+}
+
+#[tonic::async_trait]
+impl controller_server::Controller for Controller {
+    async fn create_volume(&self, request: Request<CreateVolumeRequest>) -> Reply<CreateVolumeResponse> {
+        reply("CreateVolume", self.create(request.into_inner())).await
+    }
+
+    async fn delete_volume(&self, request: Request<DeleteVolumeRequest>) -> Reply<Empty> {
+        reply("DeleteVolume", self.delete(request.into_inner())).await
+    }
+
+    async fn controller_publish_volume(
+        &self,
+        request: Request<ControllerPublishVolumeRequest>,
+    ) -> Reply<ControllerPublishVolumeResponse> {
+        reply("ControllerPublishVolume", self.publish(request.into_inner())).await
+    }
+
+    async fn controller_unpublish_volume(
+        &self,
+        request: Request<ControllerUnpublishVolumeRequest>,
+    ) -> Reply<Empty> {
+        reply("ControllerUnpublishVolume", self.unpublish(request.into_inner())).await
+    }
+
+    async fn validate_volume_capabilities(
+        &self,
+        request: Request<ValidateRequest>,
+    ) -> Reply<ValidateResponse> {
+        reply("ValidateVolumeCapabilities", self.validate(request.into_inner())).await
+    }
+
+    async fn list_volumes(&self, request: Request<ListVolumesRequest>) -> Reply<ListVolumesResponse> {
+        reply("ListVolumes", self.list(request.into_inner())).await
+    }
+
+    async fn get_capacity(&self, request: Request<GetCapacityRequest>) -> Reply<GetCapacityResponse> {
+        reply("GetCapacity", self.capacity(request.into_inner())).await
+    }
+
+    async fn controller_get_capabilities(&self, _: Request<Empty>) -> Reply<ControllerCapabilities> {
+        let capabilities = FEATURES.map(|feature| Capability { rpc: Some(Rpc { r#type: feature.into() }) });
+        Ok(Response::new(ControllerCapabilities { capabilities: capabilities.into() }))
+    }
+}

@@ -1,0 +1,38 @@
+//! Zones as CSI topology.
+
+use super::proto::{Topology, TopologyRequirement};
+use crate::node::labels::{REGION, ZONE};
+use crate::node::zones::Zone;
+use crate::provider::MIGRATION_DRIVER;
+use crate::volume::placement::Area;
+
+/// CSI migration translates old PVs and classes to these keys.
+const MIGRATION_ZONE: &str = "topology.csi.vmware.com/zone";
+const MIGRATION_REGION: &str = "topology.csi.vmware.com/region";
+
+pub fn of_zone(driver: &str, Zone { zone, region }: &Zone) -> Topology {
+    let keys =
+        if driver == MIGRATION_DRIVER { [MIGRATION_ZONE, MIGRATION_REGION] } else { [ZONE.ga, REGION.ga] };
+    Topology { segments: keys.into_iter().map(str::to_owned).zip([zone.clone(), region.clone()]).collect() }
+}
+
+/// `None` if it says nothing about zones or regions.
+pub fn area(topology: &Topology) -> Option<Area> {
+    let value = |keys: [&str; 3]| keys.into_iter().find_map(|key| topology.segments.get(key)).cloned();
+    let area = Area {
+        zone: value([ZONE.ga, MIGRATION_ZONE, ZONE.beta]),
+        region: value([REGION.ga, MIGRATION_REGION, REGION.beta]),
+    };
+    Some(area).filter(|area| *area != Area::default())
+}
+
+/// The preferred ones first, each once.
+pub fn areas(requirement: &TopologyRequirement) -> Vec<Area> {
+    let mut areas = Vec::new();
+    for area in requirement.preferred.iter().chain(&requirement.requisite).filter_map(area) {
+        if !areas.contains(&area) {
+            areas.push(area);
+        }
+    }
+    areas
+}
