@@ -35,16 +35,23 @@ async fn large_zoned_cluster() {
 async fn stale_password() {
     let (cluster, vcenter, _) = estate(10).await;
     let keys = ["username", "password"].map(|key| format!("{}.{key}", vcenter.host()));
-    let store = async |password| cluster.put_secret("login", &[(&keys[0], vcenter.user()), (&keys[1], password)]).await;
+    let store = async |password| {
+        cluster.put_secret("login", &[(&keys[0], vcenter.user()), (&keys[1], password)]).await
+    };
     store("stale").await;
-    let config = vcenter.ini_address() + &vcenter.ini_trust() + "secret-name = login\nsecret-namespace = kube-system\n";
+    let config = vcenter.ini_address()
+        + &vcenter.ini_trust()
+        + "secret-name = login\nsecret-namespace = kube-system\n";
     let _controller = Controller::command(BINARY, cluster.controller_kubeconfig(), config).start().await;
     tokio::time::sleep(Duration::from_secs(180)).await;
     report("A stale password for 3 minutes, 10 Nodes waiting", format!("{} login", vcenter.count("Login")));
     let started = Instant::now();
     store(vcenter.password()).await;
     cluster.wait_until_all_initialized().await;
-    report("From the corrected Secret to those Nodes being initialised", format!("{:.0?}", started.elapsed()));
+    report(
+        "From the corrected Secret to those Nodes being initialised",
+        format!("{:.0?}", started.elapsed()),
+    );
 }
 
 fn report(work: &str, result: String) {

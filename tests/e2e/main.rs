@@ -20,4 +20,6 @@ mod session_manager_login;
 mod sessions;
 mod shutdown;
 mod support;
+mod volume_bed;
+mod volume_flow;
 mod zones;

@@ -5,6 +5,7 @@
 
 mod cluster;
 mod controller;
+pub mod csi;
 mod metrics;
 mod net;
 mod pki;
@@ -23,6 +24,7 @@ pub use cluster::{
     ApiCall, ApiRelay, Cluster, NodeFacts, SHUTDOWN_TAINT, TestAttachment, TestNode, UNINITIALIZED_TAINT,
 };
 pub use controller::{Controller, ControllerCommand};
+pub use csi::CsiSocket;
 pub use metrics::Metrics;
 pub use net::ReservedPort;
 pub use nix::sys::signal::Signal;
