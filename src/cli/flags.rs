@@ -33,7 +33,7 @@ pub struct Cli {
 pub enum Command {
     /// Print this machine's host name, UUID, providerID and VMware addresses
     Whoami(WhoamiFlags),
-    /// Create, delete, attach, detach and list volumes by hand
+    /// Create, delete, attach, detach, protect and list volumes by hand
     Volume(VolumeFlags),
 }
 

@@ -58,6 +58,11 @@ enum Action {
     },
     /// Detach a disk from a Node, and keep its file
     Detach(Target),
+    /// Keep a disk from being deleted along with a VM that it is attached to. This cannot be undone
+    Protect {
+        /// As in "[datastore] kubevols/name.vmdk"
+        path: String,
+    },
     /// Show each volume's size, PersistentVolume and holder, and mark orphans
     List,
 }
@@ -112,6 +117,7 @@ impl Action {
             Self::Delete { .. } => "Deleting",
             Self::Attach { .. } => "Attaching",
             Self::Detach(_) => "Detaching",
+            Self::Protect { .. } => "Protecting",
             Self::List => "Reading the datastores",
         }
     }
@@ -148,6 +154,10 @@ impl Action {
             Self::Detach(target) => {
                 provider.detach_disk(&target.path, target.check(provider).await?).await?;
                 (json!({"path": target.path, "isAttached": false}), format!("{} is detached", target.path))
+            }
+            Self::Protect { path } => {
+                provider.protect_volume(&path).await?;
+                (json!({"path": path, "isProtected": true}), format!("{path} is protected"))
             }
             Self::List => {
                 let volumes = provider.volumes().await?;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::sync::Arc;
 
+use k8s_openapi::api::core::v1::ObjectReference;
 use tonic::{Request, Response};
 
 use super::proto::controller_capabilities::{Capability, Feature, Rpc};
@@ -16,9 +17,11 @@ use crate::error::Error;
 use crate::node::identity::ProviderId;
 use crate::node::notice::Notice;
 use crate::provider::{DISK_UUID_KEY, Instance, Provider, Takeover, VolumeRequest};
-use crate::volume::parameters::Parameters;
+use crate::volume::parameters::{Parameters, SizeRange};
 
-const FEATURES: [Feature; 6] = [
+const FEATURES: [Feature; 8] = [
+    Feature::CloneVolume,
+    Feature::ExpandVolume,
     Feature::CreateDeleteVolume,
     Feature::PublishUnpublishVolume,
     Feature::ListVolumes,
@@ -28,6 +31,7 @@ const FEATURES: [Feature; 6] = [
 ];
 /// CSI migration makes an old-style PV from this key alone, and discards the volume's id.
 const PATH_KEY: &str = "initialvolumefilepath";
+const EVENT_SOURCE: &str = "vsphere-provider-csi";
 const POLICY_KEY: &str = "storagepolicyname";
 /// Before the last handle of the previous page, so that a page is right even if volumes came and went.
 const TOKEN_PREFIX: &str = "after:";
@@ -46,6 +50,18 @@ fn instance(node_id: &str) -> Instance<'_> {
     }
 }
 
+/// The provisioner names the claim only with `--extra-create-metadata`.
+fn claim_of(request: &CreateVolumeRequest) -> Option<ObjectReference> {
+    Some(ObjectReference {
+        api_version: Some("v1".into()),
+        kind: Some("PersistentVolumeClaim".into()),
+        namespace: Some(request.parameters.get("csi.storage.k8s.io/pvc/namespace")?.clone()),
+        name: Some(request.parameters.get("csi.storage.k8s.io/pvc/name")?.clone()),
+        uid: request.name.strip_prefix("pvc-").map(str::to_owned),
+        ..ObjectReference::default()
+    })
+}
+
 fn unsigned(bytes: i64) -> Result<u64, Error> {
     bytes.try_into().map_err(|_| Error::Invalid("a size is negative".into()))
 }
@@ -58,25 +74,38 @@ impl Controller {
     async fn create(&self, request: CreateVolumeRequest) -> Result<CreateVolumeResponse, Error> {
         let name = required("name", &request.name)?;
         capability::check_all(&request.volume_capabilities)?;
-        if request.volume_content_source.is_some() || !request.mutable_parameters.is_empty() {
-            return Err(Error::Invalid("data sources and VolumeAttributesClasses are not served".into()));
+        let source = match request.volume_content_source.as_ref().and_then(|source| source.r#type.as_ref()) {
+            Some(content_source::Type::Volume(source)) => Some(source.id.clone()),
+            Some(content_source::Type::Snapshot(_)) => {
+                return Err(Error::Invalid("snapshots are not served".into()));
+            }
+            None => None,
+        };
+        if !request.mutable_parameters.is_empty() {
+            return Err(Error::Invalid("VolumeAttributesClasses are not served".into()));
         }
+        let claim = claim_of(&request);
         let policy = Parameters::parse(&request.parameters)?.policy;
         let size = request.capacity_range.unwrap_or_default();
         let volume = self.provider.create_volume(VolumeRequest {
             most_bytes: unsigned(size.limit_bytes)?,
+            source,
             parameters: request.parameters,
             topologies: topology::areas(&request.accessibility_requirements.unwrap_or_default()),
             ..VolumeRequest::new(name, unsigned(size.required_bytes)?)
         });
         let volume = volume.await?;
+        if let Some((claim, risk)) = claim.zip(volume.warning) {
+            self.recorder.record(claim, EVENT_SOURCE, Notice::warning("VolumeNotProtected", risk));
+        }
         let context =
             [(PATH_KEY, volume.path.clone())].into_iter().chain(policy.map(|policy| (POLICY_KEY, policy)));
         let zones = volume.zones.iter().filter(|_| self.provider.config().zones.is_some());
         let volume = Volume {
             capacity_bytes: signed(volume.bytes),
             volume_context: context.map(|(key, value)| (key.to_owned(), value)).collect(),
-            content_source: None,
+            // The provisioner deletes a clone whose source is not echoed.
+            content_source: request.volume_content_source,
             accessible_topology: zones.map(|zone| topology::of_zone(&self.driver, zone)).collect(),
             volume_id: volume.path,
         };
@@ -121,11 +150,7 @@ impl Controller {
         );
         tracing::warn!(?instance, "{message}");
         if let Some(node) = self.provider.node(instance).await {
-            self.recorder.on_node(
-                &node,
-                "vsphere-provider-csi",
-                Notice::warning("DiskUUIDNotEnabled", message),
-            );
+            self.recorder.on_node(&node, EVENT_SOURCE, Notice::warning("DiskUUIDNotEnabled", message));
         }
     }
 
@@ -136,6 +161,19 @@ impl Controller {
             node_id => self.provider.detach_disk(path, instance(node_id)).await?,
         }
         Ok(Empty {})
+    }
+
+    async fn expand(
+        &self,
+        request: ControllerExpandVolumeRequest,
+    ) -> Result<ControllerExpandVolumeResponse, Error> {
+        let path = required("volume id", &request.volume_id)?;
+        let range = request.capacity_range.ok_or_else(|| missing("capacity range"))?;
+        let range =
+            SizeRange { least: unsigned(range.required_bytes)?.max(1), most: unsigned(range.limit_bytes)? };
+        let bytes = self.provider.grow_volume(path, range.pick()?).await?;
+        // Raw block too: the guest sees the new size only after a rescan.
+        Ok(ControllerExpandVolumeResponse { capacity_bytes: signed(bytes), node_expansion_required: true })
     }
 
     async fn validate(&self, request: ValidateRequest) -> Result<ValidateResponse, Error> {
@@ -227,6 +265,13 @@ impl controller_server::Controller for Controller {
 
     async fn get_capacity(&self, request: Request<GetCapacityRequest>) -> Reply<GetCapacityResponse> {
         reply("GetCapacity", self.capacity(request.into_inner())).await
+    }
+
+    async fn controller_expand_volume(
+        &self,
+        request: Request<ControllerExpandVolumeRequest>,
+    ) -> Reply<ControllerExpandVolumeResponse> {
+        reply("ControllerExpandVolume", self.expand(request.into_inner())).await
     }
 
     async fn controller_get_capabilities(&self, _: Request<Empty>) -> Reply<ControllerCapabilities> {

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use tonic::{Request, Response};
 
-use super::proto::plugin_capabilities::{Capability, Feature, Service};
+use super::proto::plugin_capabilities::capability::Type;
+use super::proto::plugin_capabilities::{Capability, Expansion, Feature, Service, expansion};
 use super::proto::{Empty, PluginCapabilities, PluginInfo, identity_server};
 use super::status::Reply;
 
@@ -26,8 +27,9 @@ impl identity_server::Identity for Identity {
         // With topology on offer, the provisioner fails every claim while Nodes report no zone.
         let topology = (self.has_zones)().then_some(Feature::VolumeAccessibilityConstraints);
         let features = [Feature::ControllerService].into_iter().chain(topology);
-        let capabilities =
-            features.map(|feature| Capability { service: Some(Service { r#type: feature.into() }) });
+        let services = features.map(|feature| Type::Service(Service { r#type: feature.into() }));
+        let growth = Type::VolumeExpansion(Expansion { r#type: expansion::Kind::Online.into() });
+        let capabilities = services.chain([growth]).map(|kind| Capability { r#type: Some(kind) });
         Ok(Response::new(PluginCapabilities { capabilities: capabilities.collect() }))
     }
 

@@ -5,7 +5,7 @@ use reqwest::{Method, Url};
 use super::request::Xml;
 use super::task::TaskResult;
 use super::xml::Element;
-use super::{Client, Datastore, Error, FaultKind, MoRef, Result};
+use super::{Client, Datastore, Error, FaultKind, MoRef, Profile, Result};
 
 const SECTOR_BYTES: u64 = 512;
 
@@ -17,6 +17,32 @@ pub enum DiskFormat {
     EagerZeroedThick,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct DiskSpec<'a> {
+    pub bytes: u64,
+    pub format: DiskFormat,
+    pub profile: Option<&'a Profile>,
+}
+
+impl DiskSpec<'_> {
+    fn named(self, element: &'static str) -> Xml {
+        let disk_type = match self.format {
+            DiskFormat::Thin => "thin",
+            DiskFormat::ZeroedThick => "preallocated",
+            DiskFormat::EagerZeroedThick => "eagerZeroedThick",
+        };
+        let fields = Xml::new()
+            .text("diskType", disk_type)
+            .text("adapterType", "lsiLogic")
+            .text("capacityKb", self.bytes / 1024);
+        Xml::new().typed(
+            element,
+            "FileBackedVirtualDiskSpec",
+            fields.each(self.profile, |xml, it| xml.then(it.spec())),
+        )
+    }
+}
+
 /// A disk's UUID as a guest sees it: 32 hex digits in lower case.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct DiskUuid(String);
@@ -25,6 +51,19 @@ impl DiskUuid {
     pub fn parse(text: &str) -> Option<Self> {
         let digits = text.trim().replace([' ', '-'], "").to_ascii_lowercase();
         (digits.len() == 32 && digits.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(Self(digits))
+    }
+
+    /// With VMware's prefix, which makes it a valid WWN.
+    pub fn random() -> Self {
+        Self(format!("6000c29{}", &uuid::Uuid::new_v4().simple().to_string()[7..]))
+    }
+
+    /// As the disk manager writes it: bytes apart, and a hyphen in the middle.
+    fn spaced(&self) -> String {
+        let half = |start: usize| {
+            Vec::from_iter((start..start + 16).step_by(2).map(|at| &self.0[at..at + 2])).join(" ")
+        };
+        format!("{}-{}", half(0), half(16))
     }
 
     pub fn as_str(&self) -> &str {
@@ -108,33 +147,48 @@ impl Client {
         Ok(reply.required("returnval")?.text.trim_end_matches('/').rsplit('/').next().map(str::to_owned))
     }
 
+    pub async fn set_disk_uuid(&self, datastore: &Datastore, path: &str, uuid: &DiskUuid) -> Result<()> {
+        let arguments = datastore.file(path).text("uuid", uuid.spaced());
+        self.call_manager("SetVirtualDiskUuid", "virtualDiskManager", arguments).await.map(drop)
+    }
+
+    async fn start_on_disk(&self, method: &'static str, arguments: Xml) -> Result<MoRef> {
+        self.start(method, &self.service.manager("virtualDiskManager")?, arguments).await
+    }
+
     pub async fn start_disk_creation(
         &self,
         datastore: &Datastore,
         path: &str,
-        bytes: u64,
-        format: DiskFormat,
+        spec: DiskSpec<'_>,
     ) -> Result<MoRef> {
-        let disk_type = match format {
-            DiskFormat::Thin => "thin",
-            DiskFormat::ZeroedThick => "preallocated",
-            DiskFormat::EagerZeroedThick => "eagerZeroedThick",
-        };
-        let spec = Xml::new()
-            .text("diskType", disk_type)
-            .text("adapterType", "lsiLogic")
-            .text("capacityKb", bytes / 1024);
-        let arguments = datastore.file(path).typed("spec", "FileBackedVirtualDiskSpec", spec);
-        self.start("CreateVirtualDisk_Task", &self.service.manager("virtualDiskManager")?, arguments).await
+        self.start_on_disk("CreateVirtualDisk_Task", datastore.file(path).then(spec.named("spec"))).await
+    }
+
+    /// For a disk that is on no VM.
+    pub async fn start_disk_growth(&self, datastore: &Datastore, path: &str, bytes: u64) -> Result<MoRef> {
+        self.start_on_disk("ExtendVirtualDisk_Task", datastore.file(path).text("newCapacityKb", bytes / 1024))
+            .await
+    }
+
+    /// Never overwrites. Without a spec the copy is thick.
+    pub async fn start_disk_copy(
+        &self,
+        from: (&Datastore, &str),
+        to: (&Datastore, &str),
+        spec: Option<DiskSpec<'_>>,
+    ) -> Result<MoRef> {
+        let arguments = transfer(from, to).each(spec, |xml, spec| xml.then(spec.named("destSpec")));
+        self.start_on_disk("CopyVirtualDisk_Task", arguments).await
+    }
+
+    /// Never overwrites.
+    pub async fn start_disk_renaming(&self, datastore: &Datastore, from: &str, to: &str) -> Result<MoRef> {
+        self.start_on_disk("MoveVirtualDisk_Task", transfer((datastore, from), (datastore, to))).await
     }
 
     pub async fn start_disk_deletion(&self, datastore: &Datastore, path: &str) -> Result<MoRef> {
-        self.start(
-            "DeleteVirtualDisk_Task",
-            &self.service.manager("virtualDiskManager")?,
-            datastore.file(path),
-        )
-        .await
+        self.start_on_disk("DeleteVirtualDisk_Task", datastore.file(path)).await
     }
 
     /// Lists the disks in one folder whose names fit `pattern`.
@@ -171,6 +225,14 @@ impl Client {
         };
         self.transport.exchange("GetDescriptor", request, decode).await
     }
+}
+
+fn transfer((source, from): (&Datastore, &str), (destination, to): (&Datastore, &str)) -> Xml {
+    Xml::new()
+        .text("sourceName", source.path_of(from))
+        .reference("sourceDatacenter", &source.datacenter.reference)
+        .text("destName", destination.path_of(to))
+        .reference("destDatacenter", &destination.datacenter.reference)
 }
 
 /// The path and query under which the server offers a file. `dcPath` needs the datacenter's folders too.

@@ -18,6 +18,8 @@ pub enum FaultKind {
     FileLocked,
     NoDiskSpace,
     DuplicateName,
+    AlreadyExists,
+    NotImplemented,
     /// The VM was changed or is being changed by someone else.
     Contended,
     Other,
@@ -31,6 +33,8 @@ pub struct Fault {
     privilege: Option<String>,
     /// The file that it is about.
     pub file: Option<String>,
+    /// What exists already.
+    pub name: Option<String>,
     /// The position, in a reconfigure, of the change that it is about.
     pub device_index: Option<usize>,
 }
@@ -55,6 +59,7 @@ impl Fault {
             message: String::new(),
             privilege: None,
             file: None,
+            name: None,
             device_index: None,
         }
     }
@@ -72,6 +77,8 @@ impl Fault {
             "FileAlreadyExists" => FaultKind::FileAlreadyExists,
             "FileLocked" => FaultKind::FileLocked,
             "NoDiskSpace" | "InsufficientStorageSpace" => FaultKind::NoDiskSpace,
+            "AlreadyExists" => FaultKind::AlreadyExists,
+            "NotImplemented" => FaultKind::NotImplemented,
             "DuplicateName" => FaultKind::DuplicateName,
             "ConcurrentAccess" | "TaskInProgress" | "VAppTaskInProgress" => FaultKind::Contended,
             _ => FaultKind::Other,
@@ -87,6 +94,7 @@ impl Fault {
             message: message.unwrap_or_default().trim().chars().take(MAX_MESSAGE_CHARS).collect(),
             privilege: privilege.map(str::to_owned),
             file: detail.and_then(|detail| detail.text_of("file")).map(str::to_owned),
+            name: detail.and_then(|detail| detail.text_of("name")).map(str::to_owned),
             device_index: detail.and_then(|detail| detail.child("deviceIndex")?.value()),
         }
     }

@@ -52,6 +52,9 @@ pub struct Disk {
     pub uuid: Option<DiskUuid>,
     pub bytes: u64,
     pub is_independent: bool,
+    /// With the next, what an edit must repeat in order to leave it as it is.
+    pub mode: String,
+    pub is_thin: Option<bool>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -115,6 +118,8 @@ pub(super) fn disks(devices: &Element) -> Vec<Disk> {
             files: chain.filter_map(|backing| backing.text_of("fileName")).map(str::to_owned).collect(),
             uuid: backing.and_then(|backing| DiskUuid::parse(backing.text_of("uuid")?)),
             bytes: number(device, "capacityInBytes").unwrap_or_else(kib),
+            mode: backing.and_then(|it| it.text_of("diskMode")).unwrap_or_default().to_owned(),
+            is_thin: backing.and_then(|it| it.child("thinProvisioned")).map(Element::is_true),
             is_independent: backing
                 .and_then(|it| it.text_of("diskMode"))
                 .is_some_and(|mode| mode.starts_with("independent")),

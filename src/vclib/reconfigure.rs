@@ -22,6 +22,7 @@ pub enum DeviceChange {
     AddController { key: i32, bus: i32, kind: ScsiControllerType },
     Attach { key: i32, slot: Slot, file: String, datastore: MoRef, profile: Option<Profile> },
     Detach(Disk),
+    Grow(Disk, u64),
 }
 
 /// A VM that exists only to have one disk made under a policy. It is never powered on.
@@ -46,6 +47,12 @@ impl DeviceChange {
             Self::Attach { key, slot, file, datastore, profile } => operation("add")
                 .then(disk(*key, flat_backing(file, datastore, Xml::new()), *slot, 0))
                 .each(profile, |xml, profile| xml.then(profile.spec())),
+            Self::Grow(it, bytes) => {
+                let backing = Xml::new().optional("fileName", it.files.first()).text("diskMode", &it.mode);
+                let backing = backing.optional("thinProvisioned", it.is_thin);
+                let backing = Xml::new().typed("backing", "VirtualDiskFlatVer2BackingInfo", backing);
+                operation("edit").then(disk(it.key, backing, it.slot, *bytes))
+            }
             Self::Detach(it) => operation("remove").then(disk(it.key, Xml::new(), it.slot, it.bytes)),
         };
         Xml::new().nest("deviceChange", spec)
@@ -71,7 +78,7 @@ fn disk(key: i32, backing: Xml, slot: Slot, bytes: u64) -> Xml {
 }
 
 impl Profile {
-    fn spec(&self) -> Xml {
+    pub(super) fn spec(&self) -> Xml {
         let fields = match self {
             Self::Id(id) => Xml::new().text("profileId", id),
             Self::Inline(capabilities) => {

@@ -57,6 +57,11 @@ impl Transport {
         &self.endpoint
     }
 
+    /// The server as a URL names it, without the default port.
+    pub(super) fn authority(&self) -> String {
+        self.endpoint.to_string().trim_end_matches(":443").to_owned()
+    }
+
     pub(super) fn request(&self, method: Method, path: &str) -> RequestBuilder {
         self.http.request(method, format!("https://{}{path}", self.endpoint))
     }

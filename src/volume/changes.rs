@@ -1,4 +1,4 @@
-//! Turns the attachments and detachments that wait for one VM into one reconfigure.
+//! Turns the orders that wait for one VM into one reconfigure.
 
 use super::identity::Identity;
 use super::slots::Slots;
@@ -8,8 +8,15 @@ use crate::vclib::{DeviceChange, Disk, DiskUuid, Hardware, MoRef, Profile, ScsiC
 #[derive(Clone, Debug)]
 pub struct Order {
     pub volume: Identity,
-    /// `None` detaches.
-    pub attach: Option<Source>,
+    pub goal: Goal,
+}
+
+#[derive(Clone, Debug)]
+pub enum Goal {
+    Attached(Source),
+    Detached,
+    /// At least this many bytes.
+    Size(u64),
 }
 
 /// The file to attach.
@@ -36,14 +43,20 @@ pub fn plan(hardware: &Hardware, orders: &[&Order], kind: ScsiControllerType) ->
         hardware.disks.iter().filter_map(|disk| Some((disk.uuid.as_ref()?, disk.files.first()?))),
     );
     // A slot is not filled in the task that frees it, or the guest could miss that its disk has changed.
-    let frees_slots =
-        orders.iter().any(|order| order.attach.is_none() && order.volume.find(&hardware.disks).is_some());
+    let frees_slots = orders
+        .iter()
+        .any(|order| matches!(order.goal, Goal::Detached) && order.volume.find(&hardware.disks).is_some());
     let mut steps = Vec::new();
-    for Order { volume, attach } in orders {
-        steps.push(match (attach, volume.find(&hardware.disks)) {
-            (Some(_), Some(_)) | (None, None) => Step::Settled(Ok(())),
-            (None, Some(disk)) => detach(disk, hardware),
-            (Some(source), None) => match uuids.iter().find(|(uuid, _)| **uuid == source.uuid) {
+    for Order { volume, goal } in orders {
+        steps.push(match (goal, volume.find(&hardware.disks)) {
+            (Goal::Attached(_), Some(_)) | (Goal::Detached, None) => Step::Settled(Ok(())),
+            (Goal::Detached, Some(disk)) => unless_forked(disk, hardware, DeviceChange::Detach(disk.clone())),
+            (Goal::Size(bytes), Some(disk)) if disk.bytes >= *bytes => Step::Settled(Ok(())),
+            (Goal::Size(bytes), Some(disk)) => {
+                unless_forked(disk, hardware, DeviceChange::Grow(disk.clone(), *bytes))
+            }
+            (Goal::Size(_), None) => Step::Settled(Err(Error::unknown("the disk has just left the VM"))),
+            (Goal::Attached(source), None) => match uuids.iter().find(|(uuid, _)| **uuid == source.uuid) {
                 Some((_, twin)) => Step::Settled(Err(Error::Blocked(format!(
                     "{} has the same disk UUID as {twin}, so the guest could not tell them apart; \
                      give the copy its own with `vmkfstools -J setuuid`",
@@ -51,7 +64,7 @@ pub fn plan(hardware: &Hardware, orders: &[&Order], kind: ScsiControllerType) ->
                 )))),
                 None => {
                     uuids.push((&source.uuid, &source.file));
-                    self::attach(source, &mut slots, frees_slots)
+                    attach(source, &mut slots, frees_slots)
                 }
             },
         });
@@ -71,13 +84,13 @@ fn attach(source: &Source, slots: &mut Slots, frees_slots: bool) -> Step {
 }
 
 /// What was written since a snapshot is in the delta, and would be lost to the next user of the file.
-fn detach(disk: &Disk, hardware: &Hardware) -> Step {
+fn unless_forked(disk: &Disk, hardware: &Hardware, change: DeviceChange) -> Step {
     match &disk.files[..] {
         [delta, _, ..] => Step::Settled(Err(Error::Blocked(format!(
             "the disk writes to {delta}, under the VM's snapshot {:?}; delete the VM's snapshots, or consolidate them",
             hardware.snapshot.as_deref().unwrap_or("(none shown)")
         )))),
-        _ => Step::Change(vec![DeviceChange::Detach(disk.clone())]),
+        _ => Step::Change(vec![change]),
     }
 }
 
@@ -94,11 +107,11 @@ mod tests {
             uuid: uuid(number),
             profile: None,
         };
-        Order { volume: identity(file), attach: Some(source) }
+        Order { volume: identity(file), goal: Goal::Attached(source) }
     }
 
     fn detach(file: &str) -> Order {
-        Order { volume: identity(file), attach: None }
+        Order { volume: identity(file), goal: Goal::Detached }
     }
 
     fn steps(hardware: &Hardware, orders: &[Order]) -> Vec<Step> {

@@ -27,5 +27,7 @@ pub fn disk(unit: i32, files: &[&str]) -> Disk {
         uuid: Some(uuid(unit)),
         bytes: 1 << 20,
         is_independent: true,
+        mode: "independent_persistent".into(),
+        is_thin: Some(true),
     }
 }

@@ -26,6 +26,11 @@ pub fn file_name(cluster_id: &str, volume: &str) -> String {
     format!("{}{stem}{digest}.vmdk", file_prefix(cluster_id))
 }
 
+/// What a copy is called until it is whole. No digest reads like this, so no volume's name can.
+pub fn partial_name(file: &str) -> String {
+    format!("{}.partial.vmdk", file.trim_end_matches(".vmdk"))
+}
+
 /// As the in-tree provider named it: by the 32-bit FNV-1a hash of the disk's name.
 pub fn carrier_name(file_name: &str) -> String {
     let stem = file_name.trim_end_matches(".vmdk");

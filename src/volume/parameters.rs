@@ -14,7 +14,8 @@ const DEFAULT_BYTES: u64 = 10 << 30;
 const MAX_BYTES: u64 = 62 << 40;
 
 const MIGRATION_SUFFIX: &str = "-migrationparam";
-const OWN_KEYS: [&str; 4] = ["datastore", "datastoreurl", "diskformat", "storagepolicyname"];
+const OWN_KEYS: [&str; 5] =
+    ["datastore", "datastoreurl", "diskformat", "keepafterdeletevm", "storagepolicyname"];
 /// The filesystem reaches the node plugin in the volume's capability.
 const IGNORED_KEYS: [&str; 6] = [
     "fstype",
@@ -42,6 +43,7 @@ pub struct Parameters {
     pub policy: Option<String>,
     /// Inline vSAN capabilities, as vSAN reads them.
     pub vsan: Option<String>,
+    pub is_unprotected: bool,
 }
 
 impl Parameters {
@@ -70,6 +72,19 @@ impl Parameters {
                 .transpose()?
                 .unwrap_or_default(),
             policy: values.get("storagepolicyname").map(|name| name.to_string()),
+            is_unprotected: match values
+                .get("keepafterdeletevm")
+                .map(|value| value.trim().to_lowercase())
+                .as_deref()
+            {
+                None | Some("true") => false,
+                Some("false") => true,
+                Some(other) => {
+                    return Err(Error::Invalid(format!(
+                        "keepAfterDeleteVm is {other:?}; it must be true or false"
+                    )));
+                }
+            },
             vsan: vsan_capabilities(&values)?,
         };
         if parameters.policy.is_some() && parameters.vsan.is_some() {

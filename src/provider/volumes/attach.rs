@@ -15,7 +15,7 @@ use crate::node::matching::Vm;
 use crate::provider::instances::OwnedInstance;
 use crate::provider::{Error, Instance, Provider};
 use crate::vclib::{Hardware, Profile};
-use crate::volume::changes::{Order, Source};
+use crate::volume::changes::{Goal, Order, Source};
 use crate::volume::identity::Identity;
 use crate::volume::path::DiskPath;
 use crate::volume::placement::Store;
@@ -104,7 +104,7 @@ impl Provider {
                         node = &*holder.node,
                         "detaching {path}, which nothing expects there, to attach it elsewhere"
                     );
-                    self.submit(&holder.vm, Order { volume: volume.clone(), attach: None }).await?;
+                    self.submit(&holder.vm, Order { volume: volume.clone(), goal: Goal::Detached }).await?;
                 }
                 _ => return Err(Error::Blocked(holder.blockage(&volume))),
             }
@@ -127,7 +127,8 @@ impl Provider {
         let datastore = file.store.datastore.reference.clone();
         let source = Source { file: file.full_path(), datastore, uuid: file.uuid.clone(), profile };
         self.actors.volume_map.ask(Note::Attaching(volume.clone(), vm.clone())).await?;
-        let hardware = self.submit(vm, Order { volume: volume.clone(), attach: Some(source) }).await?;
+        let hardware =
+            self.submit(vm, Order { volume: volume.clone(), goal: Goal::Attached(source) }).await?;
         let uuid = volume.find(&hardware.disks).and_then(|disk| disk.uuid.as_ref()).unwrap_or(&file.uuid);
         Ok(Attachment { disk_uuid: uuid.as_str().into(), is_uuid_visible: hardware.shows_disk_uuids })
     }
@@ -147,7 +148,11 @@ impl Provider {
     }
 
     pub(super) async fn submit(&self, vm: &ObjectId, order: Order) -> Result<Arc<Hardware>, Error> {
-        let request = if order.attach.is_some() { "AttachVolume" } else { "DetachVolume" };
+        let request = match order.goal {
+            Goal::Attached(_) => "AttachVolume",
+            Goal::Detached => "DetachVolume",
+            Goal::Size(_) => "ExpandVolume",
+        };
         let (site, controller) = (self.site(&vm.vcenter)?, self.config().storage.scsi_controller);
         let submission =
             async { self.actors.disk_queue.ask(Submit { site, vm: vm.clone(), controller, order }).await? };

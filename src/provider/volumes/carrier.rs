@@ -11,7 +11,7 @@ use crate::actors::cache::Freshness;
 use crate::node::identity::ObjectId;
 use crate::provider::{Error, Provider};
 use crate::vclib::{self, Carrier, Client, FaultKind, Hardware, Located, MoRef, Profile};
-use crate::volume::changes::Order;
+use crate::volume::changes::{Goal, Order};
 use crate::volume::identity::Identity;
 use crate::volume::naming::{carrier_mark, carrier_name, is_carrier_name};
 use crate::volume::path::DiskPath;
@@ -76,7 +76,7 @@ impl Provider {
     /// Only a failure to take the disk off is an error. An empty carrier does no harm, and is swept later.
     async fn unload(&self, site: &Site, vm: MoRef, file: &str) -> Result<(), Error> {
         let id = ObjectId { vcenter: site.session.name.clone(), reference: vm };
-        let order = Order { volume: Identity::of(DiskPath::parse(file)?), attach: None };
+        let order = Order { volume: Identity::of(DiskPath::parse(file)?), goal: Goal::Detached };
         // The disk exists by now, so whatever went wrong, the caller must come back for it.
         let hardware = self.submit(&id, order).await.map_err(Error::unknown)?;
         if let Some(left) = hardware.disks.first() {

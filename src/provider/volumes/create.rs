@@ -3,16 +3,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use futures::future::try_join_all;
+use futures::future::{OptionFuture, try_join_all};
 use serde::Serialize;
 
+use super::clone::Original;
 use super::estate::STRUCTURE_LIFE;
 use super::resolve::File;
 use crate::actors::cache::Freshness;
 use crate::actors::volume_map::Note;
 use crate::node::zones::Zone;
 use crate::provider::{Error, Provider};
-use crate::vclib::{FaultKind, Profile};
+use crate::vclib::{DiskSpec, FaultKind, Profile};
 use crate::volume::naming::{FOLDER, file_name};
 use crate::volume::parameters::{Parameters, SizeRange};
 use crate::volume::path::{DatastoreName, DiskPath};
@@ -32,6 +33,8 @@ pub struct VolumeRequest {
     pub zones: Vec<String>,
     /// The Node that will use it. Its zone serves unless `zones` names more than one.
     pub selected_node: Option<String>,
+    /// The path of a detached volume to start as a copy of.
+    pub source: Option<String>,
     pub(crate) most_bytes: u64,
     /// As CSI puts it: any one will do, and the first is best. These replace the two fields above.
     pub(crate) topologies: Vec<Area>,
@@ -74,6 +77,8 @@ pub struct Volume {
     pub bytes: u64,
     /// The zones in which every Node reaches it.
     pub zones: Vec<Zone>,
+    /// What is at risk, if it could not be protected from the deletion of a VM.
+    pub warning: Option<String>,
 }
 
 impl Provider {
@@ -111,27 +116,37 @@ impl Provider {
         let name = file_name(&self.cluster_id().await?, &request.name);
         let _lock = self.lock(name.clone()).await?;
         let estate = self.estate(Freshness::now()).await?;
-        let demand = self.demand(request, parameters, bytes, &estate).await?;
+        let mut demand = self.demand(request, parameters, bytes, &estate).await?;
 
-        let (store, path, bytes) = match self.earlier_disk(&name, &estate, &demand).await? {
-            Some(file) => {
-                let bytes = self.adopt(&file, request, &estate, &demand).await?;
-                (file.store, file.path, bytes)
-            }
-            None => {
-                let store = estate.choose(&demand)?;
-                let made = self
-                    .metrics
-                    .api_requests
-                    .time("CreateVolume", self.make(store, &name, &estate, &demand))
-                    .await;
-                self.actors.volume_map.ask(Note::FilesChanged).await?;
-                (store.clone(), made?, bytes)
-            }
-        };
+        let (store, path, bytes) =
+            match self.earlier_disk(&name, request.source.is_some(), &estate, &demand).await? {
+                Some(file) => {
+                    let bytes = self.adopt(&file, request, &estate, &demand).await?;
+                    (file.store, file.path, bytes)
+                }
+                None => {
+                    let original =
+                        OptionFuture::from(request.source.as_ref().map(|it| self.original(it, &estate)))
+                            .await
+                            .transpose()?;
+                    demand.bytes = original
+                        .as_ref()
+                        .map_or(Ok(bytes), |original| original.size_of_copy(request.size()))?;
+                    let store = estate.choose(&demand)?;
+                    let made = self
+                        .metrics
+                        .api_requests
+                        .time("CreateVolume", self.make(store, &name, original.as_ref(), &estate, &demand))
+                        .await;
+                    self.actors.volume_map.ask(Note::FilesChanged).await?;
+                    (store.clone(), made?, demand.bytes)
+                }
+            };
+        let warning = if parameters.is_unprotected { None } else { self.protect(&store, &path).await? };
+        warning.iter().for_each(|risk| tracing::warn!("{risk}"));
         let plain = || DatastoreName { parents: Vec::new(), name: store.datastore.name.clone() };
         let path = DiskPath { datastore: demand.named().cloned().unwrap_or_else(plain), file: path };
-        Ok(Volume { path: path.to_string(), bytes, zones: estate.zones_reaching(&store) })
+        Ok(Volume { path: path.to_string(), bytes, zones: estate.zones_reaching(&store), warning })
     }
 
     async fn demand<'a>(
@@ -155,13 +170,18 @@ impl Provider {
     async fn earlier_disk(
         &self,
         name: &str,
+        is_copy: bool,
         estate: &Estate,
         demand: &Demand<'_>,
     ) -> Result<Option<File>, Error> {
         let mut stores = estate.candidates(demand);
         stores.retain(|store| store.datastore.is_accessible && demand.suits(store).is_ok());
         // A file appears late in its task, and a task outlives the process that began it.
-        let makes_disks = |kind: &str| kind.ends_with(".createVirtualDisk") || kind.ends_with(".createVm");
+        let makes_disks = |kind: &str| {
+            kind.ends_with(".createVirtualDisk")
+                || kind.ends_with(".createVm")
+                || (is_copy && kind.ends_with("VirtualDisk"))
+        };
         for vcenter in BTreeSet::from_iter(stores.iter().map(|store| &store.vcenter)) {
             let site = self.site(vcenter)?;
             site.await_strays(None, makes_disks).await.map_err(|error| site.explain(error))?;
@@ -170,7 +190,7 @@ impl Provider {
         Ok(files.into_iter().flatten().next())
     }
 
-    async fn probe_own(&self, store: &Store, name: &str) -> Result<Option<File>, Error> {
+    pub(super) async fn probe_own(&self, store: &Store, name: &str) -> Result<Option<File>, Error> {
         self.probe(store, &format!("{}/{name}", self.true_folder(store, FOLDER, Freshness::now()).await?))
             .await
     }
@@ -200,6 +220,7 @@ impl Provider {
         &self,
         store: &Store,
         name: &str,
+        original: Option<&Original>,
         estate: &Estate,
         demand: &Demand<'_>,
     ) -> Result<String, Error> {
@@ -213,12 +234,16 @@ impl Provider {
         // The second try is for a folder that has been deleted since it was made.
         for freshness in [Freshness::within(STRUCTURE_LIFE), Freshness::now()] {
             let path = &format!("{}/{name}", self.own_folder(store, freshness).await?);
-            made = match &profile {
-                Some(profile) => self.make_by_carrier(store, path, profile, estate, demand).await,
-                None => {
-                    let (datastore, bytes) = (&store.datastore, demand.bytes);
+            made = match (original, &profile) {
+                (Some(original), _) => {
+                    self.make_copy(original, (store, path), profile.as_ref(), estate, demand).await
+                }
+                (None, Some(profile)) => self.make_by_carrier(store, path, profile, estate, demand).await,
+                (None, None) => {
+                    let (datastore, spec) =
+                        (&store.datastore, DiskSpec { bytes: demand.bytes, format: *format, profile: None });
                     let task = site.run_task(|client| async move {
-                        client.start_disk_creation(datastore, path, bytes, *format).await
+                        client.start_disk_creation(datastore, path, spec).await
                     });
                     task.await.map(drop).map_err(|error| match error.is(FaultKind::FileAlreadyExists) {
                         true => Error::Unknown(format!(

@@ -1,11 +1,11 @@
 //! Deletes a volume's file, once it is sure which file that is and that no Node has it.
 
+use super::protect::erase;
 use super::resolve::Spelt;
 use crate::actors::Rigour;
 use crate::actors::cache::Freshness;
 use crate::actors::volume_map::Note;
 use crate::provider::{Error, Provider};
-use crate::vclib::{FaultKind, unless};
 use crate::volume::naming::file_prefix;
 use crate::volume::path::DiskPath;
 use crate::volume::placement::Estate;
@@ -35,14 +35,10 @@ impl Provider {
         let Some(file) = &volume.file else { return Ok(()) };
 
         let site = self.site(&file.store.vcenter)?;
-        let deletion = site.run_task(|client| async move {
-            client.start_disk_deletion(&file.store.datastore, &file.path).await
-        });
-        let deletion =
-            async { unless(FaultKind::FileNotFound, deletion.await).map_err(|error| site.explain(error)) };
+        let deletion = async { erase(&site, file).await.map_err(|error| site.explain(error)) };
         let deleted = self.metrics.api_requests.time("DeleteVolume", deletion).await;
         self.actors.volume_map.ask(Note::FilesChanged).await?;
-        deleted.map(|_| tracing::info!("deleted {}", file.full_path()))
+        deleted.map(|()| tracing::info!("deleted {}", file.full_path()))
     }
 
     /// That a file is on only one of two datastores of one name does not show that it is ours: ours may

@@ -13,7 +13,7 @@ use crate::node::matching::Vm;
 use crate::provider::instances::OwnedInstance;
 use crate::provider::{Error, Instance, Provider};
 use crate::vclib::Disk;
-use crate::volume::changes::Order;
+use crate::volume::changes::{Goal, Order};
 use crate::volume::identity::Identity;
 use crate::volume::path::DiskPath;
 
@@ -78,12 +78,12 @@ impl Provider {
                 return Err(Error::Blocked(why));
             }
             let as_attached = Identity::of(DiskPath::parse(file).map_err(Error::unknown)?);
-            self.submit(vm, Order { volume: as_attached, attach: None }).await.map_err(
-                |error| match error {
+            self.submit(vm, Order { volume: as_attached, goal: Goal::Detached }).await.map_err(|error| {
+                match error {
                     Error::NotFound(why) => Error::Refused(why),
                     other => other,
-                },
-            )?;
+                }
+            })?;
         }
         Ok(self.actors.volume_map.ask(Note::Detached(volume, vm.clone())).await?)
     }

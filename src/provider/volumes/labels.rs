@@ -41,7 +41,7 @@ impl Provider {
         self.existing_file(path).await.map(drop)
     }
 
-    async fn existing_file(&self, path: &str) -> Result<(File, Vec<Store>), Error> {
+    pub(super) async fn existing_file(&self, path: &str) -> Result<(File, Vec<Store>), Error> {
         let (path, stores) = (DiskPath::parse(path)?, self.all_stores(Freshness::now()).await?);
         let file = self.resolve(self.spell(&path, &stores, Freshness::now()).await?, &stores).await?.file;
         Ok((file.ok_or_else(|| Error::NotFound(format!("there is no disk {path}")))?, stores))

@@ -5,14 +5,17 @@
 
 mod attach;
 mod carrier;
+mod clone;
 mod create;
 mod delete;
 mod detach;
 mod estate;
+mod grow;
 mod holders;
 mod labels;
 mod list;
 mod policies;
+mod protect;
 mod records;
 mod resolve;
 
