@@ -18,6 +18,10 @@ pub struct Binding {
     pub absence: Option<Absence>,
     pub zoning: Zoning,
     last_bound: Option<ObjectId>,
+    /// It has looked absent, and has not been seen since.
+    pub was_missing: bool,
+    /// How often its VM has left the watch since that last showed it.
+    pub departures: u32,
     /// Searches since there was last good news.
     pub attempts: u32,
     pub is_searching: bool,
@@ -36,6 +40,8 @@ impl Binding {
             zoning: Zoning::default(),
             wants_proof: false,
             last_bound: None,
+            was_missing: false,
+            departures: 0,
             attempts: 0,
             is_searching: false,
         }
@@ -65,9 +71,14 @@ impl Binding {
     pub fn set_lookup(&mut self, lookup: Option<Lookup>, now: Instant) {
         let absence = self.absence.unwrap_or(Absence { since: now, proven_at: None });
         self.absence = (lookup == Some(Lookup::Absent)).then_some(absence);
+        self.was_missing = match &lookup {
+            Some(Lookup::Found(_) | Lookup::Ambiguous(_)) => false,
+            other => self.was_missing || other.as_ref().is_some_and(Lookup::looks_absent),
+        };
         self.lookup = lookup;
         if let Some(vm) = self.found() {
             self.last_bound = Some(vm.id.clone());
+            self.attempts = if self.departures == 0 { 0 } else { self.attempts };
         }
     }
 

@@ -90,7 +90,7 @@ impl Bindings {
                 self.updates += 1;
                 for name in nodes {
                     self.edit(&name, |binding| {
-                        binding.attempts = if binding.found().is_some() { 0 } else { binding.attempts };
+                        binding.departures = 0;
                         binding.set_facts(&id, &facts, now)
                     });
                 }
@@ -104,7 +104,8 @@ impl Bindings {
                     self.edit(&name, |binding| {
                         binding.set_lookup(None, now);
                         // A VM that searches find but the watch refuses would otherwise spin.
-                        binding.wants_search |= binding.attempts <= 1;
+                        binding.wants_search |= binding.departures == 0;
+                        binding.departures = binding.departures.saturating_add(1);
                         true
                     });
                 }
@@ -121,12 +122,13 @@ impl Bindings {
     }
 
     pub fn set_vcenter(&mut self, vcenter: Arc<str>, state: Result<(), String>) {
-        let was_down = self.vcenters.insert(vcenter, state.clone()).is_some_and(|before| before.is_err());
+        let is_first_report = self.vcenters.insert(vcenter, state.clone()).is_none();
         match state {
             // An absence that we could not observe has not held.
             Err(_) => self.bindings.values_mut().for_each(|binding| binding.absence = None),
-            Ok(()) if was_down => self.reconsider_all(),
-            Ok(()) => {}
+            Ok(()) if is_first_report => {}
+            // The outage is over, or the new watch has a login that sees more.
+            Ok(()) => self.reconsider_all(),
         }
     }
 
@@ -289,7 +291,9 @@ impl Bindings {
 
     pub fn census(&self) -> Census {
         let mut census = Census::default();
-        self.bindings.values().for_each(|binding| census.count(&binding.node, binding.lookup.as_ref()));
+        self.bindings
+            .values()
+            .for_each(|binding| census.count(&binding.node, binding.lookup.as_ref(), binding.was_missing));
         census
     }
 }

@@ -97,6 +97,9 @@ impl DiscoveryCoordinator {
             this.answer();
             context.run_later(PATIENCE, |this, _| this.answer());
             this.schedule(vcenter, context);
+            // An annotation can name any vCenter, and must not leave a lane behind for each.
+            let fleet = this.fleet.borrow().clone();
+            this.lanes.retain(|name, lane| lane.is_busy || fleet.sites.contains_key(name));
         }));
     }
 

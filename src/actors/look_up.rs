@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::discovery::{Discover, DiscoveryCoordinator};
 use super::mailbox::Mailbox;
-use super::questions::Question;
+use super::questions::{Question, Suspects};
 use crate::node::identity::{Key, ObjectId};
 use crate::node::matching::{Findings, Lookup, judge};
 
@@ -27,6 +27,11 @@ pub enum Rigour {
 impl Mailbox<DiscoveryCoordinator> {
     /// Reads vCenter afresh.
     pub async fn look_up(&self, target: Target, rigour: Rigour) -> Lookup {
+        let suspects = match (target.node_name, &target.known) {
+            (None, _) => Suspects::None,
+            (Some(name), Some(_)) => Suspects::Named(name),
+            (Some(_), None) => Suspects::All,
+        };
         let known = match target.known {
             Some(vm) => self.discover(Question::Reference(vm)).await,
             None => Findings::default(),
@@ -38,11 +43,15 @@ impl Mailbox<DiscoveryCoordinator> {
         for key in target.keys {
             let question = match key {
                 Key::Uuid(uuid) if rigour == Rigour::Proof => {
-                    Question::Proof { uuid, name: target.node_name.clone() }
+                    Question::Proof { uuid, suspects: suspects.clone() }
                 }
                 _ => Question::Search(key.clone()),
             };
             lookup = judge(&key, &known, &self.discover(question).await);
+            // The vCenter that answered first may have gained the VM while another was still being read.
+            if lookup == Lookup::Absent && rigour == Rigour::Proof {
+                lookup = judge(&key, &known, &self.discover(Question::Search(key.clone())).await);
+            }
             // A weaker key could bind a clone for good, so it is tried only after a clean miss.
             if lookup != Lookup::Absent {
                 break;

@@ -23,8 +23,16 @@ pub enum Question {
     /// Searches in every way that we know, before something is destroyed on the strength of a miss.
     Proof {
         uuid: BiosUuid,
-        name: Option<Arc<str>>,
+        suspects: Suspects,
     },
+}
+
+/// An inaccessible VM has lost its UUID. These are the ones among such VMs that may be the one sought.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Suspects {
+    None,
+    Named(Arc<str>),
+    All,
 }
 
 impl Question {

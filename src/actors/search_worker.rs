@@ -7,7 +7,7 @@ use actix::prelude::*;
 use futures::{StreamExt, stream};
 
 use super::mailbox::{Stopped, metered};
-use super::questions::Question;
+use super::questions::{Question, Suspects};
 use super::session::Session;
 use crate::node::identity::{BiosUuid, Key, ObjectId};
 use crate::node::matching::Vm;
@@ -111,6 +111,7 @@ fn needs_scan(questions: &[Question], vm_count: usize) -> bool {
 struct Wanted {
     by_key: HashMap<Key, Vec<usize>>,
     by_vm_name: HashMap<String, Vec<usize>>,
+    of_any_name: Vec<usize>,
 }
 
 impl Wanted {
@@ -120,8 +121,12 @@ impl Wanted {
             if let Some(key) = question.key() {
                 wanted.by_key.entry(key).or_default().push(position);
             }
-            if let Question::Proof { name: Some(name), .. } = question {
-                wanted.by_vm_name.entry(first_label(name)).or_default().push(position);
+            match question {
+                Question::Proof { suspects: Suspects::Named(name), .. } => {
+                    wanted.by_vm_name.entry(first_label(name)).or_default().push(position)
+                }
+                Question::Proof { suspects: Suspects::All, .. } => wanted.of_any_name.push(position),
+                _ => {}
             }
         }
         wanted
@@ -132,9 +137,11 @@ impl Wanted {
         let uuid = vm.uuid.as_deref().and_then(BiosUuid::parse);
         let by_uuid = uuid.into_iter().flat_map(BiosUuid::both_orders).map(Key::Uuid);
         let keys = by_uuid.chain(vm.host_name.map(|name| Key::HostName(name.to_lowercase())));
-        // An inaccessible VM has lost its UUID, so its name is the only sign that it may be the one.
-        let namesakes = uuid.is_none().then(|| self.by_vm_name.get(&first_label(&vm.name))).flatten();
-        let positions = keys.filter_map(|key| self.by_key.get(&key)).chain(namesakes).flatten();
+        let suspecting = uuid
+            .is_none()
+            .then(|| self.by_vm_name.get(&first_label(&vm.name)).into_iter().chain([&self.of_any_name]));
+        let positions =
+            keys.filter_map(|key| self.by_key.get(&key)).chain(suspecting.into_iter().flatten()).flatten();
         hits.vms.extend(positions.map(|position| (*position, vm.reference.clone())));
         if vm.is_incomplete && uuid.is_none() {
             hits.unreadable = Some(vm.reference);

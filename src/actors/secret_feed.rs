@@ -20,14 +20,23 @@ pub fn watch(kube: Option<kube::Client>, secret: &SecretRef) -> BoxStream<'stati
             .boxed();
     };
     let api = Api::<Secret>::namespaced(kube, &secret.namespace);
-    let updates = watcher::watch_object(api, &secret.name).default_backoff().map(|update| match update {
-        Ok(Some(secret)) => {
-            Ok(Arc::new(secret.data.into_iter().flatten().map(|(key, value)| (key, value.0)).collect()))
-        }
-        Ok(None) => {
-            Err("it does not exist; create it, or correct its name and namespace in the config".into())
-        }
-        Err(error) => Err(format!("it cannot be watched: {error}")),
+    let (name, mut has_answered) = (secret.to_string(), false);
+    let updates = watcher::watch_object(api, &secret.name).default_backoff().filter_map(move |update| {
+        has_answered |= update.is_ok();
+        ready(match update {
+            Ok(Some(secret)) => Some(Ok(Arc::new(
+                secret.data.into_iter().flatten().map(|(key, value)| (key, value.0)).collect(),
+            ))),
+            Ok(None) => Some(Err(
+                "it does not exist; create it, or correct its name and namespace in the config".into(),
+            )),
+            // The watch resumes without repeating itself, so its last answer must stand.
+            Err(error) if has_answered => {
+                tracing::warn!("the watch on Secret {name} is interrupted: {error}");
+                None
+            }
+            Err(error) => Some(Err(format!("it cannot be watched: {error}"))),
+        })
     });
     updates.boxed()
 }

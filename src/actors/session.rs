@@ -185,6 +185,11 @@ impl VcSessionActor {
                 self.report(refusal());
                 REFUSAL_PAUSE
             }
+            // A slow directory may have refused the password after we stopped waiting, and that counts too.
+            Err(error @ Error::TimedOut(waited)) => {
+                self.report(error);
+                self.backoff.next_pause().max(waited * 2 / 3)
+            }
             Err(error) => {
                 self.report(error);
                 self.backoff.next_pause()

@@ -42,7 +42,8 @@ pub struct Census {
 }
 
 impl Census {
-    pub fn count(&mut self, node: &NodeState, lookup: Option<&Lookup>) {
+    /// A VM that `was_missing` stays so through a failed search, or that failure could release the brake.
+    pub fn count(&mut self, node: &NodeState, lookup: Option<&Lookup>, was_missing: bool) {
         *match lookup {
             None if node.keys().is_empty() => &mut self.foreign,
             None => &mut self.searching,
@@ -50,7 +51,7 @@ impl Census {
             Some(Lookup::Absent) if node.provider_id.is_none() => &mut self.unmatched,
             Some(Lookup::Absent) => &mut self.absent,
             Some(Lookup::Ambiguous(_)) => &mut self.ambiguous,
-            Some(Lookup::Unknown(doubt)) if doubt.is_hidden => &mut self.hidden,
+            Some(Lookup::Unknown(_)) if was_missing && node.provider_id.is_some() => &mut self.hidden,
             Some(Lookup::Unknown(_)) => &mut self.unknown,
         } += 1;
     }

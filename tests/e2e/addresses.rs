@@ -134,3 +134,42 @@ async fn addresses_are_put_back_but_not_fought_over() {
     }
     wait_for_warning(&cluster, "wrk-1", "--cloud-provider=external").await;
 }
+
+#[tokio::test]
+async fn a_refused_address_write_keeps_the_taint_and_is_tried_again() {
+    let (cluster, vcenter) = bed().await;
+    let roles = kube::Api::<k8s_openapi::api::rbac::v1::ClusterRole>::all(cluster.client());
+    let mut role = roles.get("system:cloud-controller-manager").await.unwrap();
+    role.rules
+        .iter_mut()
+        .flatten()
+        .flat_map(|rule| rule.resources.iter_mut().flatten())
+        .for_each(|it| *it = it.replace("nodes/status", "nothing"));
+    roles.replace("system:cloud-controller-manager", &Default::default(), &role).await.unwrap();
+    join(&cluster, &vcenter, worker(1)).await;
+    let _controller = controller(&cluster, vcenter.ini()).start().await;
+    wait_for_warning(&cluster, "wrk-1", "nodes/status").await;
+    assert!(!cluster.node("wrk-1").await.unwrap().is_initialized());
+
+    cluster.grant("", "nodes/status", &["patch"]).await;
+    wait_for_ip(&cluster, "wrk-1", "192.0.2.1").await;
+}
+
+#[tokio::test]
+async fn kube_api_qps_holds_writes_back_after_the_burst() {
+    let (cluster, vcenter) = bed().await;
+    join(&cluster, &vcenter, worker(1)).await;
+    let _controller = controller(&cluster, vcenter.ini())
+        .flag("--kube-api-qps=0.001")
+        .flag("--kube-api-burst=1")
+        .start()
+        .await;
+    cluster.wait_for_node("wrk-1", |node| !node.addresses("InternalIP").is_empty()).await;
+    consistently(
+        std::time::Duration::from_secs(1),
+        "one write",
+        async || cluster.node_writes(),
+        |writes| *writes <= 1,
+    )
+    .await;
+}

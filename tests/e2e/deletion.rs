@@ -221,6 +221,7 @@ async fn a_vm_that_was_never_known_and_that_only_the_index_omits_keeps_its_node(
     );
     vcenter.add_rule(Rule::strip_config(&[&vms[1]]));
     vcenter.set_connection(&vms[1], ConnectionState::Inaccessible).await;
+    vcenter.rename(&vms[1].reference, "not-named-like-its-node").await;
     let inherited =
         vms.iter().map(|vm| TestNode::on(vm).provider_id(&vm.provider_id()).initialized().ready(false));
     cluster.register_all(inherited).await;

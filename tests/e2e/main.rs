@@ -21,5 +21,6 @@ mod sessions;
 mod shutdown;
 mod support;
 mod volume_bed;
+mod volume_care;
 mod volume_flow;
 mod zones;

@@ -144,3 +144,37 @@ fn a_running_vm_is_never_searched_again_and_a_missing_one_ever_more_rarely() {
     stuck.apply_node(new_node(), Instant::now());
     assert!((56..80).contains(&searches_in_an_hour(&mut stuck)));
 }
+
+#[test]
+fn a_failed_search_does_not_take_a_missing_vm_off_the_brakes_count() {
+    let mut bindings = Bindings::default();
+    let provider_id = Some(ProviderId::parse(&format!("vsphere://{UUID}")));
+    bindings.apply_node(NodeState { provider_id, ..new_node() }, Instant::now());
+    for (lookup, missing) in [(Lookup::unknown("503"), 0), (Lookup::Absent, 1), (Lookup::unknown("503"), 1)] {
+        bindings.tick(0);
+        answer(&mut bindings, lookup);
+        assert_eq!(bindings.census().absent + bindings.census().hidden, missing);
+    }
+}
+
+#[test]
+fn a_vm_that_has_long_been_stopped_is_searched_for_as_soon_as_it_leaves() {
+    let (mut bindings, stopped) = (bound(), vm("a/vm-1", |facts| facts.power = PowerState::Off));
+    report(&mut bindings, &stopped);
+    for _ in 0..5 {
+        bindings.tick(0);
+        answer(&mut bindings, Lookup::Found(stopped.clone()));
+    }
+    let mut leave = || {
+        bindings.apply_change(&"a".into(), Change::Left(MoRef::vm("vm-1")), Instant::now());
+        bindings
+            .take_errands()
+            .pop()
+            .map(|errand| bindings.finish(errand, Lookup::Found(stopped.clone()), Instant::now()))
+    };
+    assert_eq!(
+        [leave(), leave()],
+        [Some(()), None],
+        "only the first time, or a VM that the watch refuses would spin"
+    );
+}
