@@ -7,17 +7,18 @@ use super::xml::Element;
 use super::{Client, Error, Fault, MoRef, Result, soap};
 
 /// One vCenter's policies.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Policies {
     /// From name to id.
     pub ids: HashMap<String, String>,
-    solver: MoRef,
+    /// A standalone ESXi host has neither this nor any policy.
+    solver: Option<MoRef>,
 }
 
 impl Client {
     pub async fn policies(&self) -> Result<Policies> {
         if !self.service.is_vcenter {
-            return Err(Error::Inventory("a standalone ESXi host has no storage policies".into()));
+            return Ok(Policies::default());
         }
         let service = MoRef::new("PbmServiceInstance", "ServiceInstance");
         let content = self.call_pbm("PbmRetrieveServiceContent", &service, Xml::new()).await?;
@@ -40,7 +41,7 @@ impl Client {
                 ))
             }));
         }
-        Ok(Policies { ids, solver: MoRef::read_child(content, "placementSolver")? })
+        Ok(Policies { ids, solver: Some(MoRef::read_child(content, "placementSolver")?) })
     }
 
     /// For each datastore, in order, whether it satisfies the policy, or why not.
@@ -58,7 +59,8 @@ impl Client {
                 "PbmPlacementCapabilityProfileRequirement",
                 Xml::new().nest("profileId", unique_id(id)),
             );
-        let reply = self.call_pbm("PbmCheckRequirements", &policies.solver, arguments).await?;
+        let solver = policies.solver.as_ref().ok_or_else(|| Error::malformed("it has no policy service"))?;
+        let reply = self.call_pbm("PbmCheckRequirements", solver, arguments).await?;
         // The reply may also judge datastores that were not asked about.
         let verdict = |datastore: &MoRef| {
             let is_about = |result: &&Element| {

@@ -19,6 +19,12 @@ use crate::volume::placement::{Demand, Estate, Store};
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(300);
 
+/// What has become of the VM that has a carrier's name.
+pub(super) enum Namesake {
+    Gone,
+    Foreign,
+}
+
 fn name_for(path: &str) -> String {
     carrier_name(path.rsplit('/').next().unwrap_or(path))
 }
@@ -47,30 +53,34 @@ impl Provider {
         match created.and_then(|result| result.reference()) {
             Ok(vm) => self.unload(&site, vm, &datastore.path_of(path)).await,
             Err(error) if error.is(FaultKind::DuplicateName) || error.is(FaultKind::FileAlreadyExists) => {
-                self.dismiss_carrier(store, path).await?;
-                Err(Error::Unknown(format!("the VM {name} of an earlier try was in the way")))
+                Err(match self.dismiss_carrier(store, path).await.map_err(Error::unknown)? {
+                    Namesake::Foreign => Error::Blocked(format!(
+                        "a VM called {name} is in the way, and is not ours; rename it"
+                    )),
+                    Namesake::Gone => {
+                        Error::Unknown(format!("the VM {name} of an earlier try was in the way"))
+                    }
+                })
             }
             Err(error) => Err(site.explain(error)),
         }
     }
 
     /// Takes the disk off its carrier, if an interrupted try has left one.
-    pub(super) async fn dismiss_carrier(&self, store: &Store, path: &str) -> Result<(), Error> {
+    pub(super) async fn dismiss_carrier(&self, store: &Store, path: &str) -> Result<Namesake, Error> {
         let (site, folder) = (self.site(&store.vcenter)?, &self.carrier_folder(store).await?);
         let vms = site.call(|client| async move { client.vms_in(folder).await }).await?;
         let Some((vm, name)) = vms.into_iter().find(|(_, name)| *name == name_for(path)) else {
-            return Ok(());
+            return Ok(Namesake::Gone);
         };
         let hardware = read_hardware(&site, &vm).await?;
         if hardware.annotation != carrier_mark(&self.cluster_id().await?) {
-            return Err(Error::Blocked(format!(
-                "a VM called {name} is in the way, and is not ours; rename it"
-            )));
+            return Ok(Namesake::Foreign);
         }
         // Its disk may be on another datastore, if that try chose differently.
         let own =
             hardware.disks.iter().filter_map(|disk| disk.files.last()).find(|file| name_for(file) == name);
-        self.unload(&site, vm, own.unwrap_or(&store.datastore.path_of(path))).await
+        self.unload(&site, vm, own.unwrap_or(&store.datastore.path_of(path))).await.map(|()| Namesake::Gone)
     }
 
     /// Only a failure to take the disk off is an error. An empty carrier does no harm, and is swept later.

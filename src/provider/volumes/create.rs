@@ -113,7 +113,9 @@ impl Provider {
         let estate = self.estate(Freshness::now()).await?;
         let demand = self.demand(request, parameters, bytes, &estate).await?;
 
-        let (store, path, bytes) = match self.earlier_disk(&name, &estate, &demand).await? {
+        // Until an earlier try's disk is ruled out or handed over, no failure may pass for final.
+        let earlier = self.earlier_disk(&name, &estate, &demand).await.map_err(Error::unknown)?;
+        let (store, path, bytes) = match earlier {
             Some(file) => {
                 let bytes = self.adopt(&file, request, &estate, &demand).await?;
                 (file.store, file.path, bytes)
@@ -184,9 +186,9 @@ impl Provider {
         demand: &Demand<'_>,
     ) -> Result<u64, Error> {
         if demand.parameters.policy.is_some() || demand.parameters.vsan.is_some() {
-            self.dismiss_carrier(&file.store, &file.path).await?;
+            self.dismiss_carrier(&file.store, &file.path).await.map_err(Error::unknown)?;
         }
-        let bytes = self.size_of(file).await?;
+        let bytes = self.size_of(file).await.map_err(Error::unknown)?;
         let wrong_size = (!request.size().contains(bytes)).then(|| format!("has {bytes} bytes"));
         let misplaced = estate.objection(&file.store, demand)?.map(|why| format!("its datastore {why}"));
         match wrong_size.or(misplaced) {

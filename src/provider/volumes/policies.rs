@@ -12,8 +12,17 @@ use crate::volume::placement::Store;
 impl Provider {
     /// The policies of a vCenter, and the id of the one with that name.
     pub(super) async fn policy(&self, vcenter: &str, name: &str) -> Result<(Arc<Policies>, String), Error> {
+        self.policy_as_of(vcenter, name, Freshness::within(STRUCTURE_LIFE)).await
+    }
+
+    async fn policy_as_of(
+        &self,
+        vcenter: &str,
+        name: &str,
+        freshness: Freshness,
+    ) -> Result<(Arc<Policies>, String), Error> {
         let site = self.site(vcenter)?;
-        for freshness in [Freshness::within(STRUCTURE_LIFE), Freshness::now()] {
+        for freshness in [freshness, Freshness::now()] {
             let reader = site.clone();
             let fetch = async move {
                 reader.call(|client| async move { client.policies().await }).await.map(Arc::new)
@@ -39,17 +48,23 @@ impl Provider {
                 stores.iter().filter(|store| store.vcenter == **vcenter).map(|store| &store.datastore),
             );
             let references = &Vec::from_iter(own.iter().map(|datastore| datastore.reference.clone()));
-            let answers = match &self.policy(vcenter, name).await {
-                Ok((policies, id)) => {
-                    self.site(vcenter)?
-                        .call(|client| async move { client.check_policy(policies, id, references).await })
-                        .await?
-                }
+            let check = |freshness| async move {
+                let (policies, id) = &self.policy_as_of(vcenter, name, freshness).await?;
+                let site = self.site(vcenter)?;
+                site.call(|client| async move { client.check_policy(policies, id, references).await }).await
+            };
+            let answers = match check(Freshness::within(STRUCTURE_LIFE)).await {
+                // A policy that was deleted and made again has a new id.
+                Err(Error::Refused(_)) => check(Freshness::now()).await,
+                answers => answers,
+            };
+            let answers = match answers {
                 Err(Error::Invalid(why)) => {
                     lacking.push(why.clone());
-                    vec![Err(why.clone()); own.len()]
+                    vec![Err(why); own.len()]
                 }
-                Err(error) => return Err(error.clone()),
+                // An earlier try may have made the disk, so this must not pass for final.
+                answers => answers.map_err(Error::unknown)?,
             };
             verdicts.extend(own.iter().map(|datastore| datastore.url.clone()).zip(answers));
         }
