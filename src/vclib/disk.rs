@@ -87,6 +87,10 @@ impl Client {
             let made = self.call_manager("MakeDirectory", "fileManager", datastore.file(name)).await;
             return unless(FaultKind::FileAlreadyExists, made).map(|_| name.to_owned());
         }
+        // Making one takes a privilege that nothing else needs, so an administrator may have done it.
+        if let Some(uuid) = self.namespace_uuid(datastore, name).await? {
+            return Ok(uuid);
+        }
         let arguments = Xml::new().reference("datastore", &datastore.reference).text("displayName", name);
         unless(
             FaultKind::FileAlreadyExists,
@@ -104,7 +108,9 @@ impl Client {
             Xml::new().reference("datacenter", &datastore.datacenter.reference).text("namespaceUrl", url);
         let reply =
             self.call_manager("ConvertNamespacePathToUuidPath", "datastoreNamespaceManager", arguments).await;
-        let Some(reply) = unless(FaultKind::FileNotFound, reply)? else { return Ok(None) };
+        // The second is the only fault that the method declares for a path.
+        let reply = unless(FaultKind::InvalidDatastorePath, unless(FaultKind::FileNotFound, reply))?;
+        let Some(reply) = reply.flatten() else { return Ok(None) };
         Ok(reply.required("returnval")?.text.trim_end_matches('/').rsplit('/').next().map(str::to_owned))
     }
 

@@ -16,6 +16,7 @@ pub enum FaultKind {
     FileNotFound,
     FileAlreadyExists,
     FileLocked,
+    InvalidDatastorePath,
     NoDiskSpace,
     DuplicateName,
     /// The VM was changed or is being changed by someone else.
@@ -71,6 +72,7 @@ impl Fault {
             "FileNotFound" => FaultKind::FileNotFound,
             "FileAlreadyExists" => FaultKind::FileAlreadyExists,
             "FileLocked" => FaultKind::FileLocked,
+            "InvalidDatastorePath" => FaultKind::InvalidDatastorePath,
             "NoDiskSpace" | "InsufficientStorageSpace" => FaultKind::NoDiskSpace,
             "DuplicateName" => FaultKind::DuplicateName,
             "ConcurrentAccess" | "TaskInProgress" | "VAppTaskInProgress" => FaultKind::Contended,
