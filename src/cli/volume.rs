@@ -1,5 +1,6 @@
 //! The `volume` commands.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
@@ -120,9 +121,8 @@ impl Action {
     async fn perform(self, provider: &Provider) -> anyhow::Result<(serde_json::Value, String)> {
         Ok(match self {
             Self::Create { name, size, parameters, zones, node } => {
-                let parameters = parameters.into_iter().collect();
                 let request = VolumeRequest {
-                    parameters,
+                    parameters: each_once(parameters)?,
                     zones,
                     selected_node: node,
                     ..VolumeRequest::new(name, size)
@@ -159,12 +159,21 @@ impl Action {
 
 fn row(volume: VolumeListing) -> [String; 4] {
     let unnamed = if volume.is_orphan { "<orphan>" } else { "<inline>" };
-    let size = volume.bytes.map_or_else(|| "<not found>".into(), size);
+    let size = volume.bytes.map_or_else(|| "<unknown>".into(), size);
     [volume.path, size, volume.persistent_volume.unwrap_or_else(|| unnamed.into()), volume.holders.join(",")]
 }
 
 fn parameter(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("write it as KEY=VALUE")
+}
+
+fn each_once(pairs: Vec<(String, String)>) -> anyhow::Result<BTreeMap<String, String>> {
+    let mut parameters = BTreeMap::new();
+    for (key, value) in pairs {
+        anyhow::ensure!(!parameters.contains_key(&key), "the parameter {key} is given twice");
+        parameters.insert(key, value);
+    }
+    Ok(parameters)
 }
 
 fn quantity(text: &str) -> Result<u64, &'static str> {

@@ -62,7 +62,7 @@ impl Parameters {
             }
         }
         let parameters = Self {
-            datastore: values.get("datastore").and_then(|name| DatastoreName::parse(name)),
+            datastore: values.get("datastore").map(|name| datastore_name(name)).transpose()?,
             datastore_url: values.get("datastoreurl").map(|url| url.trim().to_owned()),
             format: values
                 .get("diskformat")
@@ -88,6 +88,11 @@ fn known_keys() -> impl Iterator<Item = &'static str> {
 fn unknown_key(key: &str, name: &str) -> Error {
     let nearest = known_keys().min_by_key(|known| strsim::levenshtein(known, name)).unwrap_or_default();
     Error::Invalid(format!("the parameter {key:?} is not known; the nearest is {nearest}"))
+}
+
+fn datastore_name(value: &str) -> Result<DatastoreName, Error> {
+    DatastoreName::parse(value)
+        .ok_or_else(|| Error::Invalid(format!("datastore is {value:?}; write it as name or Cluster/name")))
 }
 
 fn disk_format(value: &str) -> Result<DiskFormat, Error> {
@@ -185,6 +190,7 @@ mod tests {
         for (pairs, remedy) in [
             (&[("datastor", "a")][..], "the nearest is datastore"),
             (&[("diskformat", "thick")], "thin, zeroedthick or"),
+            (&[("datastore", "/")], "Cluster/name"),
             (&[("diskstripes", "0")], "from 1 to 12"),
             (&[("iopslimit", "1) (\"x\" i1")], "whole number"),
             (&[("storagepolicyname", "gold"), ("iopslimit", "5")], "not both"),

@@ -30,7 +30,7 @@ const IDLE_LIFE: Duration = Duration::from_secs(3600);
 pub struct VolumeListing {
     /// As its PersistentVolume spells it, if it has one.
     pub path: String,
-    /// `None` if its file was not found.
+    /// `None` if its file is missing or cannot be read. The log says which.
     pub bytes: Option<u64>,
     /// The name of its PersistentVolume.
     pub persistent_volume: Option<String>,
@@ -81,17 +81,21 @@ impl Provider {
         let names =
             |holders: Vec<&Member>| holders.iter().map(|member| member.view.node.name.to_string()).collect();
 
-        let mut rows = Vec::new();
+        let (mut rows, mut claimed) = (Vec::new(), Vec::new());
         for record in &records {
             let spelt = self.spell(&record.path, &estate.stores, fresh).await?;
             let holders = names(index.holders(&spelt.identity, Some(record)));
-            let listed =
-                files.iter().find(|(path, _)| spelt.identity.aliases.contains(path)).map(|(_, bytes)| *bytes);
-            let bytes = match listed {
-                Some(bytes) => Some(bytes),
+            let bytes = match files.iter().find(|(path, _)| spelt.identity.aliases.contains(path)) {
+                Some((_, bytes)) => {
+                    claimed.extend(spelt.identity.aliases);
+                    Some(*bytes)
+                }
                 None => {
-                    async { self.size_of(&self.resolve(spelt, &estate.stores).await.ok()?.file?).await.ok() }
-                        .await
+                    let size = async {
+                        let file = self.resolve(spelt, &estate.stores).await?.file;
+                        self.size_of(&file.ok_or(Error::NotFound("its file is missing".into()))?).await
+                    };
+                    size.await.inspect_err(|error| tracing::warn!("{}: {error}", record.path)).ok()
                 }
             };
             rows.push(VolumeListing {
@@ -102,7 +106,12 @@ impl Provider {
                 is_orphan: false,
             });
         }
-        for (path, bytes) in unrecorded(files, &records) {
+        // A retry that could not see the first try's datastore leaves a twin of the disk that the PV names.
+        let is_twin = |path: &DiskPath| {
+            !claimed.contains(path) && claimed.iter().any(|own| own.file_name() == path.file_name())
+        };
+        let (twins, files): (Vec<_>, _) = files.into_iter().partition(|(path, _)| is_twin(path));
+        for (path, bytes) in unrecorded(files, &records).into_iter().chain(twins) {
             let holders = names(index.holders(&Identity::of(path.clone()), None));
             rows.push(VolumeListing {
                 path: path.to_string(),
