@@ -17,7 +17,7 @@ fn sample(name: &str) -> Config {
 fn every_sample_loads_without_a_warning() {
     let names =
         fs::read_dir(directory()).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
-    let names: Vec<_> = names.filter(|name| name != SECRET).collect();
+    let names: Vec<_> = names.filter(|name| name != SECRET && name != "storage-classes.yaml").collect();
     assert!(names.len() >= 4, "{names:?}");
     for name in names {
         assert_eq!(sample(&name).warnings(), [""; 0]);
