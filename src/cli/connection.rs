@@ -19,7 +19,8 @@ pub struct ConnectionFlags {
     cloud_config: Option<PathBuf>,
     /// The cluster [default: $KUBECONFIG, ~/.kube/config, or the one that this pod is in]
     #[arg(long, value_name = "FILE", global = true)]
-    kubeconfig: Option<PathBuf>,
+    // clap hands a global flag up to the controller's of the same name, so their types must agree.
+    kubeconfig: Option<String>,
     /// The ConfigMap in kube-system that holds the cluster's id
     #[arg(long, value_name = "NAME", default_value = "ingress-uid", value_parser = object_name, global = true)]
     cluster_id_configmap: String,
@@ -38,7 +39,8 @@ impl ConnectionFlags {
             .and_then(|paths| std::env::split_paths(&paths).find(|path| path.exists()));
         let usual =
             || std::env::home_dir().map(|home| home.join(".kube/config")).filter(|path| path.exists());
-        ClusterOptions { kubeconfig: self.kubeconfig.clone().or(listed).or_else(usual), master: None }
+        let given = self.kubeconfig.as_ref().filter(|path| !path.is_empty()).map(PathBuf::from);
+        ClusterOptions { kubeconfig: given.or(listed).or_else(usual), master: None }
     }
 
     /// Runs `work`, and logs out afterwards, also on Ctrl-C.
