@@ -100,3 +100,32 @@ pub fn claim(name: &str, parameters: &[(&str, &str)]) -> CreateVolumeRequest {
         ..Default::default()
     }
 }
+
+/// The name of the datastore in a handle, with any cluster before it.
+pub fn datastore_of(handle: &str) -> &str {
+    &handle[1..handle.find(']').unwrap()]
+}
+
+/// The paths of the disks that were made for a volume of that name.
+pub async fn disks_for(vcenter: &VCenter, name: &str) -> Vec<String> {
+    let paths = vcenter.disk_files().await.into_iter().map(|file| file.path);
+    paths.filter(|path| path.ends_with(&format!("-dynamic-{name}.vmdk"))).collect()
+}
+
+#[track_caller]
+pub fn assert_refused<T: std::fmt::Debug>(result: Result<T, Status>, code: tonic::Code, texts: &[&str]) {
+    let status = result.unwrap_err();
+    assert!(status.code() == code && texts.iter().all(|text| status.message().contains(text)), "{status:?}");
+}
+
+/// [`storage_bed`] with a vCenter of another shape.
+pub async fn storage_bed_with(options: testbed::VCenterOptions) -> (Cluster, VCenter) {
+    let (cluster, vcenter) = tokio::join!(Cluster::start(), VCenter::start_with(options));
+    tokio::join!(grant_volume_rights(&cluster), vcenter.fill_stock_datastores());
+    (cluster, vcenter)
+}
+
+/// The config of one vCenter, with these further keys in `[Workspace]`.
+pub fn with_workspace(vcenter: &VCenter, keys: &str) -> String {
+    format!("{}[Workspace]\nserver = {}\ndatacenter = DC0\n{keys}\n", vcenter.ini(), vcenter.host())
+}
