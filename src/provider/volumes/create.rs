@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use futures::future::{OptionFuture, try_join_all};
+use futures::future::try_join_all;
 use serde::Serialize;
 
 use super::clone::Original;
@@ -118,30 +118,25 @@ impl Provider {
         let estate = self.estate(Freshness::now()).await?;
         let mut demand = self.demand(request, parameters, bytes, &estate).await?;
 
-        let (store, path, bytes) =
-            match self.earlier_disk(&name, request.source.is_some(), &estate, &demand).await? {
-                Some(file) => {
-                    let bytes = self.adopt(&file, request, &estate, &demand).await?;
-                    (file.store, file.path, bytes)
+        // Until an earlier try's disk is ruled out or handed over, no failure may pass for final.
+        let earlier = self.earlier_disk(&name, request.source.is_some(), &estate, &demand).await;
+        let (store, path, bytes) = match earlier.map_err(Error::unknown)? {
+            Some(file) => {
+                let bytes = self.adopt(&file, request, &estate, &demand).await?;
+                (file.store, file.path, bytes)
+            }
+            None => {
+                let mut original = None;
+                if let Some(source) = &request.source {
+                    demand.bytes = original.insert(self.original(source, &estate).await?).size_of_copy(request.size())?;
                 }
-                None => {
-                    let original =
-                        OptionFuture::from(request.source.as_ref().map(|it| self.original(it, &estate)))
-                            .await
-                            .transpose()?;
-                    demand.bytes = original
-                        .as_ref()
-                        .map_or(Ok(bytes), |original| original.size_of_copy(request.size()))?;
-                    let store = estate.choose(&demand)?;
-                    let made = self
-                        .metrics
-                        .api_requests
-                        .time("CreateVolume", self.make(store, &name, original.as_ref(), &estate, &demand))
-                        .await;
-                    self.actors.volume_map.ask(Note::FilesChanged).await?;
-                    (store.clone(), made?, demand.bytes)
-                }
-            };
+                let store = estate.choose(&demand)?;
+                let making = self.make(store, &name, original.as_ref(), &estate, &demand);
+                let made = self.metrics.api_requests.time("CreateVolume", making).await;
+                self.actors.volume_map.ask(Note::FilesChanged).await?;
+                (store.clone(), made?, demand.bytes)
+            }
+        };
         let warning = if parameters.is_unprotected { None } else { self.protect(&store, &path).await? };
         warning.iter().for_each(|risk| tracing::warn!("{risk}"));
         let plain = || DatastoreName { parents: Vec::new(), name: store.datastore.name.clone() };
@@ -204,9 +199,9 @@ impl Provider {
         demand: &Demand<'_>,
     ) -> Result<u64, Error> {
         if demand.parameters.policy.is_some() || demand.parameters.vsan.is_some() {
-            self.dismiss_carrier(&file.store, &file.path).await?;
+            self.dismiss_carrier(&file.store, &file.path).await.map_err(Error::unknown)?;
         }
-        let bytes = self.size_of(file).await?;
+        let bytes = self.size_of(file).await.map_err(Error::unknown)?;
         let wrong_size = (!request.size().contains(bytes)).then(|| format!("has {bytes} bytes"));
         let misplaced = estate.objection(&file.store, demand)?.map(|why| format!("its datastore {why}"));
         match wrong_size.or(misplaced) {
