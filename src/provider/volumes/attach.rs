@@ -67,6 +67,7 @@ impl Provider {
         let (path, instance, policy) =
             (DiskPath::parse(path)?, OwnedInstance::from(instance), policy.map(str::to_owned));
         self.operation("AttachVolumeOperation", |this| async move {
+            let _turn = this.lock_handle(&path).await?;
             let attach = |vm| this.attach_to(vm, &path, policy.as_deref(), takeover);
             this.with_vm(instance.borrow(), Rigour::Cheapest, attach).await
         })
@@ -82,14 +83,17 @@ impl Provider {
     ) -> Result<Attachment, Error> {
         let stores = self.stores_of(&vm, path).await?;
         let spelt = self.spell(path, &stores, Freshness::now()).await?;
-        if spelt.places.is_empty() {
-            let (name, host) = (&path.datastore.name, vm.host_name.as_deref().unwrap_or_default());
-            return Err(Error::Blocked(format!(
-                "{vm} is on host {host}, which has no usable mount of a datastore {name:?}"
-            )));
-        }
         let _lock = self.lock(spelt.identity.key()).await?;
-        let Resolved { identity: volume, file } = self.resolve(spelt, &stores).await?;
+        let is_mounted = !spelt.places.is_empty();
+        let Resolved { identity: volume, file } = match self.resolve(spelt, &stores).await {
+            Err(Error::Unknown(_)) if !is_mounted => {
+                let (name, host) = (&path.datastore.name, vm.host_name.as_deref().unwrap_or_default());
+                return Err(Error::Blocked(format!(
+                    "{vm} is on host {host}, which has no usable mount of a datastore {name:?}"
+                )));
+            }
+            resolved => resolved?,
+        };
 
         for holder in self.holders(&volume, Rigour::Cheapest).await? {
             let is_abandoned = async || Ok::<_, Error>(!self.is_expected_on(&holder.node, path).await?);

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use futures::future::try_join_all;
 
 use super::attach::MOUNT_LIFE;
+use super::resolve::Resolved;
 use crate::actors::Rigour;
 use crate::actors::cache::Freshness;
 use crate::actors::volume_map::Note;
@@ -33,6 +34,7 @@ impl Provider {
         self.operation("DetachVolumeOperation", |this| async move {
             let Some(path) = unless_missing(path.map(Some))? else { return Ok(()) };
             let (this, path) = (&this, &path);
+            let _turn = this.lock_handle(path).await?;
             let detach = |vm: Vm| async move { this.detach_from(&vm.id, path).await };
             unless_missing(this.with_vm(instance.borrow(), Rigour::Proof, detach).await)
         })
@@ -43,15 +45,28 @@ impl Provider {
     pub(crate) async fn detach_everywhere(&self, path: &str) -> Result<(), Error> {
         let Some(path) = unless_missing(DiskPath::parse(path).map(Some))? else { return Ok(()) };
         self.operation("DetachVolumeOperation", |this| async move {
-            let stores = this.all_stores(Freshness::now()).await?;
-            let volume =
-                this.resolve(this.spell(&path, &stores, Freshness::now()).await?, &stores).await?.identity;
-            for holder in this.holders(&volume, Rigour::Proof).await? {
-                this.detach_from(&holder.vm, &path).await?;
+            let _turn = this.lock_handle(&path).await?;
+            for vm in this.vms_with(&path).await? {
+                this.detach_from(&vm, &path).await?;
             }
             Ok(())
         })
         .await
+    }
+
+    async fn vms_with(&self, path: &DiskPath) -> Result<Vec<ObjectId>, Error> {
+        let stores = self.all_stores(Freshness::now()).await?;
+        let spelt = self.spell(path, &stores, Freshness::now()).await?;
+        if let Ok(Resolved { identity, file: Some(_) }) = self.resolve(spelt, &stores).await {
+            return Ok(self.holders(&identity, Rigour::Proof).await?.into_iter().map(|it| it.vm).collect());
+        }
+        // It may have moved, and only each VM's own disks can tell.
+        let mut vms = Vec::new();
+        for member in self.members().await? {
+            let vm = &member.vm().map_err(|why| member.doubt(why))?.id;
+            vms.extend(self.disk_on(vm, path).await?.map(|_| vm.clone()));
+        }
+        Ok(vms)
     }
 
     async fn detach_from(&self, vm: &ObjectId, path: &DiskPath) -> Result<(), Error> {
@@ -60,17 +75,15 @@ impl Provider {
         let _lock = self.lock(volume.key()).await?;
         let mut found = self.disk_on(vm, path).await?;
         if found.is_none() {
-            // An attachment that was given up on may still be on its way.
-            let site = self.site(&vm.vcenter)?;
-            site.await_strays(Some(&vm.reference), |_| true).await.map_err(|error| site.explain(error))?;
+            self.await_stray_changes(vm).await?;
             found = self.disk_on(vm, path).await?;
         }
-        if let Some(Disk { files, uuid, .. }) = found
+        if let Some(Disk { key, files, uuid, .. }) = found
             && let Some(file) = files.last()
         {
             // Once it is off the VM, this note is all that ties the new path to the volume.
-            if let Some(uuid) = uuid.filter(|_| !files.iter().any(|file| volume.is_at(file)))
-                && !self.record_move(&volume, &uuid, file).await?
+            if let Some(uuid) = uuid.as_ref().filter(|_| !files.iter().any(|file| volume.is_at(file)))
+                && !self.record_move(&volume, uuid, file).await?
             {
                 let why = format!(
                     "{path} has moved to {file}, and has no PersistentVolume to note that on; detach it by that path"
@@ -78,12 +91,16 @@ impl Provider {
                 return Err(Error::Blocked(why));
             }
             let as_attached = Identity::of(DiskPath::parse(file).map_err(Error::unknown)?);
-            self.submit(vm, Order { volume: as_attached, attach: None }).await.map_err(
-                |error| match error {
-                    Error::NotFound(why) => Error::Refused(why),
-                    other => other,
-                },
-            )?;
+            let hardware =
+                self.submit(vm, Order { volume: as_attached, attach: None }).await.map_err(|error| {
+                    match error {
+                        Error::NotFound(why) => Error::Refused(why),
+                        other => other,
+                    }
+                })?;
+            if hardware.disks.iter().any(|disk| disk.key == key && disk.uuid == uuid) {
+                return Err(Error::Unknown(format!("{path} was moved while it was being detached")));
+            }
         }
         Ok(self.actors.volume_map.ask(Note::Detached(volume, vm.clone())).await?)
     }

@@ -54,6 +54,9 @@ impl Provider {
                 _ => {}
             }
         }
+        if let Some((member, vm)) = asked.iter().find(|(_, vm)| destination.as_ref() == Some(vm)) {
+            self.await_stray_changes(vm).await.map_err(|why| member.doubt(why))?;
+        }
         let read = self.read_disks(asked.iter().map(|(_, vm)| vm.clone()).collect()).await;
         let mut holders = Vec::new();
         for (member, vm) in asked {
@@ -67,6 +70,14 @@ impl Provider {
             }
         }
         Ok(holders)
+    }
+
+    /// An attachment that was given up on may still be on its way. Other tasks add no disk, and can last hours.
+    pub(super) async fn await_stray_changes(&self, vm: &ObjectId) -> Result<(), Error> {
+        let site = self.site(&vm.vcenter)?;
+        let strays =
+            site.await_strays(Some(&vm.reference), |kind| kind.is_empty() || kind.ends_with(".reconfigure"));
+        strays.await.map_err(|error| site.explain(error))
     }
 
     /// Has an entry for every VM asked about, from one read in each vCenter.

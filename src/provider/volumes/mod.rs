@@ -27,6 +27,7 @@ pub(crate) use records::{DISK_UUID_KEY, MIGRATION_DRIVER};
 use super::{Error, Provider};
 use crate::actors::Stopped;
 use crate::actors::volume_map::{Lock, VolumeLock};
+use crate::volume::path::DiskPath;
 
 impl Provider {
     /// Runs `work` apart from its caller, and counts it under the in-tree provider's name for it.
@@ -41,6 +42,12 @@ impl Provider {
             tokio::spawn(async move { _ = report.send(metrics.operations.time(name, work).await) });
         });
         outcome.await.map_err(|_| Stopped)?
+    }
+
+    /// Finding the volume's own lock can take vCenter's help. Without this one, an attachment that waits
+    /// for that could land after a later detachment has answered.
+    async fn lock_handle(&self, path: &DiskPath) -> Result<VolumeLock, Error> {
+        self.lock(format!("volume {path}")).await
     }
 
     async fn lock(&self, name: String) -> Result<VolumeLock, Error> {

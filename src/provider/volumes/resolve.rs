@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::estate::STRUCTURE_LIFE;
+use super::records::Record;
 use crate::actors::cache::Freshness;
 use crate::actors::volume_map::GetTrail;
 use crate::provider::{Error, Provider};
@@ -127,10 +128,11 @@ impl Provider {
 
     /// Storage vMotion renames an attached disk, so a file that is missing may only have moved.
     pub(super) async fn resolve(&self, spelt: Spelt, stores: &[Store]) -> Result<Resolved, Error> {
-        let file = self.only_file(&spelt).await?;
+        let file = self.only_file(&spelt).await;
         let mut identity = spelt.identity;
-        if file.is_some() {
-            return Ok(Resolved { identity, file });
+        // Disks are often moved so that their datastore can be retired.
+        if !spelt.places.is_empty() && !matches!(file, Ok(None)) {
+            return Ok(Resolved { identity, file: file? });
         }
         let mut records = self.records().await?;
         records.retain(|record| record.is_about(&identity));
@@ -141,9 +143,13 @@ impl Provider {
                 return Ok(Resolved { identity, file: Some(file) });
             }
         }
-        let seen = self.actors.volume_map.ask(GetTrail(identity.clone())).await?.moved_uuid;
-        identity.moved_uuid = records.iter().find_map(|record| record.disk_uuid()).or(seen);
-        Ok(Resolved { identity, file: None })
+        identity.moved_uuid = self.known_uuid(&identity, &records).await?;
+        Ok(Resolved { identity, file: file? })
+    }
+
+    async fn known_uuid(&self, volume: &Identity, records: &[Record]) -> Result<Option<DiskUuid>, Error> {
+        let seen = self.actors.volume_map.ask(GetTrail(volume.clone())).await?.moved_uuid;
+        Ok(records.iter().filter(|record| record.is_about(volume)).find_map(Record::disk_uuid).or(seen))
     }
 
     /// The volume's disk among those of one VM. `None` only if it is surely not there.
@@ -153,12 +159,10 @@ impl Provider {
         spelt: Spelt,
         stores: &[Store],
     ) -> Result<Option<Disk>, Error> {
-        let by_path = spelt.identity.find(disks);
-        // Volumes are attached as independent disks, so no other kind can be one that has moved.
-        if by_path.is_some() || disks.iter().all(|disk| !disk.is_independent) {
-            return Ok(by_path.cloned());
+        if let Some(disk) = spelt.identity.find(disks) {
+            return Ok(Some(disk.clone()));
         }
-        let path = spelt.identity.path.clone();
+        let (volume, is_datastore_gone) = (spelt.identity.clone(), spelt.places.is_empty());
         let doubt = match self.resolve(spelt, stores).await {
             Ok(Resolved { file: None, identity }) if identity.moved_uuid.is_none() => {
                 "its file is missing".to_owned()
@@ -166,12 +170,22 @@ impl Provider {
             Ok(Resolved { identity, .. }) => return Ok(identity.find(disks).cloned()),
             Err(error) => error.to_string(),
         };
-        let records = self.records().await?;
-        let is_accounted_for = |file: &&String| {
-            DiskPath::parse(file).is_ok_and(|file| records.iter().any(|it| it.may_own(&file)))
+        let (path, records) = (&volume.path, self.records().await?);
+        let uuid = self.known_uuid(&volume, &records).await?;
+        let has_its_uuid = |disk: &Disk| uuid.is_some() && disk.uuid == uuid;
+        let may_be_it = |disk: &&Disk| {
+            let Some(Ok(file)) = disk.files.last().map(|file| DiskPath::parse(file)) else { return false };
+            // A move may keep the file's name, so the volume's own PV accounts for nothing.
+            let is_anothers = records.iter().any(|record| !record.is_about(&volume) && record.may_own(&file));
+            // We attach independent disks, but VMware's driver may have attached this one.
+            let is_likely = disk.is_independent || file.file_name() == path.file_name();
+            !is_anothers && (has_its_uuid(disk) || (is_likely && (uuid.is_none() || disk.uuid.is_none())))
         };
-        let files = disks.iter().filter(|disk| disk.is_independent).filter_map(|disk| disk.files.last());
-        match Vec::from_iter(files.filter(|file| !is_accounted_for(file)).map(String::as_str))[..] {
+        let suspects = Vec::from_iter(disks.iter().filter(may_be_it));
+        if let Some(disk) = suspects.iter().find(|disk| is_datastore_gone && has_its_uuid(disk)) {
+            return Ok(Some(Disk::clone(disk)));
+        }
+        match Vec::from_iter(suspects.iter().filter_map(|disk| disk.files.last()).map(String::as_str))[..] {
             [] => Ok(None),
             ref strays => Err(Error::Blocked(format!(
                 "{path} is not on the VM under that path, and {doubt}. Storage vMotion may have moved it to {}; \
