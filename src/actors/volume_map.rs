@@ -66,8 +66,9 @@ impl VolumeMapActor {
         self.named.entry(vm.vcenter.clone()).and_modify(|named| _ = named.insert(vm.clone()));
         let is_readable = facts.fault.is_none() && facts.connection == ConnectionState::Connected;
         let vms = Arc::make_mut(&mut self.vms);
-        let holdings =
-            vms.entry(vm).or_insert_with(|| Holdings { disks: Arc::default(), is_verified: false });
+        // vCenter keeps the last devices of a VM that it has lost touch with, and after a start they are all we have.
+        let first_sight = || Holdings { disks: facts.disks.clone().unwrap_or_default(), is_verified: false };
+        let holdings = vms.entry(vm).or_insert_with(first_sight);
         let Some(disks) = facts.disks.clone().filter(|_| is_readable) else {
             holdings.is_verified = false;
             return;

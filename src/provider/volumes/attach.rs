@@ -103,7 +103,13 @@ impl Provider {
                     return Ok(Attachment { disk_uuid: uuid.as_str().into(), is_uuid_visible: true });
                 }
                 _ if holder.vm == vm.id => {}
-                (Some(_), _) if takeover == Takeover::IfAbandoned && is_abandoned().await? => {
+                // A handle can name a Node's boot disk, or a namesake on another datastore of that name.
+                (Some(file), Some(uuid))
+                    if takeover == Takeover::IfAbandoned
+                        && holder.disk.is_independent
+                        && *uuid == file.uuid
+                        && is_abandoned().await? =>
+                {
                     tracing::warn!(
                         node = &*holder.node,
                         "detaching {path}, which nothing expects there, to attach it elsewhere"
