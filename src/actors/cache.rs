@@ -32,7 +32,11 @@ impl Freshness {
 
 /// Each with the time at which its fetch began.
 #[derive(Default)]
-pub struct CacheActor(HashMap<(TypeId, String), (Instant, Box<dyn Any>)>);
+pub struct CacheActor {
+    values: HashMap<(TypeId, String), (Instant, Box<dyn Any>)>,
+    /// Only for those who had asked by then, who would otherwise each wait out a time-out in turn.
+    failures: HashMap<(TypeId, String), (Instant, Error)>,
+}
 
 impl Actor for CacheActor {
     type Context = Context<Self>;
@@ -55,12 +59,19 @@ impl<T: Clone + 'static> Handler<Recall<T>> for CacheActor {
 
     fn handle(&mut self, Recall { key, freshness, fetch }: Recall<T>, _: &mut Context<Self>) -> Self::Result {
         let (key, began) = ((TypeId::of::<T>(), key), Instant::now());
-        let fresh = self.0.get(&key).filter(|(at, _)| *at + freshness.tolerance >= freshness.as_of);
+        let fresh = self.values.get(&key).filter(|(at, _)| *at + freshness.tolerance >= freshness.as_of);
         if let Some(known) = fresh.and_then(|(_, value)| value.downcast_ref::<T>()) {
             return AtomicResponse::new(Box::pin(fut::ready(Ok(known.clone()))));
         }
+        if let Some((_, error)) = self.failures.get(&key).filter(|(at, _)| *at > freshness.as_of) {
+            return AtomicResponse::new(Box::pin(fut::ready(Err(error.clone()))));
+        }
         AtomicResponse::new(Box::pin(fetch.into_actor(self).map(move |fetched, this, _| {
-            fetched.inspect(|value| _ = this.0.insert(key, (began, Box::new(value.clone()))))
+            match &fetched {
+                Ok(value) => _ = this.values.insert(key, (began, Box::new(value.clone()))),
+                Err(error) => _ = this.failures.insert(key, (began, error.clone())),
+            }
+            fetched
         })))
     }
 }

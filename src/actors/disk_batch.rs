@@ -56,6 +56,10 @@ impl DiskBatch {
             if round > MOST_ROUNDS {
                 return Err(setback);
             }
+            // The slot that these jobs waited for is not going to be freed.
+            if changes.is_empty() {
+                continue;
+            }
             let (version, changes) = (hardware.change_version.as_deref(), &changes);
             match site
                 .run_task(|client| async move { client.start_reconfigure(vm, version, changes).await })
