@@ -1,6 +1,7 @@
 //! The binary and the library, against a real API server and simulated vCenters.
 
 mod addresses;
+mod attach_bed;
 mod certificate_login;
 mod cluster_id;
 mod command_line;
@@ -20,6 +21,11 @@ mod session_manager_login;
 mod sessions;
 mod shutdown;
 mod support;
+mod volume_attach;
 mod volume_bed;
+mod volume_faults;
 mod volume_flow;
+mod volume_holders;
+mod volume_listing;
+mod volume_moves;
 mod zones;
