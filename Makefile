@@ -29,4 +29,4 @@ demo: tools
 	@"$${CARGO_TARGET_DIR:-target}/debug/examples/demo" $(if $(ONCE),--once)
 
 bench: tools
-	cargo bench --locked --bench nodes
+	cargo bench --locked --bench nodes --bench volumes

@@ -1,7 +1,10 @@
 //! Measures the controller on the test bed, and prints a table. `docs/performance.md` has the method.
 
+mod common;
+
 use std::time::{Duration, Instant};
 
+use common::report;
 use testbed::*;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_vsphere-provider");
@@ -54,22 +57,9 @@ async fn stale_password() {
     );
 }
 
-fn report(work: &str, result: String) {
-    println!("| {work} | {result} |");
-}
-
-/// Four datacenters, 5 ms away, with an uninitialised Node on each VM.
+/// Four datacenters, with an uninitialised Node on each VM.
 async fn estate(nodes: usize) -> (Cluster, VCenter, Vec<Vm>) {
-    let options = VCenterOptions { datacenters: 4, ..VCenterOptions::default() };
-    let (cluster, vcenter) = tokio::join!(Cluster::start(), VCenter::start_with(options));
-    vcenter.add_rule(Rule::always().delay(Duration::from_millis(5)));
-    let spec = |number: usize| {
-        let ip = format!("198.18.{}.{}", number / 250, number % 250 + 1);
-        VmSpec::named(&format!("wrk-{number}")).ip(&ip).datacenter(&format!("DC{}", number % 4))
-    };
-    let vms = vcenter.create_vms((0..nodes).map(spec)).await;
-    cluster.register_all(vms.iter().map(TestNode::on)).await;
-    (cluster, vcenter, vms)
+    common::estate(nodes, 4, |spec| spec).await
 }
 
 async fn cold_start(cluster: &Cluster, vcenter: &VCenter, more_config: &str, what: &str) -> Controller {
