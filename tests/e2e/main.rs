@@ -1,6 +1,7 @@
 //! The binary and the library, against a real API server and simulated vCenters.
 
 mod addresses;
+mod attach_bed;
 mod certificate_login;
 mod cluster_id;
 mod command_line;
@@ -20,12 +21,17 @@ mod session_manager_login;
 mod sessions;
 mod shutdown;
 mod support;
+mod volume_attach;
 mod volume_bed;
 mod volume_care;
 mod volume_carrier;
 mod volume_command;
 mod volume_deletion;
+mod volume_faults;
 mod volume_flow;
+mod volume_holders;
+mod volume_listing;
+mod volume_moves;
 mod volume_parameters;
 mod volume_placement;
 mod volume_retries;
