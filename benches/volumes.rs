@@ -31,12 +31,8 @@ async fn main() {
     // The watch's first full read belongs to the start.
     tokio::time::sleep(Duration::from_secs(5)).await;
 
-    let mut handles = Vec::new();
-    for (kind, parameter) in [("plain", ("datastore", "blue")), ("policy", ("storagepolicyname", "gold"))] {
-        for width in [1, 10] {
-            handles = create(&driver, &vcenter, kind, parameter, width).await;
-        }
-    }
+    let plain = ("datastore", "blue");
+    let handles = create(&driver, &vcenter, "plain", plain, 10).await;
 
     vcenter.set_task_duration(Duration::from_secs(1)).await;
     let (vm, lone, batch) = (&vms[0], &handles[BATCH], &handles[..BATCH]);
@@ -56,6 +52,12 @@ async fn main() {
     measure(&vcenter, "The first ListVolumes after a change", driver.list()).await;
     idle(&driver, &vcenter).await;
     measure(&vcenter, "Detach the 30", try_join_all(batch.iter().map(|it| driver.detach(it, vm)))).await;
+
+    vcenter.set_task_duration(Duration::ZERO).await;
+    create(&driver, &vcenter, "plain", plain, 1).await;
+    for width in [10, 1] {
+        create(&driver, &vcenter, "policy", ("storagepolicyname", "gold"), width).await;
+    }
 }
 
 async fn create(
@@ -67,8 +69,11 @@ async fn create(
 ) -> Vec<String> {
     vcenter.forget_requests();
     let started = Instant::now();
-    let create = async |number| {
-        driver.create(claim(&format!("pvc-{kind}-{width}-{number}"), &[parameter])).await.unwrap().volume_id
+    let create = async |number: usize| {
+        let attempt =
+            async || driver.create(claim(&format!("pvc-{kind}-{width}-{number}"), &[parameter])).await;
+        // The provisioner retries too.
+        eventually("a volume", attempt, Result::is_ok).await.unwrap().volume_id
     };
     let handles = stream::iter(0..CREATIONS).map(&create).buffer_unordered(width).collect().await;
     let each = vcenter.total_requests() as f64 / CREATIONS as f64;
