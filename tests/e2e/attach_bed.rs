@@ -1,10 +1,9 @@
 //! Nodes, a datastore and a running driver, for tests of disks that exist already.
 
-use std::fmt::Debug;
 
 use testbed::csi::proto::ControllerUnpublishVolumeRequest;
 use testbed::*;
-use tonic::{Code, Status};
+use tonic::Status;
 use vsphere_provider::Provider;
 
 use crate::support::*;
@@ -80,10 +79,4 @@ impl Driver {
         let holders = async || self.list().await.map(|mut listed| listed.remove(handle));
         eventually(handle, holders, |seen| matches!(seen, Ok(Some(seen)) if seen == ids)).await.unwrap();
     }
-}
-
-#[track_caller]
-pub fn assert_refused<T: Debug>(result: Result<T, Status>, code: Code, text: &str) {
-    let status = result.unwrap_err();
-    assert!(status.code() == code && status.message().contains(text), "{status:?}");
 }

@@ -30,7 +30,7 @@ async fn disks_for_one_vm_share_tasks_and_fill_it_to_its_limit() {
     assert_eq!((disks.len(), vcenter.controllers(vm).await.len()), (31, 3));
 
     attach(&paths[30..59]).await.unwrap();
-    assert_refused(driver.attach(&paths[59], vm).await, Code::ResourceExhausted, "no free SCSI slot");
+    assert_refused(driver.attach(&paths[59], vm).await, Code::ResourceExhausted, &["no free SCSI slot"]);
 
     let before = vcenter.count(RECONFIGURE);
     try_join_all(paths[..30].iter().map(|path| driver.detach(path, vm))).await.unwrap();
@@ -50,20 +50,20 @@ async fn a_bad_disk_fails_alone_and_each_refusal_says_why() {
     vcenter.attach(&outsider, &paths[5], DiskMode::Persistent).await;
 
     let mut results = join_all(paths.iter().map(|path| driver.attach(path, &vms[0]))).await;
-    assert_refused(results.remove(5), Code::FailedPrecondition, "FileLocked");
+    assert_refused(results.remove(5), Code::FailedPrecondition, &["FileLocked"]);
     assert!(results.iter().all(Result::is_ok), "{results:?}");
     assert_eq!(vcenter.disks(&vms[0]).await.len(), 8);
 
     let path = bed.disk("b").await;
     let mut nobody = outsider;
     nobody.uuid = "42000000-0000-4000-8000-000000000001".into();
-    assert_refused(driver.attach(&path, &nobody).await, Code::NotFound, "");
-    assert_refused(driver.attach("[blue] kubevols/none.vmdk", &vms[0]).await, Code::NotFound, "no disk");
-    assert_refused(driver.attach("no brackets", &vms[0]).await, Code::NotFound, "");
+    assert_refused(driver.attach(&path, &nobody).await, Code::NotFound, &[""]);
+    assert_refused(driver.attach("[blue] kubevols/none.vmdk", &vms[0]).await, Code::NotFound, &["no disk"]);
+    assert_refused(driver.attach("no brackets", &vms[0]).await, Code::NotFound, &[""]);
     assert_refused(
         driver.attach("[green] a.vmdk", &vms[0]).await,
         Code::FailedPrecondition,
-        "no usable mount",
+        &["no usable mount"],
     );
     driver.detach("no brackets", &vms[0]).await.unwrap();
 

@@ -199,3 +199,21 @@ async fn a_handle_of_vmwares_own_driver_is_refused_and_never_reported_done() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_disk_is_attached_under_its_policy_and_without_one_that_is_gone() {
+    let (_cluster, vcenter, vm, command) = scene().await;
+    let gold = vcenter.create_policy("gold", &[]).await;
+    let driver = Driver::start(&command).await;
+    for (policy, sent) in [("gold", vec![gold]), ("renamed", vec![])] {
+        let request = ControllerPublishVolumeRequest {
+            volume_id: vcenter.create_disk(&format!("[vmfs] old/{policy}.vmdk"), GIB).await.path,
+            node_id: vm.uuid.clone(),
+            volume_capability: Some(filesystem("")),
+            volume_context: [("storagepolicyname".into(), policy.into())].into(),
+            readonly: false,
+        };
+        driver.client().controller_publish_volume(request).await.unwrap();
+        assert_eq!(vcenter.requests_for("ReconfigVM_Task").pop().unwrap().values("profileId"), sent);
+    }
+}

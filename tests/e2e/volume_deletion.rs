@@ -65,7 +65,7 @@ async fn a_disk_is_deleted_only_when_it_is_surely_the_one_meant_and_no_node_has_
     vcenter.set_accessible(&vsan, true).await;
     assert_eq!(vcenter.disk_files().await, before);
 
-    let rule = vcenter.add_rule(Rule::on("DeleteVirtualDisk_Task").times(1).lose_reply());
+    let rule = vcenter.add_rule(Rule::on("DeleteVStorageObject_Task").times(1).lose_reply());
     for handle in ["[vsan] ledger/lost.vmdk", free] {
         eventually(handle, async || driver.delete(handle).await, Result::is_ok).await.unwrap();
     }

@@ -51,8 +51,8 @@ async fn a_disturbed_task_leaves_the_disk_attached_once() {
     in_mid_task(vcenter, driver.attach(&paths[4], vm), vcenter.end_sessions()).await.unwrap();
 
     let wait = async {
-        assert_refused(driver.detach(&paths[5], vm).await, Code::Aborted, "still running");
-        assert_refused(driver.detach_everywhere(&paths[5]).await, Code::Aborted, "still running");
+        assert_refused(driver.detach(&paths[5], vm).await, Code::Aborted, &["still running"]);
+        assert_refused(driver.detach_everywhere(&paths[5]).await, Code::Aborted, &["still running"]);
         let before = vcenter.total_requests();
         let more = async || vcenter.total_requests() - before;
         consistently(Duration::from_secs(3), "no polling", more, |more| *more <= 4).await;
@@ -64,7 +64,7 @@ async fn a_disturbed_task_leaves_the_disk_attached_once() {
     }
 
     let contended = vcenter.add_rule(Rule::on(RECONFIGURE).fault("ConcurrentAccess"));
-    assert_refused(driver.attach(&paths[0], vm).await, Code::Unavailable, "ConcurrentAccess");
+    assert_refused(driver.attach(&paths[0], vm).await, Code::Unavailable, &["ConcurrentAccess"]);
     assert_eq!(vcenter.rule_hits(contended), 6);
 }
 
@@ -105,14 +105,14 @@ async fn a_disk_counts_as_detached_only_when_it_surely_is() {
     }
 
     vcenter.set_connection(&vms[0], ConnectionState::Disconnected).await;
-    assert_refused(driver.detach(&paths[0], &vms[0]).await, Code::Unavailable, "disconnected");
+    assert_refused(driver.detach(&paths[0], &vms[0]).await, Code::Unavailable, &["disconnected"]);
     vcenter.set_connection(&vms[0], ConnectionState::Connected).await;
     let withheld = vcenter.add_rule(Rule::fail_properties(&[&vms[0]], "NoPermission"));
-    assert_refused(driver.detach(&paths[0], &vms[0]).await, Code::Unavailable, "");
+    assert_refused(driver.detach(&paths[0], &vms[0]).await, Code::Unavailable, &[""]);
     vcenter.remove_rule(withheld);
     vcenter.down().await;
-    assert_refused(driver.detach(&paths[0], &vms[0]).await, Code::Unavailable, "");
-    assert_refused(driver.detach_everywhere(&paths[0]).await, Code::Unavailable, "");
+    assert_refused(driver.detach(&paths[0], &vms[0]).await, Code::Unavailable, &[""]);
+    assert_refused(driver.detach_everywhere(&paths[0]).await, Code::Unavailable, &[""]);
     vcenter.up();
 
     cluster.node_api().delete("wrk-1", &Default::default()).await.unwrap();

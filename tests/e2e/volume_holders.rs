@@ -13,7 +13,7 @@ async fn a_holder_is_named_and_released_only_once_nothing_expects_the_disk_there
     let AttachBed { driver, cluster, vcenter, vms } = &bed;
     let (path, holder, wanted) = (bed.volume("a").await, &vms[0], &vms[1]);
     let refuse =
-        async |path| assert_refused(driver.attach(path, wanted).await, Code::FailedPrecondition, "wrk-1");
+        async |path| assert_refused(driver.attach(path, wanted).await, Code::FailedPrecondition, &["wrk-1"]);
     driver.attach(&path, holder).await.unwrap();
 
     let attachment = cluster.create_attachment(TestAttachment::new(DRIVER, "a", "wrk-1").pending()).await;
@@ -42,6 +42,6 @@ async fn a_holder_is_named_and_released_only_once_nothing_expects_the_disk_there
     driver.attach(&path, holder).await.unwrap();
     vcenter.set_connection(holder, ConnectionState::Disconnected).await;
     let driver = bed.restart().await;
-    assert_refused(driver.attach(&path, wanted).await, Code::Unavailable, "wrk-1");
+    assert_refused(driver.attach(&path, wanted).await, Code::Unavailable, &["wrk-1"]);
     assert_eq!(bed.times_on(wanted, &path).await, 0);
 }

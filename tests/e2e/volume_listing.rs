@@ -5,7 +5,6 @@ use testbed::csi::proto::ListVolumesRequest;
 use testbed::*;
 use tonic::Code;
 
-use crate::attach_bed::*;
 use crate::support::*;
 use crate::volume_bed::*;
 
@@ -57,8 +56,8 @@ async fn volumes_are_listed_as_kubernetes_spells_them_in_full_and_at_no_cost() {
     assert_eq!((first.entries.len(), last.next_token.as_str()), (2, ""));
     let handles = first.entries.into_iter().chain(last.entries).map(|it| it.volume.unwrap().volume_id);
     assert_eq!(Vec::from_iter(handles), [old, inline, spare]);
-    assert_refused(page(2, "7").await, Code::Aborted, "token");
-    assert_refused(page(-1, "").await, Code::InvalidArgument, "negative");
+    assert_refused(page(2, "7").await, Code::Aborted, &["token"]);
+    assert_refused(page(-1, "").await, Code::InvalidArgument, &["negative"]);
 
     let cost = async || {
         vcenter.forget_requests();
@@ -76,10 +75,10 @@ async fn volumes_are_listed_as_kubernetes_spells_them_in_full_and_at_no_cost() {
 
     vcenter.set_connection(&other, ConnectionState::Disconnected).await;
     let refusal = eventually("a refusal", async || driver.list().await, Result::is_err).await;
-    assert_refused(refusal, Code::Unavailable, "wrk-2");
+    assert_refused(refusal, Code::Unavailable, &["wrk-2"]);
     vcenter.set_connection(&other, ConnectionState::Connected).await;
     driver.wait_for_holders(inline, &[&other.uuid]).await;
     vcenter.down().await;
     let refusal = eventually("a refusal", async || driver.list().await, Result::is_err).await;
-    assert_refused(refusal, Code::Unavailable, "");
+    assert_refused(refusal, Code::Unavailable, &[""]);
 }

@@ -31,8 +31,8 @@ async fn a_moved_disk_is_followed_by_its_recorded_uuid_also_after_a_restart() {
     driver.wait_for_holders(&path, &[&vms[0].uuid]).await;
     assert_eq!(bed.library().await.disk_is_attached(&path, Instance::Named("wrk-1")).await, Ok(true));
     assert_eq!(driver.attach(&path, &vms[0]).await.unwrap(), uuid);
-    assert_refused(driver.attach(&path, &vms[1]).await, Code::FailedPrecondition, &moved);
-    assert_refused(driver.delete(&path).await, Code::FailedPrecondition, &moved);
+    assert_refused(driver.attach(&path, &vms[1]).await, Code::FailedPrecondition, &[&moved]);
+    assert_refused(driver.delete(&path).await, Code::FailedPrecondition, &[&moved]);
 
     driver.detach(&path, &vms[0]).await.unwrap();
     assert_eq!(driver.attach(&path, &vms[1]).await.unwrap(), uuid);
@@ -81,14 +81,14 @@ async fn a_disk_that_has_moved_unrecorded_or_is_under_a_snapshot_never_passes_fo
         vcenter.storage_vmotion(vm, &racing, "[red] wrk-1/wrk-1_2.vmdk").await;
         vcenter.release_tasks(TaskKind::ReconfigureVm).await;
     };
-    assert_refused(tokio::join!(driver.detach(&racing, vm), meddle).0, Code::Unavailable, "was moved");
+    assert_refused(tokio::join!(driver.detach(&racing, vm), meddle).0, Code::Unavailable, &["was moved"]);
     detach(&racing).await.unwrap();
 
     let moved = vcenter.storage_vmotion(vm, &unseen, "[red] wrk-1/unseen.vmdk").await;
     let driver = bed.restart().await;
-    assert_refused(driver.detach(&unseen, vm).await, Code::FailedPrecondition, &moved);
-    assert_refused(driver.detach_everywhere(&unseen).await, Code::FailedPrecondition, &moved);
-    assert_refused(driver.attach(&unseen, other).await, Code::NotFound, "no disk");
+    assert_refused(driver.detach(&unseen, vm).await, Code::FailedPrecondition, &[&moved]);
+    assert_refused(driver.detach_everywhere(&unseen).await, Code::FailedPrecondition, &[&moved]);
+    assert_refused(driver.attach(&unseen, other).await, Code::NotFound, &["no disk"]);
     driver.detach(&moved, vm).await.unwrap();
     assert_eq!(vcenter.disks(vm).await.len(), 1);
 
@@ -98,9 +98,9 @@ async fn a_disk_that_has_moved_unrecorded_or_is_under_a_snapshot_never_passes_fo
     vcenter.snapshot(vm, "nightly").await;
     driver.wait_for_holders(&dependent, &[&vm.uuid]).await;
     driver.detach(&ours, vm).await.unwrap();
-    assert_refused(driver.detach(&dependent, vm).await, Code::FailedPrecondition, "nightly");
-    assert_refused(driver.attach(&dependent, other).await, Code::FailedPrecondition, "wrk-1");
-    assert_refused(driver.delete(&dependent).await, Code::FailedPrecondition, "wrk-1");
+    assert_refused(driver.detach(&dependent, vm).await, Code::FailedPrecondition, &["nightly"]);
+    assert_refused(driver.attach(&dependent, other).await, Code::FailedPrecondition, &["wrk-1"]);
+    assert_refused(driver.delete(&dependent).await, Code::FailedPrecondition, &["wrk-1"]);
     vcenter.remove_snapshots(vm).await;
     driver.detach(&dependent, vm).await.unwrap();
     assert_eq!(vcenter.disks(vm).await.len(), 1);

@@ -1,7 +1,8 @@
 //! Which datastore a new disk goes to, and what is said about where it is.
 
 use testbed::csi::proto::identity_client::IdentityClient;
-use testbed::csi::proto::plugin_capabilities::Feature;
+use testbed::csi::proto::plugin_capabilities::capability::Type;
+use testbed::csi::proto::plugin_capabilities::{Feature, Service};
 use testbed::csi::proto::{CreateVolumeRequest, Empty, GetCapacityRequest, Topology, TopologyRequirement};
 use testbed::*;
 use tonic::Code;
@@ -42,7 +43,8 @@ async fn free_gib(driver: &Driver, parameters: &[(&str, &str)], topology: Option
 async fn offers_topology(driver: &Driver) -> bool {
     let mut identity = IdentityClient::new(driver.socket.connect().await);
     let offered = identity.get_plugin_capabilities(Empty {}).await.unwrap().into_inner().capabilities;
-    offered.iter().any(|it| it.service.unwrap().r#type() == Feature::VolumeAccessibilityConstraints)
+    let topology = Type::Service(Service { r#type: Feature::VolumeAccessibilityConstraints.into() });
+    offered.iter().any(|it| it.r#type == Some(topology))
 }
 
 #[tokio::test]

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use serde::Serialize;
 
 use super::resolve::{File, Resolved};
@@ -130,9 +131,13 @@ impl Provider {
         file: File,
         policy: Option<&str>,
     ) -> Result<Attachment, Error> {
-        let profile = match policy {
-            Some(name) => Some(Profile::Id(self.policy(&vm.vcenter, name).await?.1)),
-            None => None,
+        let profile = match OptionFuture::from(policy.map(|name| self.policy(&vm.vcenter, name))).await.transpose() {
+            // A PV's attributes cannot be edited, so a renamed policy would lock its data away for good.
+            Err(Error::Invalid(why)) => {
+                tracing::warn!("attaching {} without its policy: {why}", volume.path);
+                None
+            }
+            found => found?.map(|(_, id)| Profile::Id(id)),
         };
         let datastore = file.store.datastore.reference.clone();
         let source = Source { file: file.full_path(), datastore, uuid: file.uuid.clone(), profile };

@@ -128,7 +128,9 @@ impl Provider {
             None => {
                 let mut original = None;
                 if let Some(source) = &request.source {
-                    demand.bytes = original.insert(self.original(source, &estate).await?).size_of_copy(request.size())?;
+                    demand.bytes = original
+                        .insert(self.original(source, &estate).await?)
+                        .size_of_copy(request.size())?;
                 }
                 let store = estate.choose(&demand)?;
                 let making = self.make(store, &name, original.as_ref(), &estate, &demand);

@@ -91,12 +91,12 @@ impl Provider {
                 return Err(Error::Blocked(why));
             }
             let as_attached = Identity::of(DiskPath::parse(file).map_err(Error::unknown)?);
-            let hardware =
-                self.submit(vm, Order { volume: as_attached, goal: Goal::Detached }).await.map_err(|error| {
-                    match error {
-                        Error::NotFound(why) => Error::Refused(why),
-                        other => other,
-                    }
+            let hardware = self
+                .submit(vm, Order { volume: as_attached, goal: Goal::Detached })
+                .await
+                .map_err(|error| match error {
+                    Error::NotFound(why) => Error::Refused(why),
+                    other => other,
                 })?;
             if hardware.disks.iter().any(|disk| disk.key == key && disk.uuid == uuid) {
                 return Err(Error::Unknown(format!("{path} was moved while it was being detached")));
