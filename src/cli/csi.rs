@@ -17,7 +17,7 @@ pub struct CsiFlags {
     pub csi_driver_name: String,
 }
 
-fn driver_name(name: &str) -> Result<String, &'static str> {
+pub fn driver_name(name: &str) -> Result<String, &'static str> {
     let is_valid = !name.is_empty() && !name.contains('_') && crate::node::labels::is_valid_value(name);
     is_valid
         .then(|| name.to_owned())

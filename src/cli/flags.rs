@@ -6,6 +6,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::csi::CsiFlags;
+use super::csi_node::CsiNodeFlags;
 use super::election::ElectionFlags;
 use super::features::FeatureFlags;
 use super::https::HttpsFlags;
@@ -35,6 +36,8 @@ pub enum Command {
     Whoami(WhoamiFlags),
     /// Create, delete, attach, detach and list volumes by hand
     Volume(VolumeFlags),
+    /// Format and mount the volumes that are attached to this machine, for its kubelet
+    CsiNode(CsiNodeFlags),
 }
 
 #[derive(Debug, Args)]

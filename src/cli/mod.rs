@@ -4,6 +4,7 @@ mod config_file;
 mod connection;
 mod controller;
 mod csi;
+mod csi_node;
 mod election;
 mod features;
 mod flags;
@@ -31,11 +32,13 @@ use flags::{Cli, Command};
 pub fn main() -> ExitCode {
     let (cli, ignored) = parse(std::env::args_os()).unwrap_or_else(|error| error.exit());
     exit_on_panic();
-    logging::init(&cli.logging, cli.command.is_some());
+    let is_run_by_hand = !matches!(cli.command, None | Some(Command::CsiNode(_)));
+    logging::init(&cli.logging, is_run_by_hand);
     ignored.iter().for_each(ignored::Flag::log);
     let result = match cli.command {
         Some(Command::Whoami(flags)) => whoami::run(&flags),
         Some(Command::Volume(flags)) => block_on(volume::run(flags)),
+        Some(Command::CsiNode(flags)) => block_on(csi_node::run(flags)),
         None => block_on(controller::run(cli.controller)),
     };
     match result {

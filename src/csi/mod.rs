@@ -3,6 +3,7 @@
 mod capability;
 mod controller;
 mod identity;
+mod node;
 mod socket;
 mod status;
 mod topology;
@@ -13,6 +14,7 @@ mod proto {
 
 use std::sync::Arc;
 
+pub use node::{DiskDirectory, OwnNode};
 pub use socket::Socket;
 
 use crate::controllers::Recorder;
@@ -36,5 +38,15 @@ pub async fn serve_controller(
     let router = tonic::transport::Server::builder()
         .add_service(proto::identity_server::IdentityServer::new(identity))
         .add_service(proto::controller_server::ControllerServer::new(controller));
+    Ok(router.serve_with_incoming(socket.connections()).await?)
+}
+
+/// Serves the identity and node services until the future is dropped.
+pub async fn serve_node(socket: Socket, own_node: OwnNode, disks: DiskDirectory) -> anyhow::Result<()> {
+    // The sidecars that act on this capability ask the controller, which has the config.
+    let identity = identity::Identity { driver: own_node.driver.clone(), has_zones: Box::new(|| false) };
+    let router = tonic::transport::Server::builder()
+        .add_service(proto::identity_server::IdentityServer::new(identity))
+        .add_service(proto::node_server::NodeServer::new(node::NodeService::new(own_node, disks)));
     Ok(router.serve_with_incoming(socket.connections()).await?)
 }

@@ -1,0 +1,173 @@
+//! The node service: formats, mounts and grows the disks that the controller has attached.
+//!
+//! It remembers nothing. Each call reads the disk and the mount table afresh and does what is left to
+//! do, so repeating a call also repairs a crash in its middle.
+
+mod claims;
+mod contents;
+mod device;
+mod filesystem;
+mod format;
+mod grow;
+mod mount_options;
+mod mount_table;
+mod mounting;
+mod own_node;
+mod publish;
+mod request;
+mod stage;
+mod statistics;
+mod system;
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub use device::DiskDirectory;
+pub use own_node::OwnNode;
+use tonic::{Request, Response};
+
+use super::proto::node_capabilities::{Capability, Feature, Rpc};
+use super::proto::*;
+use super::status::{Reply, reply, required};
+use crate::error::Error;
+use claims::Claims;
+use request::{Usage, absolute_path, disk_wwn};
+
+const FEATURES: [Feature; 4] = [
+    Feature::StageUnstageVolume,
+    Feature::GetVolumeStats,
+    Feature::ExpandVolume,
+    Feature::SingleNodeMultiWriter,
+];
+
+pub struct NodeService {
+    own_node: OwnNode,
+    disks: Arc<DiskDirectory>,
+    claims: Claims,
+}
+
+impl NodeService {
+    pub fn new(own_node: OwnNode, disks: DiskDirectory) -> Self {
+        Self { own_node, disks: disks.into(), claims: Claims::start() }
+    }
+
+    /// The claim goes with the work, which runs to its end even if the caller gives up.
+    async fn exclusively<T: Send + 'static>(
+        &self,
+        volume_id: &str,
+        work: impl FnOnce(&DiskDirectory) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let claim = self.claims.claim(required("volume id", volume_id)?).await?;
+        let disks = self.disks.clone();
+        on_own_thread(move || {
+            let _held = claim;
+            work(&disks)
+        })
+        .await
+    }
+
+    async fn stage(&self, request: NodeStageVolumeRequest) -> Result<Empty, Error> {
+        let staging = absolute_path("staging path", &request.staging_target_path)?;
+        let usage = Usage::parse(request.volume_capability.as_ref(), false)?;
+        let wwn = disk_wwn(&request.publish_context)?;
+        self.exclusively(&request.volume_id, move |disks| stage::stage(&disks.find(&wwn)?, &staging, &usage))
+            .await?;
+        Ok(Empty {})
+    }
+
+    async fn unstage(&self, request: NodeUnstageVolumeRequest) -> Result<Empty, Error> {
+        let staging = absolute_path("staging path", &request.staging_target_path)?;
+        self.exclusively(&request.volume_id, move |disks| stage::unstage(disks, &staging)).await?;
+        Ok(Empty {})
+    }
+
+    async fn publish(&self, request: NodePublishVolumeRequest) -> Result<Empty, Error> {
+        required("volume id", &request.volume_id)?;
+        let target = absolute_path("target path", &request.target_path)?;
+        let usage = Usage::parse(request.volume_capability.as_ref(), request.readonly)?;
+        if request.staging_target_path.is_empty() {
+            return Err(Error::Blocked("the request has no staging path; stage the volume first".into()));
+        }
+        let staging = absolute_path("staging path", &request.staging_target_path)?;
+        let wwn = disk_wwn(&request.publish_context)?;
+        let work =
+            move |disks: &DiskDirectory| publish::publish(&disks.find(&wwn)?, &staging, &target, &usage);
+        self.exclusively(&request.volume_id, work).await?;
+        Ok(Empty {})
+    }
+
+    async fn unpublish(&self, request: NodeUnpublishVolumeRequest) -> Result<Empty, Error> {
+        let target = absolute_path("target path", &request.target_path)?;
+        self.exclusively(&request.volume_id, move |_| publish::unpublish(&target)).await?;
+        Ok(Empty {})
+    }
+
+    /// Takes no claim: the kubelet asks every minute, and that must not make a mount fail.
+    async fn statistics(
+        &self,
+        request: NodeGetVolumeStatsRequest,
+    ) -> Result<NodeGetVolumeStatsResponse, Error> {
+        required("volume id", &request.volume_id)?;
+        required("volume path", &request.volume_path)?;
+        let usage = on_own_thread(move || statistics::measure(Path::new(&request.volume_path))).await?;
+        Ok(NodeGetVolumeStatsResponse { usage })
+    }
+
+    async fn expand(&self, request: NodeExpandVolumeRequest) -> Result<NodeExpandVolumeResponse, Error> {
+        let path = Path::new(required("volume path", &request.volume_path)?).to_owned();
+        let least_bytes = request.capacity_range.unwrap_or_default().required_bytes.try_into();
+        let least_bytes = least_bytes.map_err(|_| Error::Invalid("a size is negative".into()))?;
+        let bytes =
+            self.exclusively(&request.volume_id, move |disks| grow::expand(disks, &path, least_bytes));
+        Ok(NodeExpandVolumeResponse { capacity_bytes: bytes.await?.try_into().unwrap_or(i64::MAX) })
+    }
+}
+
+/// Any call on a disk can hang for as long as its datastore does.
+async fn on_own_thread<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    tokio::task::spawn_blocking(work).await.map_err(Error::unknown)?
+}
+
+#[tonic::async_trait]
+impl node_server::Node for NodeService {
+    async fn node_stage_volume(&self, request: Request<NodeStageVolumeRequest>) -> Reply<Empty> {
+        reply("NodeStageVolume", self.stage(request.into_inner())).await
+    }
+
+    async fn node_unstage_volume(&self, request: Request<NodeUnstageVolumeRequest>) -> Reply<Empty> {
+        reply("NodeUnstageVolume", self.unstage(request.into_inner())).await
+    }
+
+    async fn node_publish_volume(&self, request: Request<NodePublishVolumeRequest>) -> Reply<Empty> {
+        reply("NodePublishVolume", self.publish(request.into_inner())).await
+    }
+
+    async fn node_unpublish_volume(&self, request: Request<NodeUnpublishVolumeRequest>) -> Reply<Empty> {
+        reply("NodeUnpublishVolume", self.unpublish(request.into_inner())).await
+    }
+
+    async fn node_get_volume_stats(
+        &self,
+        request: Request<NodeGetVolumeStatsRequest>,
+    ) -> Reply<NodeGetVolumeStatsResponse> {
+        reply("NodeGetVolumeStats", self.statistics(request.into_inner())).await
+    }
+
+    async fn node_expand_volume(
+        &self,
+        request: Request<NodeExpandVolumeRequest>,
+    ) -> Reply<NodeExpandVolumeResponse> {
+        reply("NodeExpandVolume", self.expand(request.into_inner())).await
+    }
+
+    async fn node_get_capabilities(&self, _: Request<Empty>) -> Reply<NodeCapabilities> {
+        let capabilities = FEATURES.map(|feature| Capability { rpc: Some(Rpc { r#type: feature.into() }) });
+        Ok(Response::new(NodeCapabilities { capabilities: capabilities.into() }))
+    }
+
+    async fn node_get_info(&self, _: Request<Empty>) -> Reply<NodeInfo> {
+        reply("NodeGetInfo", self.own_node.describe()).await
+    }
+}

@@ -1,0 +1,59 @@
+//! What the plugin tells the kubelet about its Node.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Node;
+use kube::{Api, ResourceExt};
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::csi::proto::NodeInfo;
+use crate::csi::topology;
+use crate::error::Error;
+use crate::node::state::UNINITIALIZED_TAINT;
+
+/// With one last request, still under the kubelet's two minutes, so that its log shows our reason.
+const PATIENCE: Duration = Duration::from_secs(90);
+const REQUEST_DEADLINE: Duration = Duration::from_secs(15);
+const RETRY_INTERVAL: Duration = Duration::from_secs(1);
+
+pub struct OwnNode {
+    pub driver: Arc<str>,
+    pub name: String,
+    pub id: String,
+    pub volume_limit: u8,
+    pub api: Api<Node>,
+}
+
+impl OwnNode {
+    /// The kubelet asks once and keeps the answer, so none is given before the Node has its zone labels.
+    pub(super) async fn describe(&self) -> Result<NodeInfo, Error> {
+        let start = Instant::now();
+        let node = loop {
+            match self.read_initialised().await {
+                Ok(node) => break node,
+                Err(error) if start.elapsed() >= PATIENCE => return Err(error),
+                Err(_) => sleep(RETRY_INTERVAL).await,
+            }
+        };
+        Ok(NodeInfo {
+            node_id: self.id.clone(),
+            max_volumes_per_node: self.volume_limit.into(),
+            accessible_topology: topology::of_node(&self.driver, node.labels()),
+        })
+    }
+
+    async fn read_initialised(&self) -> Result<Node, Error> {
+        let name = &self.name;
+        let unreadable = |why: String| Error::Cluster(format!("cannot read the Node {name}: {why}"));
+        let node = timeout(REQUEST_DEADLINE, self.api.get_opt(name)).await;
+        let node =
+            node.map_err(|late| unreadable(late.to_string()))?.map_err(|why| unreadable(why.to_string()))?;
+        let node = node.ok_or_else(|| Error::Unknown(format!("there is no Node {name}; see --node-name")))?;
+        let mut taints = node.spec.iter().flat_map(|spec| spec.taints.iter().flatten());
+        if taints.any(|taint| taint.key == UNINITIALIZED_TAINT) {
+            return Err(Error::Unknown(format!("the controller has not initialised the Node {name} yet")));
+        }
+        Ok(node)
+    }
+}

@@ -1,0 +1,75 @@
+//! Turns the fields of a request into checked values.
+
+use std::collections::BTreeMap;
+use std::path::{Component, PathBuf};
+
+use super::device::Wwn;
+use super::filesystem::Filesystem;
+use super::mount_options::MountOptions;
+use crate::csi::capability;
+use crate::csi::proto::VolumeCapability;
+use crate::csi::proto::volume_capability::{AccessType, Mode};
+use crate::csi::status::{missing, required};
+use crate::error::Error;
+use crate::provider::DISK_UUID_KEY;
+
+pub struct Usage {
+    pub access: Access,
+    pub allows_one_target: bool,
+}
+
+pub enum Access {
+    Block,
+    Mount(Filesystem, MountOptions),
+}
+
+impl Usage {
+    pub fn parse(capability: Option<&VolumeCapability>, read_only: bool) -> Result<Self, Error> {
+        let capability = capability.ok_or_else(|| missing("volume capability"))?;
+        capability::check(capability)?;
+        let mode = capability.access_mode.unwrap_or_default().mode();
+        let read_only = read_only || mode == Mode::SingleNodeReaderOnly;
+        let access = match &capability.access_type {
+            Some(AccessType::Mount(mount)) => {
+                let options = MountOptions::parse(&mount.mount_flags);
+                let options = if read_only { options.read_only() } else { options };
+                Access::Mount(Filesystem::parse(&mount.fs_type)?, options)
+            }
+            _ if read_only => {
+                return Err(Error::Invalid(
+                    "a raw block volume cannot be read-only: no mount stops writes to a device".into(),
+                ));
+            }
+            _ => Access::Block,
+        };
+        Ok(Self { access, allows_one_target: mode == Mode::SingleNodeSingleWriter })
+    }
+}
+
+pub fn absolute_path(field: &str, text: &str) -> Result<PathBuf, Error> {
+    let path = PathBuf::from(required(field, text)?);
+    let climbs = path.components().any(|part| part == Component::ParentDir);
+    if path.is_relative() || climbs || path.file_name().is_none() {
+        return Err(Error::Invalid(format!("the {field} {text:?} must lie below / and hold no \"..\"")));
+    }
+    Ok(path.components().collect())
+}
+
+pub fn disk_wwn(publish_context: &BTreeMap<String, String>) -> Result<Wwn, Error> {
+    let text =
+        publish_context.get(DISK_UUID_KEY).ok_or_else(|| missing("diskUUID in its publish context"))?;
+    Wwn::parse(text).ok_or_else(|| Error::Invalid(format!("the diskUUID {text:?} is not a disk's UUID")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_must_be_absolute_and_must_not_climb() {
+        assert_eq!(absolute_path("path", "/pods/a b/").unwrap().to_str(), Some("/pods/a b"));
+        for bad in ["", "/", "pods/a", "--bind", "/pods/../etc"] {
+            assert!(matches!(absolute_path("path", bad), Err(Error::Invalid(_))), "{bad}");
+        }
+    }
+}
