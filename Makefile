@@ -11,6 +11,12 @@ tools:
 
 test: tools
 	cargo test --locked --workspace
+ifeq ($(shell id -u),0)
+	cargo test --locked --workspace --test e2e -- --ignored node_plugin::
+else
+	@echo 'Left out: csi-sanity and the tests on loop devices, which need root.'
+	@echo 'To run them: sudo --preserve-env env "PATH=$$PATH" make test'
+endif
 
 lint:
 	@scripts/install-tools.sh lint

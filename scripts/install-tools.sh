@@ -86,6 +86,23 @@ build_etcd_and_vcsim() {
   CGO_ENABLED=0 go build -C tests/bed/servers -buildvcs=false -o "$tools/bin/" ./...
 }
 
+build_csi_sanity() {
+  require go "Go 1.26 or later"
+  CGO_ENABLED=0 go build -C tests/bed/servers -buildvcs=false -o "$tools/bin/" \
+    github.com/kubernetes-csi/csi-test/v5/cmd/csi-sanity
+}
+
+# Only root can run the tests that use these.
+require_disk_tools() {
+  local PATH=$PATH:/usr/sbin:/sbin
+  require nsenter util-linux
+  require blkid util-linux
+  require losetup "util-linux (on Debian, mount)"
+  require sfdisk "util-linux (on Debian, fdisk)"
+  require mkfs.ext4 e2fsprogs
+  require mkfs.xfs xfsprogs
+}
+
 dump_vsphere_schema() {
   from_pypi pyvmomi pyvmomi==9.1.1.0
   "$tools/pyvmomi/bin/python" scripts/dump_vsphere_schema.py >"$tools/vsphere-schema.json"
@@ -113,6 +130,8 @@ case ${1-} in
     require openssl "OpenSSL 3"
     provide_xmlsec
     step build_etcd_and_vcsim bin/vcsim tests/bed/servers/go.{mod,sum} tests/bed/servers/{*,*/*}/*.go
+    step build_csi_sanity bin/csi-sanity tests/bed/servers/go.{mod,sum}
+    ((EUID != 0)) || require_disk_tools
     step dump_vsphere_schema vsphere-schema.json scripts/dump_vsphere_schema.py
     ;;
   lint)

@@ -13,6 +13,7 @@ mod election;
 mod https;
 mod instances;
 mod load;
+mod node_plugin;
 mod reload;
 mod rotation;
 mod service_accounts;

@@ -6,8 +6,10 @@
 mod cluster;
 mod controller;
 pub mod csi;
+mod loop_disk;
 mod metrics;
 mod net;
+mod node_machine;
 mod pki;
 mod process;
 mod proxy;
@@ -25,9 +27,11 @@ pub use cluster::{
 };
 pub use controller::{Controller, ControllerCommand};
 pub use csi::CsiSocket;
+pub use loop_disk::LoopDisk;
 pub use metrics::Metrics;
 pub use net::ReservedPort;
 pub use nix::sys::signal::Signal;
+pub use node_machine::{NodeMachine, NodePlugin};
 pub use proxy::ConnectProxy;
 pub use relay::{Reply, Request, Rule, RuleId, Trigger};
 pub use solution_user::SolutionUser;

@@ -1,0 +1,9 @@
+//! The node plugin. The tests on loop devices are ignored by default, and `make test` runs them for root.
+
+mod bed;
+mod crashes;
+mod data;
+mod formatting;
+mod mounts;
+mod registration;
+mod sanity;

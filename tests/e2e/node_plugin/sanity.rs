@@ -1,0 +1,88 @@
+//! Kubernetes' conformance suite for CSI drivers, against the controller and the node plugin together.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::time::Duration;
+
+use testbed::*;
+
+use crate::support::*;
+use crate::volume_bed::*;
+
+/// The suite's reasons for skipping that name something which the driver does not offer.
+const NOT_OFFERED: [&str; 0] = [];
+
+/// Does what the guest's kernel and udev would.
+async fn mirror_disks(vcenter: &VCenter, vm: &Vm, machine: &NodeMachine) -> Infallible {
+    let mut devices = HashMap::new();
+    loop {
+        let mut attached = vcenter.disks(vm).await;
+        attached.retain(|disk| disk.mode == DiskMode::IndependentPersistent);
+        devices.retain(|uuid, _| attached.iter().any(|disk| disk.uuid == *uuid));
+        for disk in attached {
+            let device =
+                devices.entry(disk.uuid.clone()).or_insert_with(|| machine.attach(&disk.uuid, disk.bytes));
+            if device.bytes() != disk.bytes {
+                device.resize(disk.bytes);
+            }
+        }
+        tokio::time::sleep(Duration::from_millis(25)).await;
+    }
+}
+
+async fn csi_sanity_passes(access_type: &str) {
+    let (cluster, vcenter) = storage_bed().await;
+    let vm = join(&cluster, &vcenter, storage_worker(1)).await;
+    vcenter.create_datastore(DatastoreSpec::named("vmfs")).await;
+    let driver = Driver::start(&controller(&cluster, vcenter.ini())).await;
+    cluster.wait_until_all_initialized().await;
+    let machine = NodeMachine::start().await;
+    let flags = [
+        format!("--kubeconfig={}", cluster.controller_kubeconfig().display()),
+        format!("--node-name={}", vm.name),
+        format!("--node-id={}", vm.uuid),
+    ];
+    let plugin = machine.plugin(BINARY, &flags).await;
+    std::fs::write(machine.path("parameters"), "datastore: vmfs").unwrap();
+
+    let arguments = [
+        format!("--csi.endpoint=unix://{}", plugin.socket.path().display()),
+        format!("--csi.controllerendpoint=unix://{}", driver.socket.path().display()),
+        format!("--csi.mountdir={}", machine.path("pods")),
+        format!("--csi.stagingdir={}", machine.path("staging")),
+        format!("--csi.testvolumeparameters={}", machine.path("parameters")),
+        format!("--csi.testvolumeaccesstype={access_type}"),
+        format!("--csi.testvolumesize={}", 64 * MIB),
+        format!("--csi.testvolumeexpandsize={}", 128 * MIB),
+        format!("--ginkgo.json-report={}", machine.path("report")),
+        "--ginkgo.no-color".into(),
+    ];
+    let program = tool("csi-sanity");
+    let (exit, log) = tokio::select! {
+        ended = machine.run(&program, &arguments) => ended,
+        never = mirror_disks(&vcenter, &vm, &machine) => match never {},
+    };
+    println!("{log}");
+    assert!(exit.success());
+
+    let report: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(machine.path("report")).unwrap()).unwrap();
+    let skipped =
+        report[0]["SpecReports"].as_array().unwrap().iter().filter(|spec| spec["State"] == "skipped");
+    let mut reasons =
+        std::collections::BTreeSet::from_iter(skipped.map(|spec| spec["Failure"]["Message"].to_string()));
+    reasons.retain(|reason| !NOT_OFFERED.iter().any(|feature| reason.contains(feature)));
+    assert!(reasons.is_empty(), "skipped for {reasons:#?}");
+}
+
+#[tokio::test]
+#[ignore = "needs root"]
+async fn csi_sanity_passes_for_filesystems() {
+    csi_sanity_passes("mount").await;
+}
+
+#[tokio::test]
+#[ignore = "needs root"]
+async fn csi_sanity_passes_for_raw_block() {
+    csi_sanity_passes("block").await;
+}
