@@ -10,7 +10,8 @@ use crate::support::*;
 use crate::volume_bed::*;
 
 /// The suite's reasons for skipping that name something which the driver does not offer.
-const NOT_OFFERED: [&str; 0] = [];
+const NOT_OFFERED: [&str; 6] =
+    ["Snapshot", "SNAPSHOT", "Modify", "Health", "GroupController", "readonly field"];
 
 /// Does what the guest's kernel and udev would.
 async fn mirror_disks(vcenter: &VCenter, vm: &Vm, machine: &NodeMachine) -> Infallible {
@@ -55,6 +56,7 @@ async fn csi_sanity_passes(access_type: &str) {
         format!("--csi.testvolumesize={}", 64 * MIB),
         format!("--csi.testvolumeexpandsize={}", 128 * MIB),
         format!("--ginkgo.json-report={}", machine.path("report")),
+        "--csi.testnodevolumeattachlimit".into(),
         "--ginkgo.no-color".into(),
     ];
     let program = tool("csi-sanity");
