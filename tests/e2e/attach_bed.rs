@@ -1,6 +1,5 @@
 //! Nodes, a datastore and a running driver, for tests of disks that exist already.
 
-
 use testbed::csi::proto::ControllerUnpublishVolumeRequest;
 use testbed::*;
 use tonic::Status;

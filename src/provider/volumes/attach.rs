@@ -131,14 +131,15 @@ impl Provider {
         file: File,
         policy: Option<&str>,
     ) -> Result<Attachment, Error> {
-        let profile = match OptionFuture::from(policy.map(|name| self.policy(&vm.vcenter, name))).await.transpose() {
-            // A PV's attributes cannot be edited, so a renamed policy would lock its data away for good.
-            Err(Error::Invalid(why)) => {
-                tracing::warn!("attaching {} without its policy: {why}", volume.path);
-                None
-            }
-            found => found?.map(|(_, id)| Profile::Id(id)),
-        };
+        let profile =
+            match OptionFuture::from(policy.map(|name| self.policy(&vm.vcenter, name))).await.transpose() {
+                // A PV's attributes cannot be edited, so a renamed policy would lock its data away for good.
+                Err(Error::Invalid(why)) => {
+                    tracing::warn!("attaching {} without its policy: {why}", volume.path);
+                    None
+                }
+                found => found?.map(|(_, id)| Profile::Id(id)),
+            };
         let datastore = file.store.datastore.reference.clone();
         let source = Source { file: file.full_path(), datastore, uuid: file.uuid.clone(), profile };
         self.actors.volume_map.ask(Note::Attaching(volume.clone(), vm.clone())).await?;
