@@ -16,7 +16,7 @@ use futures::{StreamExt, stream};
 use testbed::*;
 use volume_bed::{DRIVER, Driver, claim, grant_volume_rights};
 
-const CREATIONS: usize = 100;
+const CREATIONS: usize = 40;
 const BATCH: usize = 30;
 
 #[tokio::main]

@@ -69,6 +69,8 @@ impl<T: Clone + 'static> Handler<Recall<T>> for CacheActor {
         AtomicResponse::new(Box::pin(fetch.into_actor(self).map(move |fetched, this, _| {
             match &fetched {
                 Ok(value) => _ = this.values.insert(key, (began, Box::new(value.clone()))),
+                // Another caller's fetch may be the one that makes what was not found.
+                Err(Error::NotFound(_)) => {}
                 Err(error) => _ = this.failures.insert(key, (began, error.clone())),
             }
             fetched

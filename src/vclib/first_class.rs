@@ -2,6 +2,7 @@
 
 use super::disk::file_route;
 use super::request::Xml;
+use super::xml::Element;
 use super::{Client, Datastore, Error, FaultKind, MoRef, Result, version};
 
 const MANAGER: &str = "vStorageObjectManager";
@@ -25,22 +26,20 @@ impl Client {
     pub async fn register_disk(&self, datastore: &Datastore, path: &str) -> Result<FirstClassId> {
         let url = format!("https://{}{}", self.transport.authority(), file_route(datastore, path)?);
         let name = path.rsplit('/').next().unwrap_or(path).trim_end_matches(".vmdk");
-        let id = match self
-            .call_manager("RegisterDisk", MANAGER, Xml::new().text("path", url).text("name", name))
-            .await
-        {
-            Ok(reply) => reply
-                .required("returnval")?
-                .required("config")?
-                .required("id")?
-                .text_of("id")
-                .map(str::to_owned),
-            Err(Error::Fault(fault)) if fault.kind == FaultKind::AlreadyExists && fault.name.is_some() => {
-                fault.name
+        let arguments = Xml::new().text("path", url).text("name", name);
+        let fault = match self.call_manager("RegisterDisk", MANAGER, arguments).await {
+            Ok(reply) => {
+                return Ok(FirstClassId(config(&reply)?.required("id")?.required("id")?.text.clone()));
             }
+            Err(Error::Fault(fault)) if fault.kind == FaultKind::AlreadyExists => fault,
             Err(error) => return Err(error),
         };
-        id.map(FirstClassId).ok_or_else(|| Error::malformed("it gives the disk no id"))
+        // A copy's descriptor may carry its original's id, and deleting by that would delete the original.
+        let id = FirstClassId(fault.name.clone().unwrap_or_default());
+        let entry = self.call_manager("RetrieveVStorageObject", MANAGER, id.on(datastore)).await?;
+        let is_this_file =
+            config(&entry)?.required("backing")?.text_of("filePath") == Some(&datastore.path_of(path));
+        if is_this_file { Ok(id) } else { Err(Error::Fault(fault)) }
     }
 
     /// Registration alone protects nothing.
@@ -56,4 +55,8 @@ impl Client {
     ) -> Result<MoRef> {
         self.start("DeleteVStorageObject_Task", &self.service.manager(MANAGER)?, id.on(datastore)).await
     }
+}
+
+fn config(reply: &Element) -> Result<&Element> {
+    reply.required("returnval")?.required("config")
 }

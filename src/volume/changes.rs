@@ -49,6 +49,10 @@ pub fn plan(hardware: &Hardware, orders: &[&Order], kind: ScsiControllerType) ->
     let mut steps = Vec::new();
     for Order { volume, goal } in orders {
         steps.push(match (goal, volume.find(&hardware.disks)) {
+            (_, Some(disk)) if is_boot_disk(disk, hardware) => Step::Settled(Err(Error::Blocked(format!(
+                "{} is the VM's first disk, which it boots from; it cannot be a volume",
+                volume.path
+            )))),
             (Goal::Attached(_), Some(_)) | (Goal::Detached, None) => Step::Settled(Ok(())),
             (Goal::Detached, Some(disk)) => unless_forked(disk, hardware, DeviceChange::Detach(disk.clone())),
             (Goal::Size(bytes), Some(disk)) if disk.bytes >= *bytes => Step::Settled(Ok(())),
@@ -70,6 +74,11 @@ pub fn plan(hardware: &Hardware, orders: &[&Order], kind: ScsiControllerType) ->
         });
     }
     steps
+}
+
+/// Volumes are independent, and a boot disk is not.
+fn is_boot_disk(disk: &Disk, hardware: &Hardware) -> bool {
+    !disk.is_independent && hardware.disks.iter().all(|other| other.key >= disk.key)
 }
 
 fn attach(source: &Source, slots: &mut Slots, frees_slots: bool) -> Step {
@@ -123,6 +132,15 @@ mod tests {
         let hardware = Hardware { disks: vec![disk(1, &["[ds] a.vmdk"])], ..Hardware::default() };
         let orders = [attach("[Pool/ds] a", 1), detach("[ds] b.vmdk")];
         assert_eq!(steps(&hardware, &orders), [Step::Settled(Ok(())), Step::Settled(Ok(()))]);
+    }
+
+    #[test]
+    fn a_boot_disk_is_neither_published_nor_removed() {
+        let boot = Disk { is_independent: false, ..disk(0, &["[ds] wrk-1/wrk-1.vmdk"]) };
+        let hardware = Hardware { disks: vec![boot, disk(1, &["[ds] a.vmdk"])], ..Hardware::default() };
+        for step in steps(&hardware, &[attach("[ds] wrk-1/wrk-1.vmdk", 0), detach("[ds] wrk-1/wrk-1.vmdk")]) {
+            assert!(matches!(step, Step::Settled(Err(Error::Blocked(why))) if why.contains("boots from")));
+        }
     }
 
     #[test]

@@ -217,3 +217,63 @@ async fn a_disk_is_attached_under_its_policy_and_without_one_that_is_gone() {
         assert_eq!(vcenter.requests_for("ReconfigVM_Task").pop().unwrap().values("profileId"), sent);
     }
 }
+
+#[tokio::test]
+async fn a_name_that_finds_no_vm_is_no_proof_while_a_stopped_vm_has_the_disk() {
+    let (_cluster, vcenter, _, command) = scene().await;
+    let stopped = vcenter
+        .create_vm(VmSpec::named("retired").boot_disk(ScsiKind::Pvscsi).power(Power::PoweredOff))
+        .await;
+    let handle = vcenter.create_disk("[vmfs] old/data.vmdk", GIB).await.path;
+    vcenter.attach(&stopped, &handle, DiskMode::IndependentPersistent).await;
+    let driver = Driver::start(&command).await;
+    let by_name = ControllerUnpublishVolumeRequest { volume_id: handle.clone(), node_id: "wrk-9".into() };
+    assert_refused(
+        driver.client().controller_unpublish_volume(by_name.clone()).await,
+        Code::Unavailable,
+        &["by its UUID"],
+    );
+
+    driver.detach(&handle, &stopped).await.unwrap();
+    driver.client().controller_unpublish_volume(by_name).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_copy_that_carries_its_originals_id_is_deleted_as_a_file() {
+    let (_cluster, vcenter, _, command) = scene().await;
+    let driver = Driver::start(&command).await;
+    let original = driver.create(claim("pvc-1", &[ON_VMFS])).await.unwrap().volume_id;
+    let id = vcenter.disk_file(&original).await.unwrap().first_class.unwrap().id;
+    let copy = vcenter.create_disk("[vmfs] old/copy.vmdk", GIB).await.path;
+    vcenter.add_rule(
+        Rule::on("RegisterDisk").reply(Reply::fault("AlreadyExists", &format!("<name>{id}</name>"))),
+    );
+    driver.delete(&copy).await.unwrap();
+    assert!(vcenter.disk_file(&copy).await.is_none() && vcenter.disk_file(&original).await.is_some());
+}
+
+#[tokio::test]
+async fn a_moved_disk_is_known_by_its_uuid_whatever_has_become_of_its_old_place() {
+    let (cluster, vcenter, vm, command) = scene().await;
+    let old = vcenter.create_datastore(DatastoreSpec::named("old")).await;
+    let driver = Driver::start(&command).await;
+    let handle = &vcenter.create_disk("[old] kubevols/data.vmdk", GIB).await.path;
+    let uuid = driver.attach(handle, &vm).await.unwrap();
+    cluster.create_csi_pv("data", DRIVER, handle).await;
+    cluster.create_attachment(TestAttachment::new(DRIVER, "data", "wrk-1").metadata("diskUUID", &uuid)).await;
+    cluster.create_csi_pv("namesake", DRIVER, "[elsewhere] wrk-1/wrk-1_1.vmdk").await;
+    let moved = vcenter.storage_vmotion(&vm, handle, "[vmfs] wrk-1/wrk-1_1.vmdk").await;
+
+    let answer = format!(
+        r#"<QueryVirtualDiskUuidResponse xmlns="urn:vim25"><returnval>{uuid}</returnval></QueryVirtualDiskUuidResponse>"#
+    );
+    let left_behind = vcenter.add_rule(Rule::on("QueryVirtualDiskUuid").reply(Reply::soap(&answer)));
+    assert_refused(driver.detach(handle, &vm).await, Code::FailedPrecondition, &[&moved, "stale file"]);
+    vcenter.remove_rule(left_behind);
+
+    vcenter.set_accessible(&old, false).await;
+    driver.detach(handle, &vm).await.unwrap();
+    assert_eq!(vcenter.disks(&vm).await.len(), 1);
+    driver.delete(handle).await.unwrap();
+    assert!(vcenter.disk_file(&moved).await.is_none());
+}

@@ -78,6 +78,7 @@ pub struct Volume {
     /// The zones in which every Node reaches it.
     pub zones: Vec<Zone>,
     /// What is at risk, if it could not be protected from the deletion of a VM.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
 }
 

@@ -36,7 +36,8 @@ impl Provider {
             let (this, path) = (&this, &path);
             let _turn = this.lock_handle(path).await?;
             let detach = |vm: Vm| async move { this.detach_from(&vm.id, path).await };
-            unless_missing(this.with_vm(instance.borrow(), Rigour::Proof, detach).await)
+            let detached = this.with_vm(instance.borrow(), Rigour::Proof, detach).await;
+            this.unless_vm_is_gone(detached, instance.borrow(), path).await
         })
         .await
     }
@@ -52,6 +53,24 @@ impl Provider {
             Ok(())
         })
         .await
+    }
+
+    /// A stopped VM reports no host name, so a name that finds nothing may still mean one that has the disk.
+    async fn unless_vm_is_gone<T: Default>(
+        &self,
+        result: Result<T, Error>,
+        instance: Instance<'_>,
+        path: &DiskPath,
+    ) -> Result<T, Error> {
+        if let (Err(Error::NotFound(_)), Instance::Named(name)) = (&result, instance)
+            && self.node(instance).await.is_none()
+            && let Some(vm) = self.nameless_holder(path).await?
+        {
+            return Err(Error::Unknown(format!(
+                "there is no Node {name}, and {path} is on VM {vm}, which may be the one; name it by its UUID"
+            )));
+        }
+        unless_missing(result)
     }
 
     async fn vms_with(&self, path: &DiskPath) -> Result<Vec<ObjectId>, Error> {
@@ -129,7 +148,7 @@ impl Provider {
         let check = async {
             let path = &DiskPath::parse(path)?;
             let check = |vm: Vm| async move { Ok(self.disk_on(&vm.id, path).await?.is_some()) };
-            self.with_vm(instance, Rigour::Proof, check).await
+            self.unless_vm_is_gone(self.with_vm(instance, Rigour::Proof, check).await, instance, path).await
         };
         self.metrics.operations.time("DiskIsAttachedOperation", async { unless_missing(check.await) }).await
     }
@@ -159,9 +178,9 @@ impl Provider {
                     (Some(path), Some((vm, Some(Ok(disks))))) => {
                         self.disk_among(disks, vm, &path).await?.is_some()
                     }
-                    // Its VM may have been registered anew since it was looked up.
-                    (Some(_), Some(_)) => self.disk_is_attached(handle, Instance::Named(node)).await?,
-                    _ => false,
+                    // Its VM was not found, or may have been registered anew since it was looked up.
+                    (Some(_), _) => self.disk_is_attached(handle, Instance::Named(node)).await?,
+                    (None, _) => false,
                 };
                 own.insert(handle.clone(), is_attached);
             }

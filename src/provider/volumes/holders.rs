@@ -7,11 +7,13 @@ use futures::future::join_all;
 
 use super::estate::Member;
 use crate::actors::Rigour;
+use crate::actors::cache::Freshness;
 use crate::actors::volume_map::{GetSnapshot, GetTrail};
 use crate::node::identity::ObjectId;
 use crate::provider::{Error, Provider};
 use crate::vclib::{Disk, MoRef};
 use crate::volume::identity::Identity;
+use crate::volume::path::DiskPath;
 
 pub(super) struct Holder {
     pub node: Arc<str>,
@@ -65,7 +67,10 @@ impl Provider {
                     let node = member.view.node.name.clone();
                     holders.extend(volume.find(disks).map(|disk| Holder { node, vm, disk: disk.clone() }));
                 }
-                Some(Err(why)) if must_answer(Some(&vm)) => return Err(member.doubt(why)),
+                // Just after a start the watch has not yet shown what this VM last had.
+                Some(Err(why)) if must_answer(Some(&vm)) || !seen.contains_key(&vm) => {
+                    return Err(member.doubt(why));
+                }
                 _ => {}
             }
         }
@@ -78,6 +83,31 @@ impl Provider {
         let strays =
             site.await_strays(Some(&vm.reference), |kind| kind.is_empty() || kind.ends_with(".reconfigure"));
         strays.await.map_err(|error| site.explain(error))
+    }
+
+    /// A VM that has the disk, reports no host name, and is no Node's.
+    pub(super) async fn nameless_holder(&self, path: &DiskPath) -> Result<Option<ObjectId>, Error> {
+        let volume =
+            self.spell(path, &self.all_stores(Freshness::now()).await?, Freshness::now()).await?.identity;
+        let mut suspects = Vec::new();
+        for (vcenter, site) in &self.actors.fleet().sites {
+            let nameless = site.call(|client| async move {
+                let mut nameless = Vec::new();
+                client
+                    .scan_vms(None, |vm| nameless.extend(vm.host_name.is_none().then_some(vm.reference)))
+                    .await?;
+                client.disks_of(&nameless).await
+            });
+            let holding = nameless
+                .await?
+                .into_iter()
+                .filter(|(_, disks)| disks.as_ref().is_ok_and(|it| volume.find(it).is_some()));
+            suspects.extend(holding.map(|(reference, _)| ObjectId { vcenter: vcenter.clone(), reference }));
+        }
+        let members = if suspects.is_empty() { Vec::new() } else { self.members().await? };
+        Ok(suspects
+            .into_iter()
+            .find(|suspect| !members.iter().any(|member| member.vm().is_ok_and(|vm| vm.id == *suspect))))
     }
 
     /// Has an entry for every VM asked about, from one read in each vCenter.

@@ -54,13 +54,14 @@ pub(super) async fn erase(site: &Site, file: &File) -> vclib::Result<()> {
         Ok(Some(id)) => {
             let deletion =
                 site.run_task(|client| async move { client.start_first_class_deletion(datastore, id).await });
-            deletion.await.map(drop)
+            // The file was there a moment ago, so a miss means that the catalogue is wrong.
+            if unless(FaultKind::FileNotFound, deletion.await)?.is_some() {
+                return Ok(());
+            }
         }
-        Ok(None) | Err(vclib::Error::Fault(_)) => {
-            let deletion =
-                site.run_task(|client| async move { client.start_disk_deletion(datastore, path).await });
-            unless(FaultKind::FileNotFound, deletion.await).map(drop)
-        }
-        Err(error) => Err(error.clone()),
+        Ok(None) | Err(vclib::Error::Fault(_)) => {}
+        Err(error) => return Err(error.clone()),
     }
+    let deletion = site.run_task(|client| async move { client.start_disk_deletion(datastore, path).await });
+    unless(FaultKind::FileNotFound, deletion.await).map(drop)
 }

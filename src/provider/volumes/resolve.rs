@@ -130,9 +130,9 @@ impl Provider {
     pub(super) async fn resolve(&self, spelt: Spelt, stores: &[Store]) -> Result<Resolved, Error> {
         let file = self.only_file(&spelt).await;
         let mut identity = spelt.identity;
-        // Disks are often moved so that their datastore can be retired.
-        if !spelt.places.is_empty() && !matches!(file, Ok(None)) {
-            return Ok(Resolved { identity, file: file? });
+        // Disks are often moved so that their datastore can be retired, so its failure is not yet the answer.
+        if let Ok(file @ Some(_)) = file {
+            return Ok(Resolved { identity, file });
         }
         let mut records = self.records().await?;
         records.retain(|record| record.is_about(&identity));
@@ -162,30 +162,46 @@ impl Provider {
         if let Some(disk) = spelt.identity.find(disks) {
             return Ok(Some(disk.clone()));
         }
-        let (volume, is_datastore_gone) = (spelt.identity.clone(), spelt.places.is_empty());
-        let doubt = match self.resolve(spelt, stores).await {
-            Ok(Resolved { file: None, identity }) if identity.moved_uuid.is_none() => {
-                "its file is missing".to_owned()
-            }
-            Ok(Resolved { identity, .. }) => return Ok(identity.find(disks).cloned()),
-            Err(error) => error.to_string(),
-        };
+        let volume = spelt.identity.clone();
+        let resolved = self.resolve(spelt, stores).await;
+        if let Ok(Resolved { identity, file: Some(file) }) = &resolved
+            && (identity.find(disks).is_some()
+                || disks.iter().all(|disk| disk.uuid.as_ref() != Some(&file.uuid)))
+        {
+            return Ok(identity.find(disks).cloned());
+        }
+
         let (path, records) = (&volume.path, self.records().await?);
         let uuid = self.known_uuid(&volume, &records).await?;
-        let has_its_uuid = |disk: &Disk| uuid.is_some() && disk.uuid == uuid;
-        let may_be_it = |disk: &&Disk| {
-            let Some(Ok(file)) = disk.files.last().map(|file| DiskPath::parse(file)) else { return false };
-            // A move may keep the file's name, so the volume's own PV accounts for nothing.
-            let is_anothers = records.iter().any(|record| !record.is_about(&volume) && record.may_own(&file));
+        // A move may keep the file's name, so the volume's own PV accounts for nothing.
+        let others = Vec::from_iter(records.iter().filter(|record| !record.is_about(&volume)));
+        let files = Vec::from_iter(
+            disks.iter().filter_map(|disk| Some((disk, DiskPath::parse(disk.files.last()?).ok()?))),
+        );
+        let by_uuid = files.iter().find(|(disk, file)| {
+            uuid.is_some() && disk.uuid == uuid && others.iter().all(|other| !other.path.is_spelt_like(file))
+        });
+        let doubt = match (resolved.map(|resolved| resolved.file), by_uuid) {
+            (Ok(Some(_)), Some((_, file))) => {
+                return Err(Error::Blocked(format!(
+                    "{path} has moved to {file}, but a file is still at the old path; \
+                     wait for the move to end, or remove that stale file"
+                )));
+            }
+            (_, Some((disk, _))) => return Ok(Some(Disk::clone(disk))),
+            (Ok(Some(_)), None) => return Ok(None),
+            (Ok(None), None) => "its file is missing".to_owned(),
+            (Err(error), None) => error.to_string(),
+        };
+        let suspects = files.iter().filter(|(disk, file)| {
+            let owns = |other: &&Record| {
+                other.may_own(file) || (disk.uuid.is_some() && other.disk_uuid() == disk.uuid)
+            };
             // We attach independent disks, but VMware's driver may have attached this one.
             let is_likely = disk.is_independent || file.file_name() == path.file_name();
-            !is_anothers && (has_its_uuid(disk) || (is_likely && (uuid.is_none() || disk.uuid.is_none())))
-        };
-        let suspects = Vec::from_iter(disks.iter().filter(may_be_it));
-        if let Some(disk) = suspects.iter().find(|disk| is_datastore_gone && has_its_uuid(disk)) {
-            return Ok(Some(Disk::clone(disk)));
-        }
-        match Vec::from_iter(suspects.iter().filter_map(|disk| disk.files.last()).map(String::as_str))[..] {
+            is_likely && (uuid.is_none() || disk.uuid.is_none()) && !others.iter().any(owns)
+        });
+        match Vec::from_iter(suspects.filter_map(|(disk, _)| disk.files.last()).map(String::as_str))[..] {
             [] => Ok(None),
             ref strays => Err(Error::Blocked(format!(
                 "{path} is not on the VM under that path, and {doubt}. Storage vMotion may have moved it to {}; \
