@@ -32,6 +32,7 @@ mod volume_faults;
 mod volume_flow;
 mod volume_holders;
 mod volume_listing;
+mod volume_migration;
 mod volume_moves;
 mod volume_parameters;
 mod volume_placement;
