@@ -30,7 +30,8 @@ lint:
 	.tools/bin/shellcheck .ci/run scripts/*.sh tests/bed/tests/bed/*.sh
 
 # Runs until Ctrl-C. With ONCE=1 it exits by itself, and fails unless every Node is initialised.
-demo: tools
+demo:
+	@scripts/install-tools.sh bed
 	cargo build --locked --workspace --bins --examples
 	@"$${CARGO_TARGET_DIR:-target}/debug/examples/demo" $(if $(ONCE),--once)
 

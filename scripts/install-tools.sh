@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs pinned tools under .tools: `install-tools.sh test` or `install-tools.sh lint`.
+# Installs pinned tools under .tools: `install-tools.sh bed`, `test` or `lint`.
 # A step runs again only when its recipe, which holds its pins, or its sources change.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -92,15 +92,26 @@ build_csi_sanity() {
     github.com/kubernetes-csi/csi-test/v5/cmd/csi-sanity
 }
 
-# Only root can run the tests that use these.
-require_disk_tools() {
-  local PATH=$PATH:/usr/sbin:/sbin
-  require nsenter util-linux
-  require blkid util-linux
-  require losetup "util-linux (on Debian, mount)"
-  require sfdisk "util-linux (on Debian, fdisk)"
-  require mkfs.ext4 e2fsprogs
-  require mkfs.xfs xfsprogs
+# system_programs PROGRAM:DEBIAN_PACKAGE...
+# Installs the missing ones where that is possible, and names them otherwise.
+system_programs() {
+  local PATH=$PATH:/usr/sbin:/sbin need missing=()
+  for need; do
+    command -v "${need%:*}" >/dev/null || missing+=("${need#*:}")
+  done
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)) || ! command -v apt-get >/dev/null; then
+    fail "Some programs are missing. On Debian, install: ${missing[*]}"
+  fi
+  apt-get update -qq
+  apt-get install -qq --yes "${missing[@]}"
+}
+
+install_bed() {
+  system_programs setpriv:util-linux
+  step install_kubernetes bin/kube-apiserver
+  step build_etcd_and_vcsim bin/vcsim tests/bed/servers/go.{mod,sum} tests/bed/servers/{*,*/*}/*.go
+  step dump_vsphere_schema vsphere-schema.json scripts/dump_vsphere_schema.py
 }
 
 dump_vsphere_schema() {
@@ -122,17 +133,16 @@ require cc "a C compiler"
 mkdir -p "$tools/bin" "$tools/stamps"
 
 case ${1-} in
+  bed) install_bed ;;
   test)
-    require setpriv util-linux
-    require unshare util-linux
-    PATH=$PATH:/usr/sbin:/sbin require ip iproute2
-    step install_kubernetes bin/kube-apiserver
-    require openssl "OpenSSL 3"
+    install_bed
+    system_programs unshare:util-linux ip:iproute2 openssl:openssl
+    if ((EUID == 0)); then
+      system_programs xmlsec1:xmlsec1 nsenter:util-linux blkid:util-linux losetup:mount sfdisk:fdisk \
+        mkfs.ext4:e2fsprogs mkfs.xfs:xfsprogs
+    fi
     provide_xmlsec
-    step build_etcd_and_vcsim bin/vcsim tests/bed/servers/go.{mod,sum} tests/bed/servers/{*,*/*}/*.go
     step build_csi_sanity bin/csi-sanity tests/bed/servers/go.{mod,sum}
-    ((EUID != 0)) || require_disk_tools
-    step dump_vsphere_schema vsphere-schema.json scripts/dump_vsphere_schema.py
     ;;
   lint)
     require go "Go 1.26 or later"
@@ -143,5 +153,5 @@ case ${1-} in
     step install_shellcheck bin/shellcheck
     step install_python_linters linters/bin/mypy
     ;;
-  *) fail "usage: $0 test|lint" ;;
+  *) fail "usage: $0 bed|test|lint" ;;
 esac

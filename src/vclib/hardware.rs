@@ -51,10 +51,14 @@ pub struct Disk {
     pub files: Vec<String>,
     pub uuid: Option<DiskUuid>,
     pub bytes: u64,
-    pub is_independent: bool,
-    /// With the next, what an edit must repeat in order to leave it as it is.
     pub mode: String,
     pub is_thin: Option<bool>,
+}
+
+impl Disk {
+    pub fn is_independent(&self) -> bool {
+        self.mode.starts_with("independent")
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -120,9 +124,6 @@ pub(super) fn disks(devices: &Element) -> Vec<Disk> {
             bytes: number(device, "capacityInBytes").unwrap_or_else(kib),
             mode: backing.and_then(|it| it.text_of("diskMode")).unwrap_or_default().to_owned(),
             is_thin: backing.and_then(|it| it.child("thinProvisioned")).map(Element::is_true),
-            is_independent: backing
-                .and_then(|it| it.text_of("diskMode"))
-                .is_some_and(|mode| mode.starts_with("independent")),
         }
     };
     devices

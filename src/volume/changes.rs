@@ -78,7 +78,7 @@ pub fn plan(hardware: &Hardware, orders: &[&Order], kind: ScsiControllerType) ->
 
 /// Volumes are independent, and a boot disk is not.
 fn is_boot_disk(disk: &Disk, hardware: &Hardware) -> bool {
-    !disk.is_independent && hardware.disks.iter().all(|other| other.key >= disk.key)
+    !disk.is_independent() && hardware.disks.iter().all(|other| other.key >= disk.key)
 }
 
 fn attach(source: &Source, slots: &mut Slots, frees_slots: bool) -> Step {
@@ -136,7 +136,7 @@ mod tests {
 
     #[test]
     fn a_boot_disk_is_neither_published_nor_removed() {
-        let boot = Disk { is_independent: false, ..disk(0, &["[ds] wrk-1/wrk-1.vmdk"]) };
+        let boot = Disk { mode: "persistent".into(), ..disk(0, &["[ds] wrk-1/wrk-1.vmdk"]) };
         let hardware = Hardware { disks: vec![boot, disk(1, &["[ds] a.vmdk"])], ..Hardware::default() };
         for step in steps(&hardware, &[attach("[ds] wrk-1/wrk-1.vmdk", 0), detach("[ds] wrk-1/wrk-1.vmdk")]) {
             assert!(matches!(step, Step::Settled(Err(Error::Blocked(why))) if why.contains("boots from")));

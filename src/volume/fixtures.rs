@@ -26,7 +26,6 @@ pub fn disk(unit: i32, files: &[&str]) -> Disk {
         files: files.iter().map(|file| file.to_string()).collect(),
         uuid: Some(uuid(unit)),
         bytes: 1 << 20,
-        is_independent: true,
         mode: "independent_persistent".into(),
         is_thin: Some(true),
     }

@@ -107,7 +107,7 @@ impl Provider {
                 // A handle can name a Node's boot disk, or a namesake on another datastore of that name.
                 (Some(file), Some(uuid))
                     if takeover == Takeover::IfAbandoned
-                        && holder.disk.is_independent
+                        && holder.disk.is_independent()
                         && *uuid == file.uuid
                         && is_abandoned().await? =>
                 {

@@ -198,7 +198,7 @@ impl Provider {
                 other.may_own(file) || (disk.uuid.is_some() && other.disk_uuid() == disk.uuid)
             };
             // We attach independent disks, but VMware's driver may have attached this one.
-            let is_likely = disk.is_independent || file.file_name() == path.file_name();
+            let is_likely = disk.is_independent() || file.file_name() == path.file_name();
             is_likely && (uuid.is_none() || disk.uuid.is_none()) && !others.iter().any(owns)
         });
         match Vec::from_iter(suspects.filter_map(|(disk, _)| disk.files.last()).map(String::as_str))[..] {
