@@ -35,5 +35,8 @@ demo:
 	cargo build --locked --workspace --bins --examples
 	@"$${CARGO_TARGET_DIR:-target}/debug/examples/demo" $(if $(ONCE),--once)
 
-bench: tools
-	cargo bench --locked --bench nodes --bench volumes
+# ESTATES and WORK narrow it, and OTHER names a second controller's binary: see docs/performance.md.
+bench:
+	@scripts/install-tools.sh bed
+	cargo bench --locked --bench scale -- $(if $(ESTATES),--estates '$(ESTATES)') $(if $(WORK),--work '$(WORK)') \
+		$(if $(OTHER),--other '$(OTHER)')

@@ -3,19 +3,20 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1::{Node, NodeAddress, Taint};
+use k8s_openapi::api::core::v1::{NodeAddress, Taint};
 use kube::Api;
 use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
 use serde_json::{Value, json};
 
 use super::api::{ApiError, RateLimit, with_deadline};
 use crate::metrics::Metrics;
+use crate::node::object::NodeObject;
 use crate::node::plan::Edits;
 use crate::node::state::{NodeState, SHUTDOWN_TAINT, UNINITIALIZED_TAINT, VM_ANNOTATION};
 
 #[derive(Clone)]
 pub struct NodeWriter {
-    api: Api<Node>,
+    api: Api<NodeObject>,
     limit: RateLimit,
     metrics: Arc<Metrics>,
 }

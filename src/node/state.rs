@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use k8s_openapi::api::core::v1::{Node, NodeAddress, Taint};
+use k8s_openapi::api::core::v1::{NodeAddress, Taint};
 
 use super::identity::{BiosUuid, Key, ObjectId, ProviderId};
 
 pub const UNINITIALIZED_TAINT: &str = "node.cloudprovider.kubernetes.io/uninitialized";
 pub const SHUTDOWN_TAINT: &str = "node.cloudprovider.kubernetes.io/shutdown";
 pub const VM_ANNOTATION: &str = "vsphere-provider/vm";
-const NODE_IP_ANNOTATION: &str = "alpha.kubernetes.io/provided-node-ip";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct NodeState {
@@ -58,28 +57,5 @@ impl NodeState {
     pub fn is_older_than(&self, other: &Self) -> bool {
         let number = |node: &Self| node.resource_version.parse::<u64>().ok();
         self.uid == other.uid && number(self).zip(number(other)).is_some_and(|(own, other)| own < other)
-    }
-}
-
-impl From<Node> for NodeState {
-    fn from(node: Node) -> Self {
-        let (metadata, spec, status) =
-            (node.metadata, node.spec.unwrap_or_default(), node.status.unwrap_or_default());
-        let mut annotations = metadata.annotations.unwrap_or_default();
-        Self {
-            name: metadata.name.unwrap_or_default().into(),
-            uid: metadata.uid.unwrap_or_default(),
-            resource_version: metadata.resource_version.unwrap_or_default(),
-            created: metadata.creation_timestamp.map(|time| time.0.into()),
-            is_deleting: metadata.deletion_timestamp.is_some(),
-            labels: metadata.labels.unwrap_or_default(),
-            taints: spec.taints.unwrap_or_default(),
-            provider_id: spec.provider_id.filter(|id| !id.is_empty()).as_deref().map(ProviderId::parse),
-            system_uuid: status.node_info.and_then(|info| BiosUuid::parse(&info.system_uuid)),
-            annotated_vm: annotations.get(VM_ANNOTATION).and_then(|text| ObjectId::parse_vm(text)),
-            provided_node_ip: annotations.remove(NODE_IP_ANNOTATION),
-            is_ready: status.conditions.iter().flatten().any(|it| it.type_ == "Ready" && it.status == "True"),
-            addresses: status.addresses.unwrap_or_default(),
-        }
     }
 }

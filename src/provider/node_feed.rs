@@ -3,7 +3,6 @@
 use std::pin::pin;
 
 use futures::StreamExt;
-use k8s_openapi::api::core::v1::Node;
 use kube::runtime::watcher::{self, Event};
 use kube::runtime::{WatchStreamExt, watcher as watch_objects};
 use kube::{Api, ResourceExt};
@@ -11,9 +10,10 @@ use tokio::sync::watch;
 
 use crate::actors::Mailbox;
 use crate::actors::registry::{NodeRegistry, NodeUpdate};
+use crate::node::object::NodeObject;
 
-/// Whole Node objects are large, and only a page of them is held at a time.
-const PAGE_SIZE: u32 = 250;
+/// A Node's JSON is about 15 kB, and a page of it is held whole while it is read.
+const PAGE_SIZE: u32 = 100;
 
 pub async fn run(
     kube: kube::Client,
@@ -21,7 +21,7 @@ pub async fn run(
     listing: watch::Sender<Result<(), String>>,
 ) {
     let config = watcher::Config::default().page_size(PAGE_SIZE);
-    let mut events = pin!(watch_objects(Api::<Node>::all(kube), config).default_backoff());
+    let mut events = pin!(watch_objects(Api::<NodeObject>::all(kube), config).default_backoff());
     let mut listed = Vec::new();
     while let Some(event) = events.next().await {
         let update = match event {

@@ -6,7 +6,7 @@ use reqwest::RequestBuilder;
 use reqwest::header::COOKIE;
 
 use super::request::Xml;
-use super::xml::Element;
+use super::xml::{Element, Sieve, keep_all};
 use super::{Credentials, MoRef, Result, Secret, Transport, login, soap, version};
 
 /// A logged-in session. Clones share it, and so do the collectors, views and tokens made through it.
@@ -70,7 +70,7 @@ impl Client {
     }
 
     pub(super) async fn call(&self, method: &'static str, this: &MoRef, arguments: Xml) -> Result<Element> {
-        self.call_decoding(method, this, arguments, Ok).await
+        self.call_through(method, this, arguments, keep_all).await
     }
 
     pub(super) async fn call_manager(
@@ -82,18 +82,18 @@ impl Client {
         self.call(method, &self.service.manager(manager)?, arguments).await
     }
 
-    /// Decodes as part of the request, so that a fault inside an HTTP 200 is counted as a fault.
-    pub(super) async fn call_decoding<T>(
+    /// The sieve runs as part of the request, so that a fault inside an HTTP 200 is counted as a fault.
+    pub(super) async fn call_through(
         &self,
         method: &'static str,
         this: &MoRef,
         arguments: Xml,
-        decode: impl FnOnce(Element) -> Result<T>,
-    ) -> Result<T> {
+        mut sieve: impl Sieve,
+    ) -> Result<Element> {
         let request = soap::vim_request(&self.transport, &self.service.api_version, method, this, arguments)?;
         let request = self.authenticated(request);
         self.transport
-            .exchange(method, request, |reply| soap::response(method, &reply).and_then(decode))
+            .exchange(method, request, |reply| soap::response_through(method, &reply, &mut sieve))
             .await
     }
 

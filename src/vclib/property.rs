@@ -1,7 +1,7 @@
 //! Reads properties through the property collector, page by page.
 
 use super::request::Xml;
-use super::xml::Element;
+use super::xml::{Element, Sieve};
 use super::{Client, Fault, FaultKind, MoRef, PAGE_SIZE, Result};
 
 /// The properties of one object. Those that are unset are left out.
@@ -119,7 +119,8 @@ pub(super) fn ancestors() -> Xml {
 }
 
 impl Client {
-    /// Hands each object to `visit` as its page arrives, so that only one page is held at a time.
+    /// Hands each object to `visit` as it is read, so that memory does not grow with a page's length.
+    /// After an error, what it has seen is incomplete.
     pub(super) async fn retrieve_each(&self, query: Query, mut visit: impl FnMut(Object)) -> Result<()> {
         let collector = self.service.manager("propertyCollector")?;
         let mut method = "RetrievePropertiesEx";
@@ -127,9 +128,8 @@ impl Client {
             .nest("specSet", query.into_spec())
             .nest("options", Xml::new().text("maxObjects", PAGE_SIZE));
         loop {
-            let (objects, token) = self.call_decoding(method, &collector, arguments, read_page).await?;
-            objects.into_iter().for_each(&mut visit);
-            let Some(token) = token else { return Ok(()) };
+            let rest = self.call_through(method, &collector, arguments, objects_to(&mut visit)).await?;
+            let Some(token) = next_page(&rest) else { return Ok(()) };
             (method, arguments) = ("ContinueRetrievePropertiesEx", Xml::new().text("token", token));
         }
     }
@@ -141,23 +141,44 @@ impl Client {
     }
 }
 
-fn read_page(mut response: Element) -> Result<(Vec<Object>, Option<String>)> {
-    let page = response.take("returnval").unwrap_or_default();
-    let token = page.text_of("token").map(str::to_owned);
-    Ok((page.into_all("objects").map(Object::read).collect::<Result<_>>()?, token))
+fn objects_to(mut visit: impl FnMut(Object)) -> impl Sieve {
+    move |ancestors: &[Element], element: Element| match ancestors {
+        [_envelope, _body, _response, page] if (&*page.name, &*element.name) == ("returnval", "objects") => {
+            visit(Object::read(element)?);
+            Ok(None)
+        }
+        _ => Ok(Some(element)),
+    }
+}
+
+fn next_page(response: &Element) -> Option<&str> {
+    response.child("returnval")?.text_of("token")
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::xml::XSI;
+    use super::super::soap;
+    use super::super::transport::Reply;
     use super::*;
 
     fn page(content: &str) -> Result<(Vec<Object>, Option<String>)> {
-        let document = format!(
-            r#"<r xmlns:xsi="{XSI}"><returnval><token>t</token>
-               <objects><obj type="VirtualMachine">vm-1</obj>{content}</objects></returnval></r>"#
+        let response = format!(
+            r#"<ReadResponse><returnval><token>t</token>
+               <objects><obj type="VirtualMachine">vm-1</obj>{content}</objects></returnval></ReadResponse>"#
         );
-        read_page(Element::parse(document.as_bytes()).unwrap())
+        let reply =
+            Reply { status: 200, headers: Default::default(), body: soap::envelope("", &response).into() };
+        let mut objects = Vec::new();
+        let rest = soap::response_through("Read", &reply, &mut objects_to(|object| objects.push(object)))?;
+        Ok((objects, next_page(&rest).map(str::to_owned)))
+    }
+
+    #[test]
+    fn a_value_that_looks_like_a_page_is_only_a_value() {
+        let (objects, _) =
+            page("<propSet><name>a</name><val><returnval><objects/></returnval></val></propSet>").unwrap();
+        assert_eq!(objects.len(), 1);
+        assert!(objects[0].get("a").unwrap().child("returnval").unwrap().child("objects").is_some());
     }
 
     fn missing(fault: &str) -> String {

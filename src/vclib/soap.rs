@@ -5,7 +5,7 @@ use reqwest::{Method, RequestBuilder};
 
 use super::request::Xml;
 use super::transport::Reply;
-use super::xml::{Element, XSI};
+use super::xml::{Element, Sieve, XSI, keep_all};
 use super::{Error, Fault, MoRef, Result, Secret, Transport};
 
 pub(super) const ENVELOPE_NAMESPACE: &str = "http://schemas.xmlsoap.org/soap/envelope/";
@@ -56,11 +56,15 @@ pub(super) fn call(
 }
 
 pub(super) fn body(reply: &Reply) -> Result<Element> {
+    body_through(reply, &mut keep_all)
+}
+
+fn body_through(reply: &Reply, sieve: &mut dyn Sieve) -> Result<Element> {
     // Any other status comes from the proxy in front of vCenter, as HTML or plain text.
     if !matches!(reply.status, 200 | 500) {
         return Err(Error::Http(reply.status));
     }
-    match Element::parse(&reply.body).map(|mut envelope| envelope.take("Body")) {
+    match Element::parse_through(&reply.body, sieve).map(|mut envelope| envelope.take("Body")) {
         Ok(Some(body)) => Ok(body),
         _ if reply.status == 500 => Err(Error::Http(500)),
         Ok(None) => Err(Error::malformed("it is not SOAP")),
@@ -70,7 +74,11 @@ pub(super) fn body(reply: &Reply) -> Result<Element> {
 
 /// The `<method>Response` element, or the fault.
 pub(super) fn response(method: &str, reply: &Reply) -> Result<Element> {
-    let mut body = body(reply)?;
+    response_through(method, reply, &mut keep_all)
+}
+
+pub(super) fn response_through(method: &str, reply: &Reply, sieve: &mut dyn Sieve) -> Result<Element> {
+    let mut body = body_through(reply, sieve)?;
     if let Some(fault) = body.child("Fault") {
         return Err(Fault::from_soap(fault).into());
     }

@@ -29,8 +29,22 @@ pub struct Element {
     pub children: Vec<Element>,
 }
 
+/// Sees each element as it closes, with its ancestors, and returns it to keep it in the tree.
+pub trait Sieve: FnMut(&[Element], Element) -> Result<Option<Element>> {}
+
+impl<F: FnMut(&[Element], Element) -> Result<Option<Element>>> Sieve for F {}
+
+pub fn keep_all(_: &[Element], element: Element) -> Result<Option<Element>> {
+    Ok(Some(element))
+}
+
 impl Element {
     pub fn parse(document: &[u8]) -> Result<Self> {
+        Self::parse_through(document, &mut keep_all)
+    }
+
+    /// A tree is several times the size of its text, so a long list is best consumed while it is read.
+    pub fn parse_through(document: &[u8], sieve: &mut dyn Sieve) -> Result<Self> {
         let document = str::from_utf8(document).map_err(|_| Error::malformed("it is not UTF-8"))?;
         let mut reader = NsReader::from_str(document);
         reader.config_mut().expand_empty_elements = true;
@@ -59,11 +73,12 @@ impl Element {
                     let element = Self::opened(&start, &reader);
                     open.push(element.ok_or_else(|| not_xml(reader.buffer_position()))?);
                 }
-                Event::End(_) => match (open.pop(), open.last_mut()) {
-                    (Some(closed), Some(parent)) => parent.children.push(closed),
-                    (Some(root), None) => return Ok(root),
-                    (None, _) => return Err(not_xml(reader.buffer_position())),
-                },
+                Event::End(_) => {
+                    let closed = open.pop().ok_or_else(|| not_xml(reader.buffer_position()))?;
+                    let Some(parent) = open.len().checked_sub(1) else { return Ok(closed) };
+                    let kept = sieve(&open, closed)?;
+                    open[parent].children.extend(kept);
+                }
                 Event::DocType(_) => return Err(Error::malformed("it has a DOCTYPE")),
                 Event::Eof => return Err(Error::malformed("it is cut off")),
                 Event::Empty(_) | Event::Comment(_) | Event::Decl(_) | Event::PI(_) => {}

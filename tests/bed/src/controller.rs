@@ -13,7 +13,8 @@ use crate::scratch::Scratch;
 use crate::wait::eventually;
 
 const CONFIG_FILE: &str = "vsphere.conf";
-const DEFAULT_FLAGS: [(&str, &str); 2] = [("--http-address", "127.0.0.1:0"), ("--secure-port", "0")];
+const NO_HTTPS: (&str, &str) = ("--secure-port", "0");
+const DEFAULT_FLAGS: &[(&str, &str)] = &[("--http-address", "127.0.0.1:0"), NO_HTTPS];
 
 /// How to run the controller. It can be started many times, for restarts and replicas.
 #[derive(Clone)]
@@ -22,6 +23,7 @@ pub struct ControllerCommand {
     kubeconfig: PathBuf,
     config: Vec<u8>,
     flags: Vec<String>,
+    default_flags: &'static [(&'static str, &'static str)],
     environment: Vec<(String, OsString)>,
 }
 
@@ -30,6 +32,11 @@ impl ControllerCommand {
     pub fn flag(mut self, flag: impl Into<String>) -> Self {
         self.flags.push(flag.into());
         self
+    }
+
+    /// Leaves out `--http-address`, which other controllers lack. Start it with [`Self::spawn`].
+    pub fn without_http(self) -> Self {
+        Self { default_flags: &[NO_HTTPS], ..self }
     }
 
     /// Adds a variable to the otherwise empty environment.
@@ -49,8 +56,10 @@ impl ControllerCommand {
     pub fn spawn(&self) -> Controller {
         let scratch = Scratch::new();
         let config = scratch.write(CONFIG_FILE, &self.config);
-        let defaults =
-            DEFAULT_FLAGS.iter().filter(|(name, _)| !self.flags.iter().any(|flag| flag.starts_with(name)));
+        let defaults = self
+            .default_flags
+            .iter()
+            .filter(|(name, _)| !self.flags.iter().any(|flag| flag.starts_with(name)));
         let process = Process::spawn(&self.binary, &scratch, |command| {
             command.arg("--cloud-config").arg(config).arg("--kubeconfig").arg(&self.kubeconfig);
             command.args(defaults.map(|(name, value)| format!("{name}={value}"))).args(&self.flags);
@@ -79,6 +88,7 @@ impl Controller {
             kubeconfig: kubeconfig.into(),
             config: config.as_ref().into(),
             flags: Vec::new(),
+            default_flags: DEFAULT_FLAGS,
             environment: Vec::new(),
         }
     }

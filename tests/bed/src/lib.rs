@@ -23,7 +23,8 @@ mod wait;
 mod xml;
 
 pub use cluster::{
-    ApiCall, ApiRelay, Cluster, NodeFacts, SHUTDOWN_TAINT, TestAttachment, TestNode, UNINITIALIZED_TAINT,
+    ApiCall, ApiRelay, AuditTail, Cluster, NodeFacts, SHUTDOWN_TAINT, TestAttachment, TestNode,
+    UNINITIALIZED_TAINT,
 };
 pub use controller::{Controller, ControllerCommand};
 pub use csi::CsiSocket;

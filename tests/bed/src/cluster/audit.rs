@@ -1,5 +1,8 @@
 //! What the controller asked of the API server, from the audit log.
 
+use std::fs::File;
+use std::io::{BufRead, BufReader, Seek, SeekFrom};
+
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -33,6 +36,8 @@ pub struct ApiCall {
     pub account: String,
     /// When the API server received it.
     pub received_at: Timestamp,
+    /// When it answered.
+    pub answered_at: Timestamp,
     login: String,
 }
 
@@ -67,19 +72,46 @@ impl ApiCall {
             status,
             account: text("/user/username").replace(ACCOUNT_PREFIX, ""),
             received_at: text("/requestReceivedTimestamp").parse().expect("an audit line has a time"),
+            answered_at: text("/stageTimestamp").parse().expect("an audit line has a time"),
             login: text("/user/uid"),
         })
+    }
+}
+
+/// Follows the audit log, and parses each line once.
+pub struct AuditTail {
+    log: BufReader<File>,
+    unfinished_line: String,
+    calls: Vec<ApiCall>,
+}
+
+impl AuditTail {
+    /// The requests since it was opened, in the order they were answered.
+    pub fn calls(&mut self) -> &[ApiCall] {
+        while self.log.read_line(&mut self.unfinished_line).expect("the audit log can be read") > 0 {
+            if self.unfinished_line.ends_with('\n') {
+                self.calls.extend(ApiCall::from_audit_line(&std::mem::take(&mut self.unfinished_line)));
+            }
+        }
+        &self.calls
     }
 }
 
 impl Cluster {
     /// The controller's requests in the order they were answered. A write shows here a moment after its effect.
     pub fn controller_calls(&self) -> Vec<ApiCall> {
-        let log = std::fs::read_to_string(self.scratch.path().join(LOG_FILE)).expect("the audit log exists");
-        log.split_inclusive('\n')
-            .filter(|line| line.ends_with('\n'))
-            .filter_map(ApiCall::from_audit_line)
-            .collect()
+        self.audit_from(SeekFrom::Start(0)).calls().to_vec()
+    }
+
+    /// The controller's requests from now on.
+    pub fn follow_controller_calls(&self) -> AuditTail {
+        self.audit_from(SeekFrom::End(0))
+    }
+
+    fn audit_from(&self, position: SeekFrom) -> AuditTail {
+        let mut log = File::open(self.scratch.path().join(LOG_FILE)).expect("the audit log exists");
+        log.seek(position).expect("the audit log is a file");
+        AuditTail { log: BufReader::new(log), unfinished_line: String::new(), calls: Vec::new() }
     }
 
     /// How often the controller has tried to write a Node.

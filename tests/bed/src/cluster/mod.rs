@@ -1,6 +1,7 @@
 //! A real kube-apiserver on its own etcd. No kubelet and no other controller runs.
 
 mod audit;
+mod kubelet_report;
 mod nodes;
 mod rbac;
 mod relay;
@@ -17,7 +18,7 @@ use k8s_openapi::api::core::v1::Namespace;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::json;
 
-pub use audit::ApiCall;
+pub use audit::{ApiCall, AuditTail};
 pub use nodes::{NodeFacts, SHUTDOWN_TAINT, UNINITIALIZED_TAINT};
 pub use relay::ApiRelay;
 pub use test_node::TestNode;

@@ -7,7 +7,7 @@ mod message;
 mod rules;
 
 use std::io;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use http_body_util::BodyExt;
@@ -27,6 +27,7 @@ use rules::{Effect, Rules};
 
 pub(crate) struct Relay {
     pub requests: Mutex<Vec<Request>>,
+    pub body_bytes: AtomicUsize,
     pub violations: Mutex<Vec<String>>,
     pub rules: Mutex<Rules>,
     pub serves_api_routes: AtomicBool,
@@ -43,6 +44,7 @@ impl Relay {
         crate::schema::load();
         Arc::new(Self {
             requests: Mutex::default(),
+            body_bytes: AtomicUsize::new(0),
             violations: Mutex::default(),
             rules: Mutex::default(),
             serves_api_routes: AtomicBool::new(true),
@@ -73,6 +75,7 @@ impl Relay {
         self.record(&request);
 
         let reply = self.reply_under_rules(&request).await?;
+        self.body_bytes.fetch_add(request.body.len() + reply.body.len(), Ordering::Relaxed);
         let mut response =
             hyper::Response::builder().status(reply.status).body(reply.body).map_err(io::Error::other)?;
         *response.headers_mut() = reply.headers;

@@ -44,6 +44,11 @@ impl VCenter {
         self.relay.requests.lock().unwrap().len()
     }
 
+    /// The size of all answered requests' bodies and of their replies' bodies.
+    pub fn total_bytes(&self) -> usize {
+        self.relay.body_bytes.load(Ordering::Relaxed)
+    }
+
     /// Waits until at least `count` requests with this method have arrived.
     pub async fn wait_for_requests(&self, method: &str, count: usize) {
         let enough = |counts: &BTreeMap<String, usize>| counts.get(method).is_some_and(|seen| *seen >= count);
@@ -53,6 +58,7 @@ impl VCenter {
     /// Starts the record and the counts afresh.
     pub fn forget_requests(&self) {
         self.relay.requests.lock().unwrap().clear();
+        self.relay.body_bytes.store(0, Ordering::Relaxed);
     }
 
     /// The schema violations so far, which then no longer fail the test.

@@ -1,0 +1,117 @@
+//! Measures controllers on the test bed, and prints a table for each estate. `docs/performance.md` has the
+//! method.
+
+mod chart;
+mod cold_start;
+mod estate;
+mod meter;
+mod nodes;
+#[expect(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/e2e/support.rs"]
+mod support;
+#[expect(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/e2e/volume_bed.rs"]
+mod volume_bed;
+mod volumes;
+
+use std::path::{Path, PathBuf};
+
+use clap::{Parser, ValueEnum};
+use estate::{Estate, Shape};
+use nodes::Run;
+
+#[derive(Parser)]
+struct Arguments {
+    /// The clusters to measure on [default: all]
+    #[arg(long, value_delimiter = ',')]
+    estates: Vec<Shape>,
+    /// The kinds of work to measure [default: all]
+    #[arg(long, value_delimiter = ',')]
+    work: Vec<Work>,
+    /// Another controller's binary, to measure on Nodes with the same flags
+    #[arg(long)]
+    other: Option<PathBuf>,
+    /// Cargo passes this
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Work {
+    /// All other work on Nodes starts with this too
+    Cold,
+    Idle,
+    Address,
+    Shutdown,
+    Join,
+    Restart,
+    Failover,
+    Password,
+    Volumes,
+}
+
+#[tokio::main]
+async fn main() {
+    let arguments = Arguments::parse();
+    let (shapes, work) = (or_all(arguments.estates), or_all(arguments.work));
+    let mut subjects = vec![("vsphere-provider", PathBuf::from(support::BINARY))];
+    subjects.extend(arguments.other.map(|path| {
+        let found = path.canonicalize();
+        ("other", found.unwrap_or_else(|error| panic!("cannot find {}: {error}", path.display())))
+    }));
+
+    let mut bars = Vec::new();
+    for shape in shapes {
+        if work.iter().any(|work| ![Work::Volumes, Work::Password].contains(work)) {
+            meter::print_heading(&shape.to_string());
+            bars.extend(measure_nodes(shape, &subjects, &work).await);
+        }
+        if work.contains(&Work::Password) && shape == Shape::Hundred {
+            meter::print_heading("10 Nodes, and a stale password in the Secret");
+            for (name, binary) in &subjects {
+                nodes::stale_password(name, binary).await;
+            }
+        }
+        if work.contains(&Work::Volumes) && shape.has_volumes() {
+            meter::print_heading(&format!("Volumes among {} Nodes", shape.nodes()));
+            volumes::measure(shape.nodes()).await;
+        }
+    }
+    if !bars.is_empty() {
+        let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cold-start.svg");
+        std::fs::write(&path, chart::draw(&bars)).unwrap();
+        println!("\nThe chart is in {}", path.display());
+    }
+}
+
+async fn measure_nodes(shape: Shape, subjects: &[(&'static str, PathBuf)], work: &[Work]) -> Vec<chart::Bar> {
+    let bar = |subject, time| chart::Bar { group: shape.to_string(), subject, time };
+    let mut bars = Vec::new();
+    for (name, binary) in subjects {
+        // The work changes the VMs, so each controller gets its own.
+        let estate = Estate::build(shape).await;
+        if bars.is_empty() {
+            bars.push(bar("floor", cold_start::floor(&estate).await));
+        }
+        let (mut run, time) = Run::start(&estate, name, binary).await;
+        bars.push(bar(name, time));
+        for work in work {
+            match work {
+                Work::Idle => run.idle().await,
+                Work::Address => run.change_addresses().await,
+                Work::Shutdown => run.power_off().await,
+                Work::Join => run.join().await,
+                Work::Restart => run.restart().await,
+                Work::Failover => run.fail_over().await,
+                Work::Cold | Work::Password | Work::Volumes => {}
+            }
+        }
+        // The tests hold us to VMware's schema. Another controller is only measured.
+        estate.vcenter.take_violations();
+    }
+    bars
+}
+
+fn or_all<T: ValueEnum>(chosen: Vec<T>) -> Vec<T> {
+    if chosen.is_empty() { T::value_variants().to_vec() } else { chosen }
+}
