@@ -56,6 +56,9 @@ impl<'a> Meter<'a> {
         println!(
             "| {work} | {by} | {time} | {requests} | {kilobytes} | {node_writes} | {other_writes} | {cpu:.2} | {memory:.1} |"
         );
+        if std::env::var_os("BY_METHOD").is_some() {
+            eprintln!("{:?}", self.vcenter.counts());
+        }
     }
 
     /// Of Nodes, and of all else but the Lease.

@@ -12,14 +12,13 @@ use tokio::sync::watch;
 
 use super::batch::{Batch, Scope};
 use super::fleet::Fleet;
+use super::gather::after_burst;
 use super::mailbox::{Mailbox, Stopped, metered};
 use super::questions::{PATIENCE, Question, Questions};
 use super::search_worker::SearchWorker;
 use crate::metrics::Metrics;
 use crate::node::matching::Findings;
 
-/// Lets look-ups that were caused together travel together.
-const GATHERING: Duration = Duration::from_millis(5);
 /// A large batch is a sign of more to come, so the next one waits this long for each of its questions.
 const SPACING: Duration = Duration::from_millis(50);
 const LONGEST_SPACING: Duration = Duration::from_millis(800);
@@ -65,7 +64,10 @@ impl DiscoveryCoordinator {
             lane.is_busy = true;
             let spacing =
                 lane.not_before.map(|at| at.saturating_duration_since(Instant::now())).unwrap_or_default();
-            context.run_later(spacing.max(GATHERING), |this, context| this.dispatch(vcenter, context));
+            context.run_later(spacing, |this, context| {
+                let asked = |this: &Self| this.questions.asked();
+                after_burst(this, context, asked, |this, context| this.dispatch(vcenter, context));
+            });
         }
     }
 

@@ -10,6 +10,7 @@ mod discovery;
 mod disk_batch;
 pub mod disk_queue;
 mod fleet;
+mod gather;
 mod login_gate;
 mod look_up;
 mod mailbox;

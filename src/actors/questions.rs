@@ -88,6 +88,11 @@ impl Questions {
         answer
     }
 
+    /// How many distinct questions there have been.
+    pub fn asked(&self) -> u64 {
+        self.last_ticket
+    }
+
     pub fn has_work_for(&self, vcenter: &str) -> bool {
         self.queued.contains_key(vcenter)
     }

@@ -10,6 +10,7 @@ use tokio::sync::{Notify, watch};
 use super::bindings::{Bindings, Errand};
 use super::discovery::DiscoveryCoordinator;
 use super::fleet::Fleet;
+use super::gather::after_burst;
 use super::look_up::Target;
 use super::mailbox::{Mailbox, metered};
 use super::site::Site;
@@ -22,9 +23,6 @@ use crate::node::state::NodeState;
 use crate::node::view::{Census, NodeView};
 use crate::vclib::Change;
 
-/// Lets the answers to one batch share one change to the watch, and one read of tags.
-const FOLLOW_UP_DELAY: Duration = Duration::from_millis(20);
-
 pub struct NodeRegistry {
     state: Bindings,
     fleet: watch::Receiver<Arc<Fleet>>,
@@ -35,6 +33,7 @@ pub struct NodeRegistry {
     categories: Option<ZoneCategories>,
     /// The vCenters whose tags are being read.
     surveying: BTreeSet<Arc<str>>,
+    searches_ended: u64,
     seconds: u64,
 }
 
@@ -54,6 +53,7 @@ impl NodeRegistry {
             is_follow_up_scheduled: false,
             categories: None,
             surveying: BTreeSet::new(),
+            searches_ended: 0,
             seconds: 0,
         }
     }
@@ -70,7 +70,8 @@ impl NodeRegistry {
         }
         if (self.state.have_members_changed || self.state.has_zones_due()) && !self.is_follow_up_scheduled {
             self.is_follow_up_scheduled = true;
-            context.run_later(FOLLOW_UP_DELAY, Self::follow_up);
+            // The answers to one batch share one change to the watch, and one read of tags.
+            after_burst(self, context, |this| this.searches_ended, Self::follow_up);
         }
         match &self.subscriber {
             Some(subscriber) if !self.state.changed.is_empty() => subscriber.notify_one(),
@@ -157,6 +158,7 @@ impl Handler<Searched> for NodeRegistry {
     type Result = ();
 
     fn handle(&mut self, Searched(errand, lookup): Searched, context: &mut Context<Self>) {
+        self.searches_ended += 1;
         self.state.finish(errand, lookup, Instant::now());
         self.act(context);
     }

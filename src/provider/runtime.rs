@@ -25,8 +25,9 @@ impl ActorThread {
         let no_thread = |error| Error::Unknown(format!("cannot start a thread: {error}"));
         let (report, started) = oneshot::channel();
         let main = move || {
+            // One worker parses faster than vCenter answers, and each costs a heap arena of its own.
             let runtime =
-                match tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build() {
+                match tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build() {
                     Ok(runtime) => std::cell::Cell::new(Some(runtime)),
                     Err(error) => return drop(report.send(Err(no_thread(error)))),
                 };

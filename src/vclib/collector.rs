@@ -4,10 +4,10 @@
 
 use std::time::Duration;
 
-use super::property::Query;
+use super::property::{BULKY_PAGE_SIZE, Query};
 use super::request::Xml;
 use super::xml::Element;
-use super::{Client, MoRef, PAGE_SIZE, Result};
+use super::{Client, MoRef, Result};
 
 /// Under the minute after which load balancers cut a silent connection. Each return also keeps the
 /// login alive.
@@ -64,7 +64,7 @@ impl Collector {
     /// The next `UpdateSet`, which is empty if `longest` passes first. Not cancel-safe.
     pub async fn wait(&mut self, longest: Duration) -> Result<Element> {
         let options =
-            Xml::new().text("maxWaitSeconds", longest.as_secs()).text("maxObjectUpdates", PAGE_SIZE);
+            Xml::new().text("maxWaitSeconds", longest.as_secs()).text("maxObjectUpdates", BULKY_PAGE_SIZE);
         let version = Some(&self.version).filter(|version| !version.is_empty());
         let arguments = Xml::new().optional("version", version).nest("options", options);
         let patient =

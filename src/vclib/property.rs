@@ -4,6 +4,9 @@ use super::request::Xml;
 use super::xml::{Element, Sieve};
 use super::{Client, Fault, FaultKind, MoRef, PAGE_SIZE, Result};
 
+/// For objects such as a VM with all of its facts.
+pub(super) const BULKY_PAGE_SIZE: usize = 200;
+
 /// The properties of one object. Those that are unset are left out.
 #[derive(Debug)]
 pub(super) struct Object {
@@ -60,6 +63,7 @@ pub(super) struct Query {
     properties: Xml,
     objects: Xml,
     strict: bool,
+    is_bulky: bool,
 }
 
 impl Query {
@@ -96,6 +100,11 @@ impl Query {
         Self { strict: true, ..self }
     }
 
+    /// Each object takes kilobytes, and a reply is held whole, so pages are shorter.
+    pub fn bulky(self) -> Self {
+        Self { is_bulky: true, ..self }
+    }
+
     pub fn into_spec(self) -> Xml {
         self.properties.then(self.objects).text("reportMissingObjectsInResults", !self.strict)
     }
@@ -123,10 +132,11 @@ impl Client {
     /// After an error, what it has seen is incomplete.
     pub(super) async fn retrieve_each(&self, query: Query, mut visit: impl FnMut(Object)) -> Result<()> {
         let collector = self.service.manager("propertyCollector")?;
+        let page_size = if query.is_bulky { BULKY_PAGE_SIZE } else { PAGE_SIZE };
         let mut method = "RetrievePropertiesEx";
         let mut arguments = Xml::new()
             .nest("specSet", query.into_spec())
-            .nest("options", Xml::new().text("maxObjects", PAGE_SIZE));
+            .nest("options", Xml::new().text("maxObjects", page_size));
         loop {
             let rest = self.call_through(method, &collector, arguments, objects_to(&mut visit)).await?;
             let Some(token) = next_page(&rest) else { return Ok(()) };

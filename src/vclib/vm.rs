@@ -45,7 +45,7 @@ impl Detail {
     pub(super) fn query(self) -> Query {
         let paths =
             Vec::from_iter(VM_PATHS.iter().copied().chain((self == Self::NodeAndDisks).then_some(DEVICES)));
-        Query::of(MoRef::VM, &paths).and(MoRef::HOST, ENTITY_PATHS)
+        Query::of(MoRef::VM, &paths).and(MoRef::HOST, ENTITY_PATHS).bulky()
     }
 }
 
