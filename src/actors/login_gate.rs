@@ -19,6 +19,16 @@ impl LoginGate {
         self.refused.push((credentials, now + REFUSAL_PAUSE));
     }
 
+    /// Ends no pause: the other of the two APIs may have just refused the same credentials.
+    pub fn accept(&mut self, credentials: &Credentials, now: Instant) {
+        self.refused.retain(|(refused, until)| refused != credentials || *until > now);
+    }
+
+    /// A refusal stands past its pause, until a login succeeds.
+    pub fn stands_refused(&self, credentials: &Credentials) -> bool {
+        self.refused.iter().any(|(refused, _)| refused == credentials)
+    }
+
     /// How long these credentials must still rest.
     pub fn pause(&self, credentials: &Credentials, now: Instant) -> Option<Duration> {
         let resting = self.refused.iter().find(|(refused, until)| refused == credentials && *until > now);
@@ -52,5 +62,16 @@ mod tests {
         assert_eq!(gate.pause(&password("old"), three_minutes_on), Some(Duration::from_secs(120)));
         assert_eq!(gate.pause(&password("new"), start), None);
         assert_eq!(gate.pause(&password("old"), start + REFUSAL_PAUSE), None);
+    }
+
+    #[test]
+    fn a_refusal_stands_until_a_login_after_its_pause_succeeds() {
+        let (mut gate, start) = (LoginGate::default(), Instant::now());
+        gate.refuse(password("locked"), start);
+        gate.accept(&password("locked"), start);
+        gate.accept(&password("other"), start + REFUSAL_PAUSE);
+        assert!(gate.stands_refused(&password("locked")) && !gate.stands_refused(&password("other")));
+        gate.accept(&password("locked"), start + REFUSAL_PAUSE);
+        assert!(!gate.stands_refused(&password("locked")));
     }
 }

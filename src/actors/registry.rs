@@ -288,6 +288,19 @@ impl Handler<GetNodes> for NodeRegistry {
     }
 }
 
+#[derive(Message)]
+#[rtype(result = "Vec<NodeView>")]
+pub struct GetUninitialised;
+
+impl Handler<GetUninitialised> for NodeRegistry {
+    type Result = Vec<NodeView>;
+
+    fn handle(&mut self, _: GetUninitialised, _: &mut Context<Self>) -> Self::Result {
+        let names = self.state.names_where(|binding| !binding.node.is_initialised());
+        names.iter().filter_map(|name| self.state.view(name)).collect()
+    }
+}
+
 /// For each vCenter, whether its watch runs, or why not.
 #[derive(Message)]
 #[rtype(result = "BTreeMap<Arc<str>, Result<(), String>>")]

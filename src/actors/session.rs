@@ -146,6 +146,7 @@ impl VcSessionActor {
 
     /// Logs in, unless the current login was made with the current access.
     fn converge(&mut self, context: &mut Context<Self>) {
+        self.publish_refusal();
         match self.attempt {
             Attempt::Running => return,
             Attempt::Scheduled(timer) => _ = context.cancel_future(timer),
@@ -177,6 +178,7 @@ impl VcSessionActor {
         let is_outdated = *self.access.borrow() != Some(Ok(access.clone()));
         let pause = match result {
             Ok(client) => {
+                self.gate.accept(&access.credentials, Instant::now());
                 self.adopt_login(client, access);
                 Duration::ZERO
             }
@@ -195,7 +197,17 @@ impl VcSessionActor {
                 self.backoff.next_pause()
             }
         };
+        self.publish_refusal();
         self.converge_after(if is_outdated { Duration::ZERO } else { pause }, context);
+    }
+
+    /// It is about the credentials as configured now, even while a login with older ones lives on.
+    fn publish_refusal(&self) {
+        let is_refused = matches!(&*self.access.borrow(), Some(Ok(access)) if self.gate.stands_refused(&access.credentials));
+        self.metrics
+            .login_refused
+            .get_or_create(&[("vcenter", self.name.to_string())])
+            .set(is_refused.into());
     }
 
     fn converge_after(&mut self, pause: Duration, context: &mut Context<Self>) {
@@ -260,6 +272,10 @@ impl Actor for VcSessionActor {
         let changes = fut::wrap_stream(super::changes(self.access.clone()));
         context.spawn(changes.map(|(), this: &mut Self, context| this.converge(context)).finish());
         self.converge(context);
+    }
+
+    fn stopped(&mut self, _: &mut Context<Self>) {
+        self.metrics.login_refused.remove(&[("vcenter", self.name.to_string())]);
     }
 }
 

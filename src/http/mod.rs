@@ -4,6 +4,7 @@ mod access;
 mod client_certificate;
 mod exposition;
 mod secure;
+mod stuck;
 mod tls;
 
 use std::time::Duration;
@@ -65,6 +66,7 @@ async fn readiness(
 }
 
 async fn metrics(State(provider): State<Provider>, headers: HeaderMap) -> Response {
+    stuck::recount(&provider).await;
     match provider.metrics.render() {
         Ok(page) => {
             let (content_type, page) = exposition::negotiate(&headers, page);

@@ -9,6 +9,7 @@ pub mod labels;
 pub mod lifecycle;
 pub mod matching;
 pub mod notice;
+pub mod obstacle;
 pub mod plan;
 pub mod state;
 mod static_addresses;

@@ -16,6 +16,8 @@ use super::view::NodeView;
 use super::zones::{Zone, ZoneError};
 use crate::config::Config;
 
+pub const INITIALIZATION_FAILED: &str = "InitializationFailed";
+
 /// The choices that flags make.
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
@@ -112,7 +114,7 @@ fn sync(view: &NodeView, config: &Config, policy: &Policy) -> Plan {
 }
 
 fn stuck(why: String) -> Plan {
-    let notice = Notice::warning("InitializationFailed", format!("The Node cannot be initialised: {why}"));
+    let notice = Notice::warning(INITIALIZATION_FAILED, format!("The Node cannot be initialised: {why}"));
     Plan { notices: vec![notice], ..Plan::default() }
 }
 

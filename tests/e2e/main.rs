@@ -1,6 +1,7 @@
 //! The binary and the library, against a real API server and simulated vCenters.
 
 mod addresses;
+mod alerting;
 mod attach_bed;
 mod certificate_login;
 mod cluster_id;

@@ -70,10 +70,14 @@ impl Handler<GetRestLogin> for VcSessionActor {
 
         // A failed attempt stays in place until this has run, so no second one can slip past the gate.
         context.spawn(ActorFutureExt::map(attempt.clone().into_actor(self), move |result, this, _| {
-            let Err(error) = result else { return };
-            if error.is(FaultKind::InvalidLogin) {
-                this.gate.refuse(access.credentials.clone(), Instant::now());
+            match result {
+                Ok(_) => this.gate.accept(&access.credentials, Instant::now()),
+                Err(error) if error.is(FaultKind::InvalidLogin) => {
+                    this.gate.refuse(access.credentials.clone(), Instant::now());
+                }
+                Err(_) => {}
             }
+            this.publish_refusal();
             this.rest.take_if(|login| matches!(login.peek(), Some(Err(_))));
         }));
         Box::pin(async {
