@@ -2,6 +2,8 @@
 
 GO_MODULE := tests/bed/servers
 LINTERS := .tools/linters/bin/python -m
+PAGE := src/http/status/page
+PAGE_LINTERS := .tools/page-linters/node_modules
 
 build:
 	cargo build --locked --release
@@ -27,9 +29,13 @@ lint:
 	$(LINTERS) ruff check --no-cache scripts
 	$(LINTERS) ruff format --no-cache --check scripts
 	$(LINTERS) mypy --strict --ignore-missing-imports --cache-dir .tools/mypy-cache scripts
+	NODE_PATH=$(PAGE_LINTERS) $(PAGE_LINTERS)/.bin/eslint --config scripts/eslint.config.cjs $(PAGE)
+	$(PAGE_LINTERS)/.bin/tsc --project scripts
+	$(PAGE_LINTERS)/.bin/prettier --check --print-width 110 $(PAGE)
 	.tools/bin/shellcheck .ci/run scripts/*.sh tests/bed/tests/bed/*.sh
 
-# Runs until Ctrl-C. With ONCE=1 it exits by itself, and fails unless every Node is initialised.
+# Runs until Ctrl-C. With ONCE=1 it exits by itself, and fails unless every Node is initialised and
+# the volume is attached.
 demo:
 	@scripts/install-tools.sh bed
 	cargo build --locked --workspace --bins --examples

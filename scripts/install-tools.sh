@@ -127,6 +127,13 @@ install_python_linters() {
   from_pypi linters ruff==0.17.8 mypy==2.5.0
 }
 
+install_page_linters() {
+  require npm "Node.js 20.19 or later, with npm,"
+  rm -rf "$tools/page-linters"
+  npm install --loglevel=error --no-audit --no-fund --ignore-scripts --prefix "$tools/page-linters" \
+    eslint@10.17.0 @eslint/js@10.0.1 prettier@3.10.3 typescript@7.1.2
+}
+
 [[ $(uname -s) == Linux ]] || fail "The test bed runs on Linux only."
 require cargo "Rust 1.95 or later"
 require cc "a C compiler"
@@ -136,7 +143,7 @@ case ${1-} in
   bed) install_bed ;;
   test)
     install_bed
-    system_programs unshare:util-linux ip:iproute2 openssl:openssl
+    system_programs unshare:util-linux ip:iproute2 openssl:openssl chromium:chromium
     if ((EUID == 0)); then
       system_programs xmlsec1:xmlsec1 nsenter:util-linux blkid:util-linux losetup:mount sfdisk:fdisk \
         mkfs.ext4:e2fsprogs mkfs.xfs:xfsprogs
@@ -152,6 +159,7 @@ case ${1-} in
     fi
     step install_shellcheck bin/shellcheck
     step install_python_linters linters/bin/mypy
+    step install_page_linters page-linters/node_modules/.bin/tsc
     ;;
   *) fail "usage: $0 bed|test|lint" ;;
 esac

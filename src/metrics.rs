@@ -1,5 +1,7 @@
 //! Every metric that the process serves. Each label comes from a closed set or from the config.
 
+mod load;
+
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -10,14 +12,17 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
 
+pub use load::Load;
+
 use crate::vclib::Observer;
 
 pub type Labels<const N: usize> = [(&'static str, String); N];
 
 pub struct Metrics {
     registry: Registry,
-    pub mailbox_depth: Family<Labels<2>, Gauge>,
-    pub in_flight: Family<Labels<2>, Gauge>,
+    roster: load::Roster,
+    mailbox_depth: Family<Labels<2>, Gauge>,
+    in_flight: Family<Labels<2>, Gauge>,
     pub wait_seconds: Family<Labels<3>, Histogram>,
     pub handle_seconds: Family<Labels<3>, Histogram>,
     requests: Family<Labels<3>, Counter>,
@@ -124,6 +129,7 @@ impl Metrics {
             ),
             api_requests: Timed::new(r, "api_request", "request"),
             operations: Timed::new(r, "operation", "operation"),
+            roster: load::Roster::default(),
             registry,
         })
     }

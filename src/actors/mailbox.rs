@@ -13,7 +13,7 @@ use actix::{Actor, Addr, Context, Handler, Message};
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
-use crate::metrics::{Labels, Metrics};
+use crate::metrics::{Load, Metrics};
 
 /// Room for one message about each Node of the largest cluster that Kubernetes supports.
 const CAPACITY: usize = 8192;
@@ -36,9 +36,7 @@ pub struct Mailbox<A: Actor> {
 struct Meter {
     permits: Arc<Semaphore>,
     metrics: Arc<Metrics>,
-    labels: Labels<2>,
-    depth: Gauge,
-    in_flight: Gauge,
+    load: Arc<Load>,
 }
 
 impl<A: Actor> Clone for Mailbox<A> {
@@ -53,10 +51,8 @@ impl<A: Actor<Context = Context<A>>> Mailbox<A> {
         let labels = [("actor", short_name::<A>()), ("name", name.to_owned())];
         let meter = Meter {
             permits: Arc::new(Semaphore::new(CAPACITY)),
-            depth: metrics.mailbox_depth.get_or_create_owned(&labels),
-            in_flight: metrics.in_flight.get_or_create_owned(&labels),
             metrics: metrics.clone(),
-            labels,
+            load: metrics.new_load(labels),
         };
         Self { address: actor.start(), meter: Arc::new(meter) }
     }
@@ -67,7 +63,7 @@ impl<A: Actor<Context = Context<A>>> Mailbox<A> {
         M: Message<Result: Send> + Send + 'static,
         A: Handler<Metered<M>>,
     {
-        let (sent, queued) = (Instant::now(), Counted::on(&self.meter.depth));
+        let (sent, queued) = (Instant::now(), Counted::on(&self.meter.load.depth));
         let permit = self.meter.permits.clone().acquire_owned().await.map_err(|_| Stopped)?;
         let (reply, answer) = oneshot::channel();
         self.address.do_send(Metered { message, reply, sent, queued, permit, meter: self.meter.clone() });
@@ -93,13 +89,16 @@ impl<M: Message + 'static> Metered<M> {
     pub(super) fn deliver<A: Handler<M>>(self, actor: &mut A, context: &mut A::Context) {
         let Self { message, reply, sent, queued, permit, meter } = self;
         drop(queued);
-        let [actor_label, name_label] = meter.labels.clone();
+        let [actor_label, name_label] = meter.load.labels.clone();
         let labels = [actor_label, name_label, ("message", short_name::<M>())];
-        meter.metrics.wait_seconds.get_or_create(&labels).observe(sent.elapsed().as_secs_f64());
+        let waited = sent.elapsed().as_secs_f64();
+        meter.metrics.wait_seconds.get_or_create(&labels).observe(waited);
+        meter.load.wait_seconds.inc_by(waited);
+        meter.load.messages.inc();
         if reply.is_closed() {
             return;
         }
-        let (started, in_flight) = (Instant::now(), Counted::on(&meter.in_flight));
+        let (started, in_flight) = (Instant::now(), Counted::on(&meter.load.in_flight));
         let (handled, answer) = oneshot::channel();
         actor.handle(message, context).handle(context, Some(handled));
         actix::spawn(async move {
@@ -186,10 +185,13 @@ mod tests {
         let senders = (0..CAPACITY + 3).map(|_| mailbox.clone());
         let senders: Vec<_> =
             senders.map(|mailbox| actix::spawn(async move { mailbox.ask(Pass).await })).collect();
-        while mailbox.meter.in_flight.get() < CAPACITY as i64 {
+        while mailbox.meter.load.in_flight.get() < CAPACITY as i64 {
             tokio::task::yield_now().await;
         }
-        assert_eq!((mailbox.meter.depth.get(), mailbox.meter.in_flight.get()), (3, CAPACITY as i64));
+        assert_eq!(
+            (mailbox.meter.load.depth.get(), mailbox.meter.load.in_flight.get()),
+            (3, CAPACITY as i64)
+        );
 
         open.send_replace(true);
         assert!(join_all(senders).await.into_iter().all(|answer| answer.unwrap().is_ok()));

@@ -28,7 +28,7 @@ mod zoning;
 use futures::Stream;
 use tokio::sync::watch;
 
-pub use fleet::{Actors, Clients, Settings};
+pub use fleet::{Actors, Clients, Fleet, Settings};
 pub use look_up::{Rigour, Target};
 pub use mailbox::{Mailbox, Stopped};
 pub use site::Site;

@@ -24,6 +24,8 @@ use crate::vclib::Change;
 
 /// Lets the answers to one batch share one change to the watch, and one read of tags.
 const FOLLOW_UP_DELAY: Duration = Duration::from_millis(20);
+/// Why a watch does not run, before its first attempt has ended.
+pub const CONNECTING: &str = "connecting";
 
 pub struct NodeRegistry {
     state: Bindings,
@@ -311,7 +313,7 @@ impl Handler<GetWatches> for NodeRegistry {
 
     fn handle(&mut self, _: GetWatches, _: &mut Context<Self>) -> Self::Result {
         let state =
-            |name: &Arc<str>| self.state.vcenters.get(name).cloned().unwrap_or(Err("connecting".into()));
+            |name: &Arc<str>| self.state.vcenters.get(name).cloned().unwrap_or(Err(CONNECTING.into()));
         MessageResult(self.fleet.borrow().sites.keys().map(|name| (name.clone(), state(name))).collect())
     }
 }

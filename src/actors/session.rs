@@ -99,6 +99,12 @@ impl Session {
         _ = self.status.clone().wait_for(|status| !status.as_ref().is_some_and(is_same)).await;
     }
 
+    /// `None` while there is no login. This never starts one.
+    pub fn product_version(&self) -> Option<String> {
+        let status = self.status.borrow();
+        Some(status.as_ref()?.as_ref().ok()?.client.service().product_version.clone())
+    }
+
     /// Sets the VMs and hosts that the watch covers.
     pub async fn follow(&self, members: HashSet<MoRef>) {
         _ = self.mailbox.ask(Follow(members)).await;

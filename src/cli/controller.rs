@@ -9,9 +9,10 @@ use super::identities::Identities;
 use super::signals::StopSignals;
 use crate::actors::Settings;
 use crate::config::Config;
-use crate::controllers::{Election, NodeController, NodeOptions, RateLimit, Recorder};
+use crate::controllers::{Election, LeaseOptions, NodeController, NodeOptions, RateLimit, Recorder};
 use crate::csi::{self, Socket};
 use crate::http;
+use crate::http::status::{Candidacy, Replica};
 use crate::provider::Provider;
 
 const FEWEST_NODES_AT_ONCE: usize = 32;
@@ -22,7 +23,7 @@ pub async fn run(flags: ControllerFlags) -> anyhow::Result<()> {
     let (config_file, config) = ConfigFile::load(path, &flags.features)?;
     let mut signals = StopSignals::listen()?;
     let (provider, identities, socket) = tokio::select! {
-        started = start(&flags, config) => started?,
+        started = start(&flags, config, lease.as_ref()) => started?,
         () = signals.next() => return Ok(()),
     };
     let serving = serve_csi(socket, &flags, &provider, identities.readers.own.clone());
@@ -60,6 +61,7 @@ pub async fn run(flags: ControllerFlags) -> anyhow::Result<()> {
 async fn start(
     flags: &ControllerFlags,
     config: Config,
+    lease: Option<&LeaseOptions>,
 ) -> anyhow::Result<(Provider, Identities, Option<Socket>)> {
     if flags.dry_run {
         tracing::info!("this is a dry run: no Lease is taken, CSI is not served, and nothing is written");
@@ -89,12 +91,19 @@ async fn start(
     };
     let provider = Provider::start(config, Some(identities.readers.clone()), settings).await?;
     provider.establish_cluster_id();
+    let candidacy = match lease {
+        Some(lease) => Candidacy::Lease(lease.name.clone()),
+        None if flags.dry_run => Candidacy::DryRun,
+        None => Candidacy::Unopposed,
+    };
+    let replica = Replica { policy: flags.features.policy(), candidacy, watches_disks: socket.is_some() };
+    let routes = http::routes(provider.clone(), replica);
     if let Some(server) = secure {
-        tokio::spawn(server.serve(http::routes(provider.clone())));
+        tokio::spawn(server.serve(routes.clone()));
     }
     if let Some(listener) = plain {
         tracing::info!(address = %listener.local_addr()?, "serving HTTP");
-        tokio::spawn(axum::serve(listener, http::routes(provider.clone())).into_future());
+        tokio::spawn(axum::serve(listener, routes).into_future());
     }
     Ok((provider, identities, socket))
 }

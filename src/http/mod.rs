@@ -1,9 +1,10 @@
-//! Health, readiness and metrics, over plain HTTP to anyone or over HTTPS to those whom RBAC admits.
+//! Health, metrics and the status page, over plain HTTP to anyone or over HTTPS to those whom RBAC admits.
 
 mod access;
 mod client_certificate;
 mod exposition;
 mod secure;
+pub mod status;
 mod stuck;
 mod tls;
 
@@ -28,13 +29,14 @@ use crate::provider::Provider;
 const READINESS_PATH: &str = "/readyz";
 const PROBE_DEADLINE: Duration = Duration::from_secs(5);
 
-pub fn routes(provider: Provider) -> Router {
+pub fn routes(provider: Provider, replica: status::Replica) -> Router {
     Router::new()
         .route("/healthz", get(health))
         .route("/livez", get(health))
         .route(READINESS_PATH, get(readiness))
         .route("/metrics", get(metrics))
-        .with_state(provider)
+        .with_state(provider.clone())
+        .merge(status::routes(provider, replica))
 }
 
 /// Never looks at vCenter, since a restart would not bring it back.

@@ -3,6 +3,7 @@
 pub mod addresses;
 #[cfg(test)]
 pub mod fixtures;
+pub mod health;
 pub mod identity;
 mod instance_type;
 pub mod labels;

@@ -4,6 +4,7 @@ use std::net::Ipv4Addr;
 
 use k8s_openapi::api::authentication::v1::TokenRequest;
 use k8s_openapi::api::core::v1::{ConfigMap, ServiceAccount};
+use k8s_openapi::api::rbac::v1::ClusterRole;
 use kube::Api;
 use kube::api::{Patch, PatchParams};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
@@ -101,7 +102,7 @@ async fn strangers_get_health_without_details_and_nothing_else() {
     for path in ["/healthz", "/livez", "/readyz"] {
         assert_eq!(server.get(trusting_anyone(), path, None).await, (200, "ok".into()), "{path}");
     }
-    for path in ["/metrics", "/healthz/", "/configz"] {
+    for path in ["/metrics", "/healthz/", "/configz", "/", "/status", "/status.json", "/status/main.js"] {
         assert_eq!(server.get(trusting_anyone(), path, None).await.0, 401, "{path}");
     }
     vcenter.down().await;
@@ -135,6 +136,28 @@ async fn a_token_needs_both_reviews_and_is_refused_when_either_cannot_be_made() 
     assert_eq!(status(&token).await, 500);
     assert_eq!(server.get(trusting_anyone(), "/readyz", Some(&token)).await, (200, "ok".into()));
     assert!(!server.controller.logs().contains(&token));
+}
+
+#[tokio::test]
+async fn the_status_page_needs_a_right_to_its_paths() {
+    let (cluster, vcenter) = bed().await;
+    cluster.grant("authentication.k8s.io", "tokenreviews", &["create"]).await;
+    cluster.grant("authorization.k8s.io", "subjectaccessreviews", &["create"]).await;
+    let server = Server::start(controller(&cluster, vcenter.ini())).await;
+    let token = token_of_new_account(&cluster, "viewer").await;
+    let status = async |path| server.get(trusting_anyone(), path, Some(&token)).await.0;
+    assert_eq!(status("/status.json").await, 403);
+
+    let role = json!({
+        "metadata": { "name": "status-viewer" },
+        "rules": [{ "nonResourceURLs": ["/", "/status*"], "verbs": ["get"] }],
+    });
+    let roles = Api::<ClusterRole>::all(cluster.client());
+    roles.create(&Default::default(), &serde_json::from_value(role).unwrap()).await.unwrap();
+    bind_role(&cluster, "status-viewer", "system:serviceaccount:default:viewer").await;
+    for path in ["/", "/status/", "/status.json", "/status/main.js"] {
+        eventually(path, async || status(path).await, |status| *status == 200).await;
+    }
 }
 
 #[tokio::test]

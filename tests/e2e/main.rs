@@ -22,6 +22,8 @@ mod service_accounts;
 mod session_manager_login;
 mod sessions;
 mod shutdown;
+mod status_page;
+mod status_report;
 mod support;
 mod volume_attach;
 mod volume_bed;

@@ -3,6 +3,7 @@
 //!
 //! Whatever goes wrong panics with a message, and dropping a part ends its processes.
 
+mod browser;
 mod cluster;
 mod controller;
 pub mod csi;
@@ -22,6 +23,7 @@ mod vcenter;
 mod wait;
 mod xml;
 
+pub use browser::Browser;
 pub use cluster::{
     ApiCall, ApiRelay, Cluster, NodeFacts, SHUTDOWN_TAINT, TestAttachment, TestNode, UNINITIALIZED_TAINT,
 };

@@ -1,0 +1,64 @@
+// The top of the page: which replica this is, and whether anything needs attention.
+
+/** @import { Report } from "./report.d.ts" */
+import { badge, element, find, mirror, setText } from "./dom.js";
+import { counted, whole } from "./format.js";
+import { NODE_STATES, hasProblem } from "./states.js";
+
+const ROLES = { leader: "Leader", standby: "Standby", sole: "Sole replica", dryRun: "Dry run" };
+const BRAKE_ALARM =
+  "So many VMs are missing that no Node is deleted. Check the account's role and the config's datacenters.";
+
+const verdict = find("#verdict", HTMLElement);
+const totals = find("#totals", HTMLElement);
+const showAlarms = mirror(find("#alarms", HTMLElement), (/** @type {string} */ text) =>
+  element("li", "problem bad", text),
+);
+const showReplica = mirror(find("#replica", HTMLElement), drawReplica);
+const showShares = mirror(find("#shares", HTMLElement), drawShare);
+
+/** @param {Pick<Report, "role" | "hostName" | "version">} replica */
+function drawReplica({ role, hostName, version }) {
+  const tone = role === "leader" || role === "sole" ? "busy" : "quiet";
+  return element("span", "", badge(tone, ROLES[role]), ` ${hostName} · v${version}`);
+}
+
+/** @param {{ tone: string, count: number }} share */
+function drawShare({ tone, count }) {
+  const share = element("span", tone);
+  share.style.flexGrow = String(count);
+  return share;
+}
+
+/** @param {Report} report */
+function judge({ listingProblem, vcenters, nodes }) {
+  const failing = vcenters.filter((vcenter) => vcenter.reason !== null).length;
+  const troubled = nodes.filter(hasProblem).length;
+  if (failing + troubled > 0) {
+    const subjects = [failing && counted(failing, "vCenter"), troubled && counted(troubled, "Node")];
+    const verb = failing + troubled === 1 ? "needs" : "need";
+    return { tone: "bad", text: `${subjects.filter(Boolean).join(" and ")} ${verb} attention` };
+  }
+  if (listingProblem !== null) return { tone: "bad", text: "The Nodes are not known" };
+  const isSettling =
+    vcenters.some(({ state }) => state === "connecting") || nodes.some(({ state }) => state === "pending");
+  return isSettling ? { tone: "busy", text: "Catching up" } : { tone: "good", text: "All is well" };
+}
+
+/** @param {Report} report */
+export function showSummary(report) {
+  const { role, hostName, version, nodes, listingProblem, isDeletionBraked } = report;
+  const { tone, text } = judge(report);
+  const shares = Object.entries(NODE_STATES)
+    .map(([state, look]) => ({ ...look, count: nodes.filter((node) => node.state === state).length }))
+    .filter(({ count }) => count > 0);
+  const parts = shares.map(({ label, count }) => `${label} ${whole(count)}`);
+
+  document.title = `${text} · vsphere-provider`;
+  verdict.className = tone;
+  setText(verdict, text);
+  setText(totals, [counted(nodes.length, "Node"), ...parts].join(" · "));
+  showShares(shares);
+  showReplica([{ role, hostName, version }]);
+  showAlarms([listingProblem, isDeletionBraked ? BRAKE_ALARM : null].filter((alarm) => alarm !== null));
+}

@@ -1,0 +1,252 @@
+//! The body of `/status.json`. Each field is named here, so that no credential or guest metadata can
+//! come along. `page/report.d.ts` and `docs/status.md` describe the same shape.
+
+use std::collections::HashMap;
+use std::time::{Instant, SystemTime};
+
+use serde::Serialize;
+
+use super::facts::{Candidacy, Facts};
+use crate::actors::registry::CONNECTING;
+use crate::actors::volume_map::Holdings;
+use crate::config::VCenter;
+use crate::metrics::Load;
+use crate::node::health::{Assessor, Health};
+use crate::node::identity::ObjectId;
+use crate::node::labels::ZONE;
+use crate::node::lifecycle::Brake;
+use crate::node::matching::{Lookup, Vm};
+use crate::node::view::NodeView;
+use crate::vclib::{DiskUuid, PowerState};
+
+const REFUSED_BESIDE_OLD_LOGIN: &str = "the configured credentials were refused, and only an earlier login keeps the \
+                                        watch running; correct them before that ends";
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report<'a> {
+    version: &'static str,
+    host_name: String,
+    role: Role,
+    listing_problem: Option<&'a String>,
+    is_deletion_braked: bool,
+    vcenters: Vec<VCenterRow<'a>>,
+    actors: Vec<ActorRow>,
+    nodes: Vec<NodeRow<'a>>,
+    volumes: Option<Vec<VolumeRow<'a>>>,
+}
+
+impl<'a> Report<'a> {
+    pub fn of(facts: &'a Facts) -> Self {
+        let (config, policy) = (&*facts.fleet.config, &facts.replica.policy);
+        let brake = policy.lifecycle.map_or(Brake::Off, |lifecycle| lifecycle.brake(&facts.census));
+        let assessor = Assessor { config, policy, brake, now: Instant::now(), wall_clock: SystemTime::now() };
+        let mut nodes = Vec::from_iter(facts.nodes.iter().map(|view| NodeRow::of(view, &assessor)));
+        nodes.sort_unstable_by_key(|node| (node.state, node.name));
+        let mut actors = Vec::from_iter(facts.metrics.loads().iter().map(|load| ActorRow::of(load)));
+        actors.sort_by(|a, b| a.actor.cmp(&b.actor));
+        Self {
+            version: env!("CARGO_PKG_VERSION"),
+            host_name: nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned(),
+            role: Role::of(facts),
+            listing_problem: facts.listing.as_ref().err(),
+            is_deletion_braked: brake == Brake::On,
+            vcenters: config.vcenters.iter().map(|vcenter| VCenterRow::of(vcenter, facts)).collect(),
+            actors,
+            nodes,
+            volumes: facts.disks.as_ref().map(|disks| VolumeRow::all(&facts.nodes, disks)),
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+enum Role {
+    Leader,
+    Standby,
+    Sole,
+    DryRun,
+}
+
+impl Role {
+    fn of(facts: &Facts) -> Self {
+        match &facts.replica.candidacy {
+            Candidacy::Unopposed => Self::Sole,
+            Candidacy::DryRun => Self::DryRun,
+            Candidacy::Lease(lease) => match facts.metrics.is_leader.get(&[("name", lease.clone())]) {
+                Some(is_leader) if is_leader.get() == 1 => Self::Leader,
+                _ => Self::Standby,
+            },
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct VCenterRow<'a> {
+    name: &'a str,
+    server: String,
+    state: Connection,
+    reason: Option<&'a str>,
+    version: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+enum Connection {
+    Watching,
+    Connecting,
+    Refused,
+    Down,
+}
+
+impl<'a> VCenterRow<'a> {
+    fn of(vcenter: &'a VCenter, facts: &'a Facts) -> Self {
+        let name = &*vcenter.name;
+        let is_refused =
+            facts.metrics.login_refused.get(&[("vcenter", name.into())]).is_some_and(|it| it.get() == 1);
+        let outage =
+            facts.watches.get(name).map_or(Some(CONNECTING), |watch| watch.as_ref().err().map(|why| &**why));
+        let (state, reason) = match outage {
+            Some(CONNECTING) => (Connection::Connecting, None),
+            why if is_refused => (Connection::Refused, why.or(Some(REFUSED_BESIDE_OLD_LOGIN))),
+            Some(why) => (Connection::Down, Some(why)),
+            None => (Connection::Watching, None),
+        };
+        let version = facts.fleet.sites.get(name).and_then(|site| site.session.product_version());
+        Self { name, server: vcenter.endpoint.to_string(), state, reason, version }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ActorRow {
+    actor: String,
+    name: String,
+    depth: i64,
+    in_flight: i64,
+    messages: u64,
+    wait_seconds: f64,
+}
+
+impl ActorRow {
+    fn of(load: &Load) -> Self {
+        let [(_, actor), (_, name)] = load.labels.clone();
+        let (messages, wait_seconds) = (load.messages.get(), load.wait_seconds.get());
+        Self { actor, name, depth: load.depth.get(), in_flight: load.in_flight.get(), messages, wait_seconds }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct NodeRow<'a> {
+    name: &'a str,
+    state: Health,
+    problems: Vec<Problem>,
+    is_ready: bool,
+    zone: Option<&'a str>,
+    addresses: Vec<&'a str>,
+    vm: Option<VmRow<'a>>,
+}
+
+#[derive(Serialize)]
+struct Problem {
+    reason: &'static str,
+    message: String,
+}
+
+impl<'a> NodeRow<'a> {
+    fn of(view: &'a NodeView, assessor: &Assessor) -> Self {
+        let (node, (state, notices)) = (&*view.node, assessor.assess(view));
+        let mut addresses = Vec::new();
+        for ip in node.addresses.iter().filter(|address| address.type_.ends_with("IP")) {
+            if !addresses.contains(&&*ip.address) {
+                addresses.push(&*ip.address);
+            }
+        }
+        Self {
+            name: &node.name,
+            state,
+            problems: notices
+                .into_iter()
+                .map(|it| Problem { reason: it.reason, message: it.message })
+                .collect(),
+            is_ready: node.is_ready,
+            zone: ZONE.value_in(&node.labels),
+            addresses,
+            vm: found(view).map(VmRow::of),
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct VmRow<'a> {
+    name: &'a str,
+    uuid: Option<&'a str>,
+    vcenter: &'a str,
+    host: Option<&'a str>,
+    power: Option<&'static str>,
+}
+
+impl<'a> VmRow<'a> {
+    fn of(vm: &'a Vm) -> Self {
+        let power = match vm.facts.power {
+            PowerState::On => Some("on"),
+            PowerState::Off => Some("off"),
+            PowerState::Suspended => Some("suspended"),
+            PowerState::Unreported => None,
+        };
+        Self {
+            name: &vm.facts.name,
+            uuid: vm.facts.uuid.as_deref(),
+            vcenter: &vm.id.vcenter,
+            host: vm.host_name.as_deref(),
+            power: power.filter(|_| vm.staleness().is_none()),
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct VolumeRow<'a> {
+    path: &'a str,
+    node: &'a str,
+    bytes: u64,
+    uuid: Option<&'a str>,
+    is_verified: bool,
+}
+
+impl<'a> VolumeRow<'a> {
+    /// Volumes are attached as independent disks, which tells them from a VM's own without a look at any PV.
+    fn all(nodes: &'a [NodeView], disks: &'a HashMap<ObjectId, Holdings>) -> Vec<Self> {
+        let holders = nodes.iter().filter_map(|view| {
+            // During an outage the annotation is all that ties a Node to its VM.
+            let (vm, is_bound) = match found(view) {
+                Some(vm) => (&vm.id, true),
+                None => (view.node.annotated_vm.as_ref()?, false),
+            };
+            Some((&*view.node.name, disks.get(vm)?, is_bound))
+        });
+        let rows = holders.flat_map(|(node, holdings, is_bound)| {
+            holdings.disks.iter().filter(|disk| disk.is_independent()).filter_map(move |disk| {
+                let (path, uuid) = (disk.files.last()?, disk.uuid.as_ref().map(DiskUuid::as_str));
+                Some(Self {
+                    path,
+                    node,
+                    bytes: disk.bytes,
+                    uuid,
+                    is_verified: is_bound && holdings.is_verified,
+                })
+            })
+        });
+        let mut rows = Vec::from_iter(rows);
+        rows.sort_unstable_by_key(|row| (row.is_verified, row.node, row.path));
+        rows
+    }
+}
+
+fn found(view: &NodeView) -> Option<&Vm> {
+    match &view.lookup {
+        Some(Lookup::Found(vm)) => Some(vm),
+        _ => None,
+    }
+}
