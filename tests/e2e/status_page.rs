@@ -135,8 +135,8 @@ async fn five_thousand_nodes_are_paged_and_searched_by_keyboard_behind_a_proxy()
     browser.press("\r").await;
     browser.wait_for_texts(NODE_RANGE, &["51–75 of 100"]).await;
 
-    browser.press(&format!("/{}", "\x08".repeat(6))).await;
-    browser.evaluate("document.querySelector('#nodes [type=checkbox]').click()").await;
+    browser.evaluate("document.querySelector('#totals a').focus()").await;
+    browser.press("\r").await;
     browser.wait_for_texts(NODE_NAMES, &["no-vm"]).await;
     assert_eq!(browser.complaints().await, [""; 0]);
 

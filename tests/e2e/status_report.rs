@@ -24,12 +24,12 @@ pub async fn wait_for_field(controller: &Controller, pointer: &str, value: impl 
 #[tokio::test]
 async fn a_problem_comes_first_and_in_the_words_of_its_event() {
     let (cluster, vcenter) = bed().await;
-    let vm = join(&cluster, &vcenter, worker(1).host("DC0_H0")).await;
+    let vm = join(&cluster, &vcenter, worker(1).host("DC0_C0_H1")).await;
     join(&cluster, &vcenter, VmSpec::named("wrk-2")).await;
     let controller = controller(&cluster, vcenter.ini()).start().await;
     let event = wait_for_warning(&cluster, "wrk-2", "cannot be initialised").await;
     wait_for_field(&controller, "/nodes/1/state", "synced").await;
-    let report = wait_for_field(&controller, "/nodes/1/vm/host", "DC0_H0").await;
+    let report = wait_for_field(&controller, "/nodes/1/vm/host", "DC0_C0_H1").await;
 
     let (stuck, synced) = (&report["nodes"][0], &report["nodes"][1]);
     assert_eq!([&stuck["name"], &stuck["state"]], ["wrk-2", "stuck"]);
@@ -37,7 +37,7 @@ async fn a_problem_comes_first_and_in_the_words_of_its_event() {
     assert_eq!((&synced["addresses"], &synced["problems"]), (&json!(["192.0.2.1"]), &json!([])));
     assert_eq!(
         synced["vm"],
-        json!({ "name": "wrk-1", "uuid": vm.uuid, "vcenter": vcenter.host(), "host": "DC0_H0", "power": "on" })
+        json!({ "name": "wrk-1", "uuid": vm.uuid, "vcenter": vcenter.host(), "host": "DC0_C0_H1", "power": "on" })
     );
     assert_eq!((&report["role"], &report["volumes"]), (&json!("sole"), &Value::Null));
 }
@@ -90,7 +90,7 @@ async fn volumes_come_from_the_watch_and_looking_costs_vcenter_nothing() {
     let volume = json!({ "path": path, "node": "wrk-1", "bytes": GIB, "uuid": uuid, "isVerified": true });
     wait_for_field(&driver.process, "/volumes", json!([volume])).await;
 
-    // The watches, and the one over tasks as it winds down, ask on their own.
+    // The watches make these two on their own, whenever something changes.
     let asked = || {
         let mut counts = vcenter.counts();
         counts.retain(|method, _| !["WaitForUpdatesEx", "ModifyListView"].contains(&method.as_str()));

@@ -7,7 +7,7 @@ import { duration, whole } from "./format.js";
 
 /**
  * @typedef {Mailbox & { isActive: boolean, wait: number | null }} Load
- * `wait` is the mean of the messages that were taken up between the last two reports that differed.
+ * `wait` is the mean of the messages that were taken up in the latest interval that had any.
  */
 
 const showRows = mirror(find("#actors tbody", HTMLElement), drawRow);

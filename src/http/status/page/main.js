@@ -10,6 +10,7 @@ import { showVolumes } from "./volumes.js";
 
 const DEADLINE_MS = 8000;
 const SHORTEST_PAUSE_MS = 1000;
+const LONGEST_PAUSE_MS = 10_000;
 /** A large cluster or a slow link is asked less often. */
 const PAUSE_PER_MS_TAKEN = 4;
 
@@ -74,7 +75,7 @@ for (;;) {
   try {
     show(await fetchReport());
     lastContact = new Date();
-    pause = Math.max(pause, (performance.now() - started) * PAUSE_PER_MS_TAKEN);
+    pause = Math.min(Math.max(pause, (performance.now() - started) * PAUSE_PER_MS_TAKEN), LONGEST_PAUSE_MS);
   } catch (error) {
     showLoss(causeOf(error), lastContact);
   }

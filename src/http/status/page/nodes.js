@@ -15,6 +15,12 @@ problemsOnly.addEventListener("change", () => {
   listing.turnTo(0);
 });
 
+find("#totals a", HTMLElement).addEventListener("click", () => {
+  listing.search.value = "";
+  problemsOnly.checked = true;
+  problemsOnly.dispatchEvent(new Event("change"));
+});
+
 document.addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.ctrlKey || event.metaKey) return;
   if (event.target instanceof HTMLInputElement && event.target.type === "search") return;

@@ -10,7 +10,8 @@ const BRAKE_ALARM =
   "So many VMs are missing that no Node is deleted. Check the account's role and the config's datacenters.";
 
 const verdict = find("#verdict", HTMLElement);
-const totals = find("#totals", HTMLElement);
+const totals = find("#totals span", HTMLElement);
+const shortcut = find("#totals a", HTMLElement);
 const showAlarms = mirror(find("#alarms", HTMLElement), (/** @type {string} */ text) =>
   element("li", "problem bad", text),
 );
@@ -58,6 +59,7 @@ export function showSummary(report) {
   verdict.className = tone;
   setText(verdict, text);
   setText(totals, [counted(nodes.length, "Node"), ...parts].join(" · "));
+  shortcut.hidden = !nodes.some(hasProblem);
   showShares(shares);
   showReplica([{ role, hostName, version }]);
   showAlarms([listingProblem, isDeletionBraked ? BRAKE_ALARM : null].filter((alarm) => alarm !== null));
