@@ -23,6 +23,9 @@ use crate::node::state::NodeState;
 use crate::node::view::{Census, NodeView};
 use crate::vclib::Change;
 
+/// Why a watch does not run, before its first attempt has ended.
+pub const CONNECTING: &str = "connecting";
+
 pub struct NodeRegistry {
     state: Bindings,
     fleet: watch::Receiver<Arc<Fleet>>,
@@ -290,6 +293,19 @@ impl Handler<GetNodes> for NodeRegistry {
     }
 }
 
+#[derive(Message)]
+#[rtype(result = "Vec<NodeView>")]
+pub struct GetUninitialised;
+
+impl Handler<GetUninitialised> for NodeRegistry {
+    type Result = Vec<NodeView>;
+
+    fn handle(&mut self, _: GetUninitialised, _: &mut Context<Self>) -> Self::Result {
+        let names = self.state.names_where(|binding| !binding.node.is_initialised());
+        names.iter().filter_map(|name| self.state.view(name)).collect()
+    }
+}
+
 /// For each vCenter, whether its watch runs, or why not.
 #[derive(Message)]
 #[rtype(result = "BTreeMap<Arc<str>, Result<(), String>>")]
@@ -300,7 +316,7 @@ impl Handler<GetWatches> for NodeRegistry {
 
     fn handle(&mut self, _: GetWatches, _: &mut Context<Self>) -> Self::Result {
         let state =
-            |name: &Arc<str>| self.state.vcenters.get(name).cloned().unwrap_or(Err("connecting".into()));
+            |name: &Arc<str>| self.state.vcenters.get(name).cloned().unwrap_or(Err(CONNECTING.into()));
         MessageResult(self.fleet.borrow().sites.keys().map(|name| (name.clone(), state(name))).collect())
     }
 }

@@ -3,6 +3,7 @@
 pub mod addresses;
 #[cfg(test)]
 pub mod fixtures;
+pub mod health;
 pub mod identity;
 mod instance_type;
 pub mod labels;
@@ -10,6 +11,7 @@ pub mod lifecycle;
 pub mod matching;
 pub mod notice;
 pub mod object;
+pub mod obstacle;
 pub mod plan;
 pub mod state;
 mod static_addresses;

@@ -1,6 +1,7 @@
 //! The binary and the library, against a real API server and simulated vCenters.
 
 mod addresses;
+mod alerting;
 mod attach_bed;
 mod certificate_login;
 mod cluster_id;
@@ -21,6 +22,8 @@ mod service_accounts;
 mod session_manager_login;
 mod sessions;
 mod shutdown;
+mod status_page;
+mod status_report;
 mod support;
 mod volume_attach;
 mod volume_bed;
