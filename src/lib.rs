@@ -7,6 +7,7 @@
 
 mod actors;
 mod backoff;
+mod check;
 mod cli;
 mod config;
 mod controllers;

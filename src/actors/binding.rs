@@ -30,6 +30,11 @@ pub struct Binding {
     pub wants_proof: bool,
 }
 
+/// What a controller that has just started would search for.
+pub fn first_target(node: &NodeState) -> Target {
+    Binding::new(node.clone()).target()
+}
+
 impl Binding {
     pub fn new(node: NodeState) -> Self {
         Self {

@@ -156,7 +156,7 @@ fn read_access(
     }))
 }
 
-fn read_trust(vcenter: &VCenter) -> Result<Trust, String> {
+pub fn read_trust(vcenter: &VCenter) -> Result<Trust, String> {
     let mut roots: Option<Vec<u8>> = None;
     for path in vcenter.ca_files.iter().filter(|_| !vcenter.insecure) {
         let pem =

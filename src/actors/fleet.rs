@@ -11,6 +11,7 @@ use super::cluster_id::ClusterIdActor;
 use super::credentials::{CredentialActor, Reconfigure, Subscribe};
 use super::discovery::DiscoveryCoordinator;
 use super::disk_queue::DiskQueueActor;
+use super::login_turns::LoginTurns;
 use super::mailbox::{Mailbox, Stopped};
 use super::registry::NodeRegistry;
 use super::session::Session;
@@ -48,6 +49,8 @@ pub struct Settings {
     pub cluster_id_config_map: String,
     /// Write nothing to the cluster, not even that ConfigMap.
     pub is_read_only: bool,
+    /// For a command that looks once and ends: the Nodes are not followed, and no login is tried again.
+    pub is_one_off: bool,
     /// Have the watch cover the VMs' disks too.
     pub watches_disks: bool,
     pub progress: Option<Progress>,
@@ -60,6 +63,7 @@ impl Default for Settings {
             request_deadline: Duration::from_secs(30),
             cluster_id_config_map: "ingress-uid".into(),
             is_read_only: false,
+            is_one_off: false,
             watches_disks: true,
             progress: None,
         }
@@ -118,6 +122,10 @@ impl Actors {
         Ok(actors)
     }
 
+    pub fn request_deadline(&self) -> Duration {
+        self.settings.request_deadline
+    }
+
     pub fn fleet(&self) -> Arc<Fleet> {
         self.fleet.borrow().clone()
     }
@@ -126,11 +134,11 @@ impl Actors {
     pub async fn configure(&self, config: Arc<Config>) -> Result<(), Stopped> {
         let mut retired = self.fleet().sites.clone();
         self.credentials.ask(Reconfigure(config.clone())).await?;
-        let mut sites = BTreeMap::new();
+        let (mut sites, mut turns) = (BTreeMap::new(), LoginTurns::default());
         for name in config.vcenters.iter().map(|vcenter| &vcenter.name) {
             let site = match retired.remove(name) {
                 Some(site) => site,
-                None => self.start_site(name).await?,
+                None => self.start_site(name, &mut turns).await?,
             };
             sites.insert(name.clone(), site);
         }
@@ -139,12 +147,13 @@ impl Actors {
         Ok(())
     }
 
-    async fn start_site(&self, name: &Arc<str>) -> Result<Site, Stopped> {
-        let access = self.credentials.ask(Subscribe(name.clone())).await?;
+    async fn start_site(&self, name: &Arc<str>, turns: &mut LoginTurns) -> Result<Site, Stopped> {
+        let source = self.credentials.ask(Subscribe(name.clone())).await?;
+        let access = if self.settings.is_one_off { turns.in_turn(source.clone()) } else { source.clone() };
         let volume_map = self.settings.watches_disks.then(|| self.volume_map.clone());
-        let (audience, deadline) =
-            (Audience { registry: self.registry.clone(), volume_map }, self.settings.request_deadline);
-        let session = Session::start(name.clone(), access, audience, deadline, &self.metrics).await?;
+        let audience = Audience { registry: self.registry.clone(), volume_map };
+        let session = Session::start(name.clone(), access, audience, &self.settings, &self.metrics).await?;
+        turns.join(source, session.clone());
         Ok(Site::start(session, self.settings.progress.clone(), &self.metrics))
     }
 

@@ -16,6 +16,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::rest_login::RestLogin;
 use super::credentials::{Access, CurrentAccess};
+use super::fleet::Settings;
 use super::login_gate::{LoginGate, REFUSAL_PAUSE, refusal};
 use super::mailbox::{Mailbox, Stopped, metered};
 use super::vm_watch::{Audience, VmWatch};
@@ -49,13 +50,14 @@ impl Session {
         name: Arc<str>,
         access: watch::Receiver<CurrentAccess>,
         audience: Audience,
-        deadline: Duration,
+        settings: &Settings,
         metrics: &Arc<Metrics>,
     ) -> Result<Self, Stopped> {
         let actor = VcSessionActor {
             name: name.clone(),
             metrics: metrics.clone(),
-            deadline,
+            deadline: settings.request_deadline,
+            gives_up: settings.is_one_off,
             access,
             status: watch::Sender::new(None),
             in_use: None,
@@ -120,6 +122,8 @@ pub struct VcSessionActor {
     name: Arc<str>,
     metrics: Arc<Metrics>,
     deadline: Duration,
+    /// The first failed login is the last.
+    gives_up: bool,
     access: watch::Receiver<CurrentAccess>,
     status: watch::Sender<Status>,
     /// What the current login was made with, and when.
@@ -152,6 +156,9 @@ impl VcSessionActor {
             Attempt::Idle => {}
         }
         self.attempt = Attempt::Idle;
+        if self.gives_up && matches!(*self.status.borrow(), Some(Err(_))) {
+            return;
+        }
         let access = match self.access.borrow().clone() {
             Some(Ok(access)) if self.in_use.as_ref().is_none_or(|(used, _)| *used != access) => access,
             Some(Err(problem)) => return self.report(Error::Credentials(problem)),

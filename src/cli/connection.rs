@@ -1,12 +1,13 @@
 //! How a command that is run by hand reaches the cluster and its vCenters.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::anyhow;
 use clap::Args;
 
 use super::signals::StopSignals;
-use super::values::object_name;
+use super::values::{object_name, positive_duration};
 use crate::actors::Settings;
 use crate::config::Config;
 use crate::provider::{ClusterOptions, Provider};
@@ -23,13 +24,19 @@ pub struct ConnectionFlags {
     kubeconfig: Option<String>,
     /// The ConfigMap in kube-system that holds the cluster's id
     #[arg(long, value_name = "NAME", default_value = "ingress-uid", value_parser = object_name, global = true)]
-    cluster_id_configmap: String,
+    pub cluster_id_configmap: String,
+    /// How long vCenter may take over one request
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = positive_duration, global = true)]
+    vcenter_timeout: Duration,
 }
 
 impl ConnectionFlags {
+    pub fn config_path(&self) -> anyhow::Result<&Path> {
+        self.cloud_config.as_deref().ok_or_else(|| anyhow!("--cloud-config is required"))
+    }
+
     pub fn config(&self) -> anyhow::Result<Config> {
-        let config =
-            Config::load(self.cloud_config.as_ref().ok_or_else(|| anyhow!("--cloud-config is required"))?)?;
+        let config = Config::load(self.config_path()?)?;
         config.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
         Ok(config)
     }
@@ -43,21 +50,51 @@ impl ConnectionFlags {
         ClusterOptions { kubeconfig: given.or(listed).or_else(usual), master: None }
     }
 
-    /// Runs `work`, and logs out afterwards, also on Ctrl-C.
+    /// Runs `work` once the Nodes are listed.
     pub async fn run<T>(
         &self,
         settings: Settings,
         work: impl AsyncFnOnce(&Provider) -> anyhow::Result<T>,
     ) -> anyhow::Result<T> {
         let (config, kube) = (self.config()?, self.cluster().connect().await?);
-        let settings = Settings { cluster_id_config_map: self.cluster_id_configmap.clone(), ..settings };
+        let work = async |provider: &Provider| {
+            provider.await_nodes().await?;
+            work(provider).await
+        };
+        let interrupted = "interrupted; what vCenter has begun goes on, and the same command picks it up";
+        self.with_provider(config, Some(kube), settings, work).await?.ok_or_else(|| anyhow!(interrupted))?
+    }
+
+    /// Runs `work` on a provider that follows nothing, writes nothing, and tries each login once.
+    pub async fn look<T>(
+        &self,
+        config: Config,
+        kube: Option<kube::Client>,
+        work: impl AsyncFnOnce(&Provider) -> T,
+    ) -> anyhow::Result<T> {
+        let settings =
+            Settings { is_one_off: true, is_read_only: true, watches_disks: false, ..Settings::default() };
+        self.with_provider(config, kube, settings, work).await?.ok_or_else(|| anyhow!("interrupted"))
+    }
+
+    /// Logs out afterwards, also on Ctrl-C, which gives `None`.
+    async fn with_provider<T>(
+        &self,
+        config: Config,
+        kube: Option<kube::Client>,
+        settings: Settings,
+        work: impl AsyncFnOnce(&Provider) -> T,
+    ) -> anyhow::Result<Option<T>> {
+        let (cluster_id_config_map, request_deadline) =
+            (self.cluster_id_configmap.clone(), self.vcenter_timeout);
+        let settings = Settings { cluster_id_config_map, request_deadline, ..settings };
         let mut signals = StopSignals::listen()?;
-        let provider = Provider::start(config, Some(kube.into()), settings).await?;
+        let provider = Provider::start(config, kube.map(Into::into), settings).await?;
         let result = tokio::select! {
-            result = async { provider.await_nodes().await?; work(&provider).await } => result,
-            () = signals.next() => Err(anyhow!("interrupted; what vCenter has begun goes on, and the same command picks it up")),
+            result = work(&provider) => Some(result),
+            () = signals.next() => None,
         };
         provider.close().await;
-        result
+        Ok(result)
     }
 }

@@ -84,6 +84,7 @@ async fn start(
         request_deadline: flags.vcenter_timeout,
         cluster_id_config_map: flags.cluster_id_configmap.clone(),
         is_read_only: flags.dry_run,
+        is_one_off: false,
         watches_disks: socket.is_some(),
         progress: None,
     };

@@ -5,11 +5,14 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use super::check::CheckFlags;
+use super::completions::CompletionsFlags;
 use super::csi::CsiFlags;
 use super::csi_node::CsiNodeFlags;
 use super::election::ElectionFlags;
 use super::features::FeatureFlags;
 use super::https::HttpsFlags;
+use super::nodes::NodesFlags;
 use super::values::{object_name, positive_duration};
 use super::volume::VolumeFlags;
 
@@ -32,12 +35,18 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
+    /// Check the config, vCenter, RBAC, Nodes and volumes, and change nothing
+    Check(CheckFlags),
+    /// List each Node with its VM, or explain one Node's match and addresses
+    Nodes(NodesFlags),
     /// Print this machine's host name, UUID, providerID and VMware addresses
     Whoami(WhoamiFlags),
     /// Create, delete, attach, detach, protect and list volumes by hand
     Volume(VolumeFlags),
     /// Format and mount the volumes that are attached to this machine, for its kubelet
     CsiNode(CsiNodeFlags),
+    /// Print a script that completes commands and flags in a shell
+    Completions(CompletionsFlags),
 }
 
 #[derive(Debug, Args)]

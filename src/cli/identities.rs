@@ -7,8 +7,8 @@ use crate::controllers::service_account;
 use crate::provider::{ClusterOptions, api_client};
 
 /// These are cloud-provider-vsphere's accounts, which existing RBAC names.
-const NODE_WRITER: &str = "node-controller";
-const SECRET_READER: &str = "vsphere-cloud-controller-manager";
+pub const NODE_WRITER: &str = "node-controller";
+pub const SECRET_READER: &str = "vsphere-cloud-controller-manager";
 
 pub struct Identities {
     pub readers: Clients,

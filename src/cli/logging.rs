@@ -1,18 +1,19 @@
 //! Sets up the log on standard error.
 
-use std::io::{IsTerminal, stderr};
+use std::io::stderr;
 
+use anstream::{AutoStream, ColorChoice};
 use tracing::Level;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 use super::flags::{Format, LoggingFlags};
+use super::output::remark;
 
-/// A command that is run by hand keeps quiet about its routine.
-pub fn init(flags: &LoggingFlags, is_run_by_hand: bool) {
+pub fn init(flags: &LoggingFlags, usual_level: Level) {
     let level = match flags.verbosity {
-        0 if is_run_by_hand => Level::WARN,
-        0..4 => Level::INFO,
+        0 => usual_level,
+        1..4 => Level::INFO,
         4..6 => Level::DEBUG,
         6.. => Level::TRACE,
     };
@@ -20,7 +21,7 @@ pub fn init(flags: &LoggingFlags, is_run_by_hand: bool) {
     let filter = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level).with_default(LevelFilter::OFF);
     let lines = tracing_subscriber::fmt::layer().with_writer(stderr).with_target(false);
     let lines = match flags.logging_format {
-        Format::Text => lines.with_ansi(stderr().is_terminal()).boxed(),
+        Format::Text => lines.with_ansi(AutoStream::choice(&stderr()) != ColorChoice::Never).boxed(),
         Format::Json => lines.json().flatten_event(true).boxed(),
     };
     tracing_subscriber::registry().with(lines.with_filter(filter)).init();
@@ -28,7 +29,7 @@ pub fn init(flags: &LoggingFlags, is_run_by_hand: bool) {
 
 pub fn fatal(flags: &LoggingFlags, error: &anyhow::Error) {
     match flags.logging_format {
-        Format::Text => eprintln!("error: {error:#}"),
+        Format::Text => remark(&format!("error: {error:#}")),
         Format::Json => tracing::error!("{error:#}"),
     }
 }

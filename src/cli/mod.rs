@@ -1,11 +1,14 @@
 //! Flags, commands and output.
 
+mod check;
+mod completions;
 mod config_file;
 mod connection;
 mod controller;
 mod csi;
 mod csi_node;
 mod election;
+mod examples;
 mod features;
 mod flags;
 mod go_syntax;
@@ -13,6 +16,7 @@ mod https;
 mod identities;
 mod ignored;
 mod logging;
+mod nodes;
 mod output;
 mod signals;
 #[cfg(test)]
@@ -25,39 +29,55 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches};
+use tracing::Level;
 
-use flags::{Cli, Command};
+use flags::{Cli, Command, ControllerFlags};
 
 /// Runs the `vsphere-provider` command with this process's arguments.
 pub fn main() -> ExitCode {
     let (cli, ignored) = parse(std::env::args_os()).unwrap_or_else(|error| error.exit());
     exit_on_panic();
-    let is_run_by_hand = !matches!(cli.command, None | Some(Command::CsiNode(_)));
-    logging::init(&cli.logging, is_run_by_hand);
+    logging::init(&cli.logging, usual_log_level(cli.command.as_ref()));
     ignored.iter().for_each(ignored::Flag::log);
-    let result = match cli.command {
-        Some(Command::Whoami(flags)) => whoami::run(&flags),
-        Some(Command::Volume(flags)) => block_on(volume::run(flags)),
-        Some(Command::CsiNode(flags)) => block_on(csi_node::run(flags)),
-        None => block_on(controller::run(cli.controller)),
-    };
-    match result {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            logging::fatal(&cli.logging, &error);
-            ExitCode::FAILURE
-        }
+    run(cli.command, cli.controller).unwrap_or_else(|error| {
+        logging::fatal(&cli.logging, &error);
+        ExitCode::FAILURE
+    })
+}
+
+fn run(command: Option<Command>, controller: ControllerFlags) -> anyhow::Result<ExitCode> {
+    match command {
+        Some(Command::Check(flags)) => return block_on(check::run(flags)),
+        Some(Command::Nodes(flags)) => block_on(nodes::run(flags))?,
+        Some(Command::Whoami(flags)) => whoami::run(&flags)?,
+        Some(Command::Volume(flags)) => block_on(volume::run(flags))?,
+        Some(Command::CsiNode(flags)) => block_on(csi_node::run(flags))?,
+        Some(Command::Completions(flags)) => completions::run(&flags)?,
+        None => block_on(controller::run(controller))?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A command that is run by hand keeps quiet about its routine, and about problems that it prints anyway.
+fn usual_log_level(command: Option<&Command>) -> Level {
+    match command {
+        None | Some(Command::CsiNode(_)) => Level::INFO,
+        Some(Command::Check(_) | Command::Nodes(_)) => Level::ERROR,
+        Some(Command::Whoami(_) | Command::Volume(_) | Command::Completions(_)) => Level::WARN,
     }
 }
 
 fn parse(arguments: impl IntoIterator<Item = OsString>) -> Result<(Cli, Vec<ignored::Flag>), clap::Error> {
-    let command = Cli::command().args(ignored::arguments()).mut_args(go_syntax::let_switch_take_value);
+    let with_go_switches = |command: clap::Command| command.mut_args(go_syntax::let_switch_take_value);
+    let command =
+        with_go_switches(Cli::command().args(ignored::arguments())).mut_subcommands(with_go_switches);
+    let command = examples::add(command);
     let arguments = go_syntax::normalise(&command, arguments);
     let matches = command.try_get_matches_from(arguments)?;
     Ok((Cli::from_arg_matches(&matches)?, ignored::given(&matches)))
 }
 
-fn block_on(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+fn block_on<T>(command: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(command);
     // Dropping it would wait for a name look-up or a file read that hangs.

@@ -1,23 +1,72 @@
 //! Prints what commands have to say.
 
 use std::io::{self, Write};
+use std::time::Duration;
 
+use anstyle::{AnsiColor, Style};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
 use super::flags::Format;
 
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+pub const FAINT: Style = Style::new().dimmed();
+pub const HEADING: Style = Style::new().bold();
+
 /// Prints `value` as JSON, or else the text that is made of it.
 pub fn print<T: Serialize>(format: Format, value: &T, text: impl FnOnce(&T) -> String) -> anyhow::Result<()> {
-    let text = if format == Format::Json { serde_json::to_string_pretty(value)? } else { text(value) };
-    match writeln!(io::stdout(), "{text}") {
+    write_line(&if format == Format::Json { json(value)? } else { text(value) })
+}
+
+/// Drops what [`paint`] added, unless standard output is a terminal and `NO_COLOR` is unset.
+pub fn write_line(text: &str) -> anyhow::Result<()> {
+    match writeln!(anstream::stdout(), "{text}") {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
     }
 }
 
+/// Writes to standard error. If that is closed, there is nobody left to tell.
+pub fn remark(text: &str) {
+    text.lines().for_each(|line| _ = writeln!(io::stderr(), "{}", printable(line)));
+}
+
+pub fn paint(style: Style, text: &str) -> String {
+    format!("{style}{text}{style:#}")
+}
+
+/// Draws nothing unless standard error is a terminal, and clears itself when dropped.
+pub fn spinner(doing: &'static str) -> anyhow::Result<ProgressBar> {
+    let style = ProgressStyle::with_template("{spinner} {prefix} {msg} {elapsed}")?;
+    let spinner =
+        ProgressBar::new_spinner().with_style(style).with_prefix(doing).with_finish(ProgressFinish::AndClear);
+    spinner.enable_steady_tick(Duration::from_millis(100));
+    Ok(spinner)
+}
+
 /// Names come from vCenter, and must not be able to steer the terminal.
 pub fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { char::REPLACEMENT_CHARACTER } else { c }).collect()
+    text.chars().map(|c| if steers(c) { char::REPLACEMENT_CHARACTER } else { c }).collect()
+}
+
+/// A control character, or one that reverses the text after it.
+fn steers(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// serde escapes only the controls below the space, and a terminal obeys others too.
+fn json(value: &impl Serialize) -> serde_json::Result<String> {
+    let mut escaped = String::new();
+    for character in serde_json::to_string_pretty(value)?.chars() {
+        if character != '\n' && steers(character) {
+            escaped += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            escaped.push(character);
+        }
+    }
+    Ok(escaped)
 }
 
 /// In kubectl's manner.

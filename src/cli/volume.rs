@@ -1,16 +1,14 @@
 //! The `volume` commands.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use clap::{Args, Subcommand};
-use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 use tokio::sync::watch;
 
 use super::connection::ConnectionFlags;
 use super::flags::Format;
-use super::output::{print, printable, size, table};
+use super::output::{print, printable, size, spinner, table};
 use crate::actors::Settings;
 use crate::provider::{Instance, Provider, VolumeListing, VolumeRequest};
 
@@ -88,11 +86,7 @@ impl Target {
 }
 
 pub async fn run(VolumeFlags { action, output, connection }: VolumeFlags) -> anyhow::Result<()> {
-    // It draws nothing unless standard error is a terminal.
-    let spinner = ProgressBar::new_spinner()
-        .with_style(ProgressStyle::with_template("{spinner} {prefix} {msg} {elapsed}")?);
-    let spinner = spinner.with_prefix(action.doing()).with_finish(indicatif::ProgressFinish::AndClear);
-    spinner.enable_steady_tick(Duration::from_millis(100));
+    let spinner = spinner(action.doing())?;
     let (progress, mut percent) = watch::channel(None);
     let progress = (!spinner.is_hidden()).then_some(progress);
     let settings = Settings { is_read_only: matches!(action, Action::List), progress, ..Settings::default() };

@@ -11,7 +11,7 @@ mod reconcile;
 pub mod service_account;
 mod writer;
 
-pub use api::RateLimit;
+pub use api::{ApiError, RateLimit, with_deadline};
 pub use election::Election;
 pub use events::Recorder;
 pub use lease::LeaseOptions;

@@ -1,7 +1,7 @@
 //! The ways in which a volume can be used.
 
 use super::proto::VolumeCapability;
-use super::proto::volume_capability::{AccessType, Mode};
+use super::proto::volume_capability::{AccessMode, AccessType, Mode, Mount};
 use super::status::missing;
 use crate::error::Error;
 
@@ -29,6 +29,16 @@ pub fn check(capability: &VolumeCapability) -> Result<(), Error> {
         }
         Some(_) => Ok(()),
     }
+}
+
+/// Checks the capability that Kubernetes makes of a PersistentVolume's access modes and filesystem.
+pub fn check_persistent_volume(access_modes: &[String], fs_type: &str) -> Result<(), Error> {
+    let is_shared = access_modes.iter().any(|mode| mode.ends_with("Many"));
+    let mode = if is_shared { Mode::MultiNodeMultiWriter } else { Mode::SingleNodeWriter };
+    check(&VolumeCapability {
+        access_mode: Some(AccessMode { mode: mode.into() }),
+        access_type: Some(AccessType::Mount(Mount { fs_type: fs_type.into(), ..Mount::default() })),
+    })
 }
 
 pub fn check_all(capabilities: &[VolumeCapability]) -> Result<(), Error> {

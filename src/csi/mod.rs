@@ -14,6 +14,7 @@ mod proto {
 
 use std::sync::Arc;
 
+pub use capability::check_persistent_volume;
 pub use node::{DiskDirectory, OwnNode};
 pub use socket::Socket;
 

@@ -98,7 +98,7 @@ pub fn verdict(view: &NodeView, policy: &LifecyclePolicy, brake: Brake, now: Ins
     }
 }
 
-fn brake_notice() -> Notice {
+pub fn brake_notice() -> Notice {
     let message = format!(
         "The VMs of more than {MOST_ABSENT_WITHOUT_BRAKE} Nodes, and of more than a quarter of all, are missing at \
          once, so no Node is deleted. Check the account's role and the config's datacenters. If they are really gone, \

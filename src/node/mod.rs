@@ -1,6 +1,7 @@
 //! The decisions about Nodes, as plain functions from facts to values. No I/O.
 
 pub mod addresses;
+pub mod diagnosis;
 #[cfg(test)]
 pub mod fixtures;
 pub mod identity;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::matching::Lookup;
+use super::matching::{Lookup, Vm};
 use super::state::NodeState;
 use super::zones::{Zone, ZoneError};
 
@@ -15,6 +15,15 @@ pub struct NodeView {
     pub absence: Option<Absence>,
     /// `None` when zones are off, and until the tags at the VM's present place have been read.
     pub zone: Option<Result<Zone, ZoneError>>,
+}
+
+impl NodeView {
+    pub fn found(&self) -> Option<&Vm> {
+        match &self.lookup {
+            Some(Lookup::Found(vm)) => Some(vm),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

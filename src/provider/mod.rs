@@ -2,7 +2,9 @@
 
 mod cluster;
 mod cluster_id;
+mod inspection;
 mod instances;
+mod listing;
 mod machine;
 mod node_feed;
 mod runtime;
@@ -15,10 +17,12 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 pub(crate) use cluster::{ClusterOptions, DEADLINE as API_DEADLINE, client as api_client};
+pub(crate) use inspection::list_nodes;
 pub use instances::Instance;
+pub(crate) use listing::list;
 pub use machine::Machine;
 pub use volumes::{Attachment, Volume, VolumeListing, VolumeRequest};
-pub(crate) use volumes::{DISK_UUID_KEY, MIGRATION_DRIVER, Takeover};
+pub(crate) use volumes::{DISK_UUID_KEY, MIGRATION_DRIVER, Takeover, Whereabouts};
 pub use zones::Host;
 
 use crate::actors::{Actors, Clients, Settings};
@@ -80,12 +84,12 @@ impl Provider {
         clients: Option<Clients>,
         settings: Settings,
     ) -> Result<Self, Error> {
-        let metrics = Metrics::new();
+        let (metrics, follows_nodes) = (Metrics::new(), !settings.is_one_off);
         let starting = Actors::start(Arc::new(config), clients.clone(), settings, metrics.clone());
         let (runtime, actors) = runtime::ActorThread::spawn(starting).await?;
         let (report, listing) = watch::channel(Err("the Nodes have not been listed yet".to_owned()));
         let kube = clients.map(|clients| clients.own);
-        if let Some(kube) = kube.clone() {
+        if let Some(kube) = kube.clone().filter(|_| follows_nodes) {
             runtime.run(node_feed::run(kube, actors.registry.clone(), report));
         }
         Ok(Self { actors, metrics, listing, kube, runtime: Arc::new(runtime) })

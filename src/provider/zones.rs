@@ -96,7 +96,7 @@ impl Provider {
         self.config().zones.clone().ok_or_else(off)
     }
 
-    pub(super) fn site(&self, vcenter: &str) -> Result<Site, Error> {
+    pub(crate) fn site(&self, vcenter: &str) -> Result<Site, Error> {
         let site = self.actors.fleet().sites.get(vcenter).cloned();
         site.ok_or_else(|| Error::Unknown(format!("vCenter {vcenter} is no longer in the config")))
     }

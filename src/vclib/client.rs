@@ -29,7 +29,8 @@ pub struct Service {
 }
 
 impl Service {
-    async fn retrieve(transport: &Transport) -> Result<Self> {
+    /// Needs no login.
+    pub async fn retrieve(transport: &Transport) -> Result<Self> {
         const METHOD: &str = "RetrieveServiceContent";
         let api_version = version::negotiate(transport).await?;
         let this = MoRef::new("ServiceInstance", "ServiceInstance");

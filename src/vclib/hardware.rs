@@ -7,12 +7,13 @@ use super::xml::Element;
 use super::{Client, DiskUuid, Error, Fault, FaultKind, MoRef, Result};
 
 pub(super) const DEVICES: &str = "config.hardware.device";
-const ENABLE_UUID: &str = r#"config.extraConfig["disk.EnableUUID"]"#;
+pub(super) const UUID_FLAG: &str = "config.flags.diskUuidEnabled";
+pub(super) const ENABLE_UUID: &str = r#"config.extraConfig["disk.EnableUUID"]"#;
 const PATHS: &[&str] = &[
     DEVICES,
     "config.changeVersion",
     "config.annotation",
-    "config.flags.diskUuidEnabled",
+    UUID_FLAG,
     ENABLE_UUID,
     "runtime.connectionState",
     "runtime.powerState",
@@ -94,21 +95,25 @@ impl Hardware {
         let unreadable =
             || Error::Inventory(format!("the devices of VM {} cannot be read; it is {state}", vm.reference));
         let devices = devices.ok_or_else(unreadable)?;
-        let option = vm.get(ENABLE_UUID).and_then(|option| option.text_of("value"));
         Ok(Self {
             disks: disks(devices),
             controllers: devices.children.iter().filter_map(scsi_controller).collect(),
             taken: devices.children.iter().filter_map(slot).collect(),
             change_version: vm.text("config.changeVersion").map(str::to_owned),
             annotation: vm.text("config.annotation").unwrap_or_default().to_owned(),
-            shows_disk_uuids: vm.get("config.flags.diskUuidEnabled").is_some_and(Element::is_true)
-                || option.is_some_and(|value| value.eq_ignore_ascii_case("true") || value == "1"),
+            shows_disk_uuids: shows_disk_uuids(vm),
             is_powered_off: vm.text("runtime.powerState") == Some("poweredOff"),
             snapshot: vm
                 .get("snapshot")
                 .and_then(|info| snapshot_name(info, "rootSnapshotList", info.text_of("currentSnapshot")?)),
         })
     }
+}
+
+pub(super) fn shows_disk_uuids(vm: &Object) -> bool {
+    let option = vm.get(ENABLE_UUID).and_then(|option| option.text_of("value"));
+    vm.get(UUID_FLAG).is_some_and(Element::is_true)
+        || option.is_some_and(|value| value.eq_ignore_ascii_case("true") || value == "1")
 }
 
 pub(super) fn disks(devices: &Element) -> Vec<Disk> {

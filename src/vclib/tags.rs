@@ -64,6 +64,16 @@ impl RestClient {
         self.get("GetTag", "tag", id).await
     }
 
+    /// Those that the account may read.
+    pub async fn category_ids(&self) -> Result<Vec<String>> {
+        let path = match self.dialect {
+            Dialect::Api => "/api/cis/tagging/category",
+            Dialect::Rest => "/rest/com/vmware/cis/tagging/category",
+        };
+        let ids: Option<_> = self.send("ListCategories", self.request(Method::GET, path)).await?;
+        Ok(ids.unwrap_or_default())
+    }
+
     pub async fn category_name(&self, id: &str) -> Result<String> {
         self.get("GetCategory", "category", id).await.map(|Category { name }| name)
     }

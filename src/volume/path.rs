@@ -44,7 +44,7 @@ impl DiskPath {
         if handle.len() > MAX_BYTES {
             return Err(Error::Invalid(format!("a volume's path may have at most {MAX_BYTES} bytes")));
         }
-        if handle.starts_with("file:") || BiosUuid::parse(handle).is_some() {
+        if Self::is_vmwares_handle(handle) {
             return Err(Error::Invalid(format!(
                 "volume {handle:?} belongs to VMware's own CSI driver and is not served here; only VMDK paths are"
             )));
@@ -68,6 +68,11 @@ impl DiskPath {
         let file = parts.join("/").trim_start().to_owned();
         let file = if file.ends_with(EXTENSION) { file } else { file + EXTENSION };
         Ok(Self { datastore: DatastoreName::parse(datastore).ok_or_else(malformed)?, file })
+    }
+
+    /// VMware's CSI driver names a First Class Disk by its id, and a share by `file:` and an id.
+    pub fn is_vmwares_handle(handle: &str) -> bool {
+        handle.starts_with("file:") || BiosUuid::parse(handle).is_some()
     }
 
     pub fn file_name(&self) -> &str {

@@ -2,7 +2,9 @@
 
 mod addresses;
 mod attach_bed;
+mod by_hand;
 mod certificate_login;
+mod check;
 mod cluster_id;
 mod command_line;
 mod connection;
@@ -15,6 +17,7 @@ mod https;
 mod instances;
 mod load;
 mod node_plugin;
+mod nodes_command;
 mod reload;
 mod rotation;
 mod service_accounts;

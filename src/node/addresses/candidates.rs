@@ -8,7 +8,7 @@ use crate::vclib::{Guest, GuestNic};
 #[derive(Clone, Copy)]
 pub(super) struct Candidate<'a> {
     pub ip: IpAddr,
-    network: Option<&'a str>,
+    pub network: Option<&'a str>,
 }
 
 impl Candidate<'_> {
@@ -28,7 +28,7 @@ pub(super) fn on_virtual_nics<'a>(guest: &'a Guest, preferred: &[IpAddr]) -> Vec
 }
 
 pub(super) fn on_nic(nic: &GuestNic) -> impl Iterator<Item = Candidate<'_>> {
-    let ips = nic.addresses.iter().filter_map(|text| parse_ip(text)).filter(is_usable);
+    let ips = nic.addresses.iter().filter_map(|text| parse_ip(text)).filter(|ip| flaw(*ip).is_none());
     ips.map(|ip| Candidate { ip, network: nic.network.as_deref() })
 }
 
@@ -52,10 +52,17 @@ pub(super) fn same_network(one: &str, other: &str) -> bool {
     one.to_lowercase() == other.to_lowercase()
 }
 
-fn is_usable(ip: &IpAddr) -> bool {
+/// What makes an address useless to any Node.
+pub(super) fn flaw(ip: IpAddr) -> Option<&'static str> {
     let is_link_local = match ip {
         IpAddr::V4(ip) => ip.is_link_local(),
         IpAddr::V6(ip) => ip.is_unicast_link_local(),
     };
-    !(is_link_local || ip.is_unspecified() || ip.is_loopback() || ip.is_multicast())
+    let flaws = [
+        (is_link_local, "link-local"),
+        (ip.is_unspecified(), "unspecified"),
+        (ip.is_loopback(), "loopback"),
+        (ip.is_multicast(), "multicast"),
+    ];
+    flaws.into_iter().find_map(|(applies, flaw)| applies.then_some(flaw))
 }

@@ -1,11 +1,12 @@
 //! Which of the addresses that a guest reports become its Node's.
 //!
 //! [`candidates`] lists the usable ones, [`sides`] picks an internal and an external one per IP
-//! family, and [`kubelet`] lets the kubelet's own node IPs take their place.
+//! family, and [`kubelet`] lets the kubelet's own node IPs take their place. [`reasons`] puts it into words.
 
 mod candidates;
 mod error;
 mod kubelet;
+mod reasons;
 mod sides;
 #[cfg(test)]
 mod tests;
@@ -16,6 +17,7 @@ use serde::Serialize;
 
 use self::candidates::Candidate;
 pub(crate) use self::error::AddressError;
+pub(crate) use self::reasons::{Fate, explain};
 use self::sides::Sides;
 use super::static_addresses::static_addresses;
 use crate::config::{AddressRules, IpFamily};
@@ -76,7 +78,7 @@ pub(crate) fn select(
     provided_node_ip: Option<&str>,
 ) -> Result<Selection, AddressError> {
     let node_ips = kubelet::parse(provided_node_ip.unwrap_or_default())?;
-    let families = if families.is_empty() { &[IpFamily::V4] } else { families };
+    let families = or_default(families);
     let mut warnings = Vec::new();
     let preferred = static_addresses(guest).unwrap_or_else(|cause| {
         warnings
@@ -104,6 +106,10 @@ pub(crate) fn select(
         addresses = kubelet::apply(&node_ips, addresses, guest, &sides)?;
     }
     Ok(Selection { addresses, warnings })
+}
+
+fn or_default(families: &[IpFamily]) -> &[IpFamily] {
+    if families.is_empty() { &[IpFamily::V4] } else { families }
 }
 
 fn require_candidates(

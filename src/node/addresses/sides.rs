@@ -8,10 +8,10 @@ use super::{Address, AddressKind};
 use crate::config::{AddressRules, IpFamily, SideRules};
 
 /// Internal, then external.
-pub(super) struct Sides<'a>([Side<'a>; 2]);
+pub(super) struct Sides<'a>(pub [Side<'a>; 2]);
 
-struct Side<'a> {
-    kind: AddressKind,
+pub(super) struct Side<'a> {
+    pub kind: AddressKind,
     subnets: &'a [IpNet],
     excluded: &'a [IpNet],
     network: Option<&'a str>,
@@ -21,7 +21,14 @@ struct Side<'a> {
 pub(super) struct Choice {
     pub addresses: Vec<Address>,
     /// No subnet or network name matched on either side.
-    is_default: bool,
+    pub is_default: bool,
+}
+
+/// The rule that an address matches.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Ground<'a> {
+    Subnet(&'a IpNet),
+    Network(&'a str),
 }
 
 impl<'a> Sides<'a> {
@@ -46,7 +53,7 @@ impl<'a> Sides<'a> {
     pub fn choose(&self, candidates: &[Candidate], family: IpFamily) -> Choice {
         let pools = self.0.each_ref().map(|side| (side, side.pool(candidates, family)));
         let matched: Vec<_> =
-            pools.iter().filter_map(|(side, pool)| Some(side.kind.at(side.best_match(pool)?.ip))).collect();
+            pools.iter().filter_map(|(side, pool)| Some(side.kind.at(side.best_match(pool)?.0.ip))).collect();
         if !matched.is_empty() {
             return Choice { addresses: matched, is_default: false };
         }
@@ -94,22 +101,31 @@ impl Side<'_> {
     }
 
     fn admits(&self, candidate: &Candidate) -> bool {
-        !self.excluded.iter().any(|subnet| subnet.contains(&candidate.ip))
+        self.exclusion(candidate).is_none()
     }
 
-    fn pool<'c>(&self, candidates: &[Candidate<'c>], family: IpFamily) -> Vec<Candidate<'c>> {
+    pub fn exclusion(&self, candidate: &Candidate) -> Option<&IpNet> {
+        self.excluded.iter().find(|subnet| subnet.contains(&candidate.ip))
+    }
+
+    pub fn pool<'c>(&self, candidates: &[Candidate<'c>], family: IpFamily) -> Vec<Candidate<'c>> {
         let of_family = candidates.iter().copied().filter(|candidate| family_of(candidate.ip) == family);
         of_family.filter(|candidate| self.admits(candidate)).collect()
     }
 
-    fn best_match<'c>(&self, pool: &[Candidate<'c>]) -> Option<Candidate<'c>> {
-        let first_in = |subnet: &IpNet| pool.iter().find(|candidate| subnet.contains(&candidate.ip));
-        let first_on = |network| pool.iter().find(|candidate| candidate.is_on(network));
-        self.subnets.iter().find_map(first_in).or_else(|| self.network.and_then(first_on)).copied()
+    pub fn best_match<'c>(&self, pool: &[Candidate<'c>]) -> Option<(Candidate<'c>, Ground<'_>)> {
+        let mut grounds = self.subnets.iter().map(Ground::Subnet).chain(self.network.map(Ground::Network));
+        grounds.find_map(|ground| {
+            let first = pool.iter().find(|candidate| match ground {
+                Ground::Subnet(subnet) => subnet.contains(&candidate.ip),
+                Ground::Network(network) => candidate.is_on(network),
+            });
+            Some((*first?, ground))
+        })
     }
 
     /// Leaves out the subnets that are there for another configured family.
-    fn describe_rules(&self, family: IpFamily, families: &[IpFamily]) -> Option<String> {
+    pub fn describe_rules(&self, family: IpFamily, families: &[IpFamily]) -> Option<String> {
         let is_relevant = |subnet: &&IpNet| {
             let its_family = family_of(subnet.addr());
             its_family == family || !families.contains(&its_family)

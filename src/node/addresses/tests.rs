@@ -266,3 +266,40 @@ fn an_error_fits_an_event_however_much_the_guest_reports() {
     let guest = guest_with((1..500).map(|host| bridge(&format!("2001:db8::{host}"))).collect::<Vec<_>>());
     assert!(select(&guest, &rules(&[]), &[], Some("192.0.2.1")).unwrap_err().to_string().len() < 1000);
 }
+
+fn reasons(guest: &Guest, lines: &[&str], node_ip: Option<&str>) -> Vec<String> {
+    explain(guest, &rules(lines), &[], node_ip).into_iter().map(|fate| fate.reason).collect()
+}
+
+#[test]
+fn without_rules_the_reason_is_the_order_and_static_addresses_change_that() {
+    assert_eq!(
+        reasons(&guest(), &[], None)[..2],
+        ["first among the IPv4 addresses", "192.0.2.10 comes before it"]
+    );
+    let guest = with_metadata("network: {ethernets: {a: {addresses: [192.0.2.21/24]}}}");
+    assert_eq!(reasons(&guest, &[], None)[0], "192.0.2.21 comes before it (static addresses go first)");
+}
+
+#[test]
+fn a_reason_names_the_better_subnet_or_the_rule_that_matched_nothing() {
+    let ranked = reasons(&guest(), &["internal-network-subnet-cidr = 198.51.100.0/24,192.0.2.0/24"], None);
+    assert_eq!(
+        ranked[0],
+        "internal: 198.51.100.7 is in 198.51.100.0/24, which is preferred; \
+         external: it has no rule, and the other side's matched"
+    );
+    let fallback = reasons(&guest(), &["internal-network-subnet-cidr = 203.0.113.0/24"], None);
+    assert!(
+        fallback[0].starts_with("internal: first among the IPv4 addresses, as none is in 203.0.113.0/24;")
+    );
+}
+
+#[test]
+fn a_node_ip_displaces_the_rest_and_one_that_fails_leaves_nothing_chosen() {
+    let expected = ["the kubelet's node IP 192.0.2.21 takes its place", "the kubelet's --node-ip names it"];
+    assert_eq!(reasons(&guest(), &[], Some("192.0.2.21"))[..2], expected);
+    let failed = explain(&guest(), &rules(&[]), &[], Some("192.0.2.99"));
+    assert!(failed.iter().all(|fate| fate.chosen_as.is_empty()));
+    assert!(failed[0].reason.ends_with("but the selection fails as a whole"));
+}

@@ -135,7 +135,7 @@ impl Provider {
     }
 
     /// The workspace's folder if the datastore is in its datacenter, and else that datacenter's root.
-    async fn carrier_folder(&self, store: &Store) -> Result<MoRef, Error> {
+    pub(crate) async fn carrier_folder(&self, store: &Store) -> Result<MoRef, Error> {
         let wanted = self.config().storage.folder.clone().filter(|_| self.is_in_workspace(store));
         let datacenter = store.datastore.datacenter.clone();
         let key = format!("folder {wanted:?} of {}", datacenter.reference);
@@ -157,7 +157,7 @@ impl Provider {
     }
 
     /// The workspace's resource pool if it is on the host's cluster, and else that cluster's root pool.
-    async fn carrier_pool(&self, store: &Store, host: &MoRef) -> Result<MoRef, Error> {
+    pub(crate) async fn carrier_pool(&self, store: &Store, host: &MoRef) -> Result<MoRef, Error> {
         let wanted = self.config().storage.resource_pool.clone().filter(|_| self.is_in_workspace(store));
         let (host, datacenter) = (host.clone(), store.datastore.datacenter.reference.clone());
         self.structure(store, format!("pool {wanted:?} of {host}"), move |client| {

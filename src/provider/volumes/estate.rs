@@ -37,7 +37,7 @@ impl Member {
     }
 
     /// Its labels count, since they are what Kubernetes schedules by.
-    fn site(&self) -> NodeSite {
+    pub fn site(&self) -> NodeSite {
         let NodeView { node, zone, .. } = &self.view;
         let labelled = ZONE.value_in(&node.labels).zip(REGION.value_in(&node.labels));
         let labelled = labelled.map(|(zone, region)| Zone { region: region.into(), zone: zone.into() });

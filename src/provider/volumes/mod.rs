@@ -4,6 +4,7 @@
 //! volume's lock until then.
 
 mod attach;
+mod audit;
 mod carrier;
 mod clone;
 mod create;
@@ -23,6 +24,7 @@ use tokio::sync::oneshot;
 
 pub use attach::Attachment;
 pub(crate) use attach::Takeover;
+pub(crate) use audit::Whereabouts;
 pub use create::{Volume, VolumeRequest};
 pub use list::VolumeListing;
 pub(crate) use records::{DISK_UUID_KEY, MIGRATION_DRIVER};

@@ -2,16 +2,16 @@
 //! decides something.
 
 use std::collections::HashMap;
-use std::fmt::Debug;
+use std::convert::identity;
 
 use k8s_openapi::api::core::v1::{Node, PersistentVolume, PersistentVolumeSpec};
 use k8s_openapi::api::storage::v1::VolumeAttachment;
-use kube::api::{ListParams, Patch, PatchParams};
-use kube::{Api, Resource, ResourceExt};
-use serde::de::DeserializeOwned;
+use kube::api::{Patch, PatchParams};
+use kube::{Api, ResourceExt};
 use serde_json::json;
 
-use crate::provider::{API_DEADLINE, Error, Provider};
+use crate::provider::listing::{answer, list};
+use crate::provider::{Error, Provider};
 use crate::vclib::DiskUuid;
 use crate::volume::identity::Identity;
 use crate::volume::path::DiskPath;
@@ -23,7 +23,6 @@ pub const DISK_UUID_KEY: &str = "diskUUID";
 /// On a PV: `<disk UUID> <path>`. This is a stored format.
 const MOVED_ANNOTATION: &str = "vsphere-provider/moved-to";
 const NODE_ID_ANNOTATION: &str = "csi.alpha.kubernetes.io/node-id";
-const PAGE_SIZE: u32 = 500;
 
 /// A PV or an inline volume whose handle is a VMDK path.
 #[derive(Clone)]
@@ -81,8 +80,10 @@ impl Provider {
     /// Empty without a cluster.
     pub(super) async fn records(&self) -> Result<Vec<Record>, Error> {
         let Some(kube) = &self.kube else { return Ok(Vec::new()) };
-        let (volumes, attachments) =
-            tokio::try_join!(list::<PersistentVolume>(kube), list::<VolumeAttachment>(kube))?;
+        let (volumes, attachments) = tokio::try_join!(
+            list(kube, identity::<PersistentVolume>),
+            list(kube, identity::<VolumeAttachment>)
+        )?;
         let (mut ties, mut records) = (HashMap::<String, Vec<Tie>>::new(), Vec::new());
         for attachment in attachments {
             let context = attachment.status.as_ref().and_then(|status| status.attachment_metadata.as_ref());
@@ -142,27 +143,4 @@ impl Provider {
         let stem = volume.file_name().trim_end_matches(".vmdk");
         Ok(is_tied || status.volumes_in_use.iter().flatten().any(|name| name.contains(stem)))
     }
-}
-
-async fn list<K>(kube: &kube::Client) -> Result<Vec<K>, Error>
-where
-    K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned,
-{
-    let (api, mut all, mut page) =
-        (Api::<K>::all(kube.clone()), Vec::new(), ListParams::default().limit(PAGE_SIZE));
-    loop {
-        let listed = answer(&K::plural(&()), api.list(&page)).await?;
-        all.extend(listed.items);
-        match listed.metadata.continue_.filter(|token| !token.is_empty()) {
-            Some(token) => page = page.continue_token(&token),
-            None => return Ok(all),
-        }
-    }
-}
-
-async fn answer<T>(what: &str, request: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
-    let reply = tokio::time::timeout(API_DEADLINE, request).await.map_err(|_| "no reply in time".to_owned());
-    reply
-        .and_then(|reply| reply.map_err(|error| error.to_string()))
-        .map_err(|why| Error::Cluster(format!("{what}: {why}")))
 }

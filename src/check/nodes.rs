@@ -1,0 +1,83 @@
+//! Whether each Node has a VM, and can be initialised from it.
+
+use super::cluster::OUT_OF_REACH;
+use super::{Outcome, Report, Subject, Topic, count};
+use crate::node::diagnosis::{Diagnosis, Standing, diagnose};
+use crate::node::lifecycle::{Brake, brake_notice};
+use crate::node::plan::Policy;
+use crate::node::view::{Census, NodeView};
+use crate::provider::{Provider, list_nodes};
+
+/// `is_all_in_sight` says whether every configured datacenter can be searched.
+pub async fn check(
+    report: &mut Report,
+    provider: &Provider,
+    kube: Option<&kube::Client>,
+    policy: &Policy,
+    is_all_in_sight: bool,
+) -> Vec<NodeView> {
+    let Some(kube) = kube else {
+        report.skip(Topic::Nodes, OUT_OF_REACH);
+        return Vec::new();
+    };
+    let views = match async { provider.inspect(list_nodes(kube).await?).await }.await {
+        Ok(views) => views,
+        Err(error) => {
+            report.fail(Topic::Nodes, format!("{error}; run this as someone who may list them"));
+            return Vec::new();
+        }
+    };
+    let mut census = Census::default();
+    for NodeView { node, lookup, .. } in &views {
+        census.count(node, lookup.as_ref(), lookup.as_ref().is_some_and(|it| it.looks_absent()));
+    }
+    match census.found {
+        _ if views.is_empty() => report.skip(Topic::Nodes, "the cluster has none yet"),
+        0 => {}
+        found => {
+            report.pass(Topic::Nodes, format!("found the VMs of {found} of {}", count(views.len(), "Node")))
+        }
+    }
+    let config = provider.config();
+    for view in &views {
+        let diagnosis = diagnose(view, &config, policy);
+        if let Some((outcome, message)) = judge(view, &diagnosis, is_all_in_sight) {
+            let detail = (outcome != Outcome::Unchecked && !diagnosis.problems.is_empty())
+                .then(|| diagnosis.problems.join(". "));
+            report.add_about(
+                Topic::Nodes,
+                outcome,
+                message,
+                Subject { name: view.node.name.to_string(), detail },
+            );
+        }
+    }
+    if policy.lifecycle.is_some_and(|lifecycle| lifecycle.brake(&census) == Brake::On) {
+        report.add(Topic::Nodes, Outcome::Warning, brake_notice().message);
+    }
+    views
+}
+
+fn judge(view: &NodeView, diagnosis: &Diagnosis, is_all_in_sight: bool) -> Option<(Outcome, &'static str)> {
+    let node = &view.node;
+    Some(match diagnosis.standing {
+        Standing::Initialised if diagnosis.problems.is_empty() => return None,
+        Standing::Initialised => (Outcome::Warning, "initialised, but in need of attention"),
+        Standing::Foreign => (Outcome::Passed, "another provider's, and left alone"),
+        Standing::Waiting => (
+            Outcome::Warning,
+            "still tainted, though nothing is in the way; start the controller, or read its log if it runs",
+        ),
+        Standing::Stuck => (Outcome::Failed, "stuck with the taint"),
+        Standing::NoVm if node.is_initialised() && node.provider_id.is_none() => (
+            Outcome::Warning,
+            "without a providerID or a VM, which is right only for other machines than vSphere's",
+        ),
+        Standing::NoVm => (Outcome::Failed, "without a VM"),
+        Standing::Ambiguous => (Outcome::Failed, "with several VMs"),
+        Standing::Unknown if is_all_in_sight => (Outcome::Failed, "with a VM that cannot be made out"),
+        Standing::Unknown => {
+            (Outcome::Unchecked, "not found, while a vCenter or datacenter cannot be searched")
+        }
+    })
+}

@@ -1,0 +1,73 @@
+//! The privileges of `docs/privileges.md`, by what they are for.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Grant {
+    pub purpose: &'static str,
+    /// What the objects are called that it is needed on.
+    pub on: &'static str,
+    pub privileges: &'static [&'static str],
+}
+
+/// The one privilege of the Read-only role that merely seeing an object does not give.
+const READ: &[&str] = &["System.Read"];
+
+pub const READ_DATACENTERS: Grant = Grant { purpose: "finding VMs", on: "datacenters", privileges: READ };
+pub const READ_VMS: Grant = Grant { purpose: "reading VMs", on: "Nodes' VMs", privileges: READ };
+pub const READ_HOSTS: Grant = Grant { purpose: "zones and the host label", on: "hosts", privileges: READ };
+
+pub const KEEP_FILES: Grant = Grant {
+    purpose: "volumes",
+    on: "datastores",
+    privileges: &["Datastore.FileManagement", "Datastore.AllocateSpace", "Datastore.Browse"],
+};
+pub const MAKE_NAMESPACE: Grant = Grant {
+    purpose: "the first volume on vSAN or vVols",
+    on: "datastores",
+    privileges: &["Datastore.Config"],
+};
+pub const ATTACH: Grant = Grant {
+    purpose: "attaching and detaching volumes",
+    on: "Nodes' VMs",
+    privileges: &[
+        "VirtualMachine.Config.AddExistingDisk",
+        "VirtualMachine.Config.AddRemoveDevice",
+        "VirtualMachine.Config.RemoveDisk",
+    ],
+};
+pub const GROW: Grant = Grant {
+    purpose: "growing attached volumes",
+    on: "Nodes' VMs",
+    privileges: &["VirtualMachine.Config.DiskExtend"],
+};
+
+pub const VIEW_POLICIES: Grant =
+    Grant { purpose: "storage policies", on: "vCenter roots", privileges: &["StorageProfile.View"] };
+pub const MAKE_CARRIERS: Grant = Grant {
+    purpose: "storage policies",
+    on: "VM folders",
+    privileges: &[
+        "VirtualMachine.Inventory.Create",
+        "VirtualMachine.Inventory.Delete",
+        "VirtualMachine.Config.AddNewDisk",
+        "VirtualMachine.Config.RemoveDisk",
+    ],
+};
+pub const PLACE_CARRIERS: Grant =
+    Grant { purpose: "storage policies", on: "resource pools", privileges: &["Resource.AssignVMToPool"] };
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn the_privileges_asked_for_are_those_that_the_docs_list() {
+        let last_part = |privilege: &'static str| privilege.rsplit('.').next().unwrap();
+        let quoted = include_str!("../../../docs/privileges.md").split('`').skip(1).step_by(2);
+        let listed = quoted.filter(|text| text.contains('.') && !text.contains(' ')).map(last_part);
+        let grants = [KEEP_FILES, MAKE_NAMESPACE, ATTACH, GROW, VIEW_POLICIES, MAKE_CARRIERS, PLACE_CARRIERS];
+        let asked = grants.iter().flat_map(|grant| grant.privileges).copied().map(last_part);
+        assert_eq!(BTreeSet::from_iter(asked), BTreeSet::from_iter(listed));
+    }
+}

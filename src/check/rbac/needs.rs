@@ -1,0 +1,128 @@
+//! The permissions that the controller uses, given its flags and its config.
+
+use std::collections::BTreeSet;
+
+use super::{Account, SYSTEM_NAMESPACE};
+use crate::check::{Options, Outcome};
+use crate::config::{Config, CredentialSource, SecretRef};
+
+pub struct Need {
+    pub account: Account,
+    pub purpose: &'static str,
+    /// What it counts as if this is not granted.
+    pub stakes: Outcome,
+    pub verbs: &'static [&'static str],
+    pub group: &'static str,
+    pub resource: &'static str,
+    pub namespace: Option<String>,
+    pub name: Option<String>,
+}
+
+impl Need {
+    /// As in `leases cloud-controller-manager in kube-system`.
+    pub fn object(&self) -> String {
+        let name = self.name.iter().map(|name| format!(" {name}"));
+        let namespace = self.namespace.iter().map(|namespace| format!(" in {namespace}"));
+        [self.resource.to_owned()].into_iter().chain(name).chain(namespace).collect()
+    }
+
+    fn group(self, group: &'static str) -> Self {
+        Self { group, ..self }
+    }
+
+    fn within(self, namespace: &str) -> Self {
+        Self { namespace: Some(namespace.into()), ..self }
+    }
+
+    fn named(self, name: &str) -> Self {
+        Self { name: Some(name.into()), ..self }
+    }
+}
+
+/// Makes the needs of one kind of work.
+fn work(
+    account: &Account,
+    purpose: &'static str,
+    stakes: Outcome,
+) -> impl Fn(&'static [&'static str], &'static str) -> Need {
+    move |verbs, resource| Need {
+        account: account.clone(),
+        purpose,
+        stakes,
+        verbs,
+        group: "",
+        resource,
+        namespace: None,
+        name: None,
+    }
+}
+
+pub fn needs(
+    pod: &Account,
+    options: &Options,
+    config: Option<&Config>,
+    volume_stakes: Option<Outcome>,
+) -> Vec<Need> {
+    let Options { policy, deployment, .. } = options;
+    let [writer, reader] = deployment
+        .borrowed_accounts
+        .map_or_else(|| [pod.clone(), pod.clone()], |names| names.map(Account::system));
+
+    let (watching, writing) =
+        (work(pod, "Node work", Outcome::Failed), work(&writer, "Node work", Outcome::Failed));
+    let mut needs = vec![
+        watching(&["list", "watch"], "nodes"),
+        writing(&["get", "patch"], "nodes"),
+        writing(&["create"], "events").within("default"),
+    ];
+    needs.extend(policy.syncs_nodes.then(|| writing(&["patch"], "nodes/status")));
+    needs.extend(policy.lifecycle.filter(|it| it.deletes_nodes).map(|_| writing(&["delete"], "nodes")));
+
+    if let Some(lease) = &deployment.lease {
+        let electing = work(pod, "leader election", Outcome::Failed);
+        let leases = |verbs| electing(verbs, "leases").group("coordination.k8s.io").within(&lease.namespace);
+        needs.extend([leases(&["get", "update"]).named(&lease.name), leases(&["create"])]);
+    }
+
+    let reading = work(&reader, "reading credentials", Outcome::Failed);
+    let secret =
+        |it: &SecretRef| reading(&["list", "watch"], "secrets").within(&it.namespace).named(&it.name);
+    needs.extend(config.into_iter().flat_map(secrets_of).map(secret));
+
+    let borrowing = work(pod, "--use-service-account-credentials", Outcome::Failed);
+    for name in deployment.borrowed_accounts.into_iter().flatten() {
+        let accounts =
+            [borrowing(&["get"], "serviceaccounts"), borrowing(&["create"], "serviceaccounts/token")];
+        needs.extend(accounts.map(|need| need.within(SYSTEM_NAMESPACE).named(name)));
+    }
+
+    let serving = work(pod, "serving metrics over HTTPS", Outcome::Warning);
+    needs.extend([
+        serving(&["get"], "configmaps").within(SYSTEM_NAMESPACE).named("extension-apiserver-authentication"),
+        serving(&["create"], "tokenreviews").group("authentication.k8s.io"),
+        serving(&["create"], "subjectaccessreviews").group("authorization.k8s.io"),
+    ]);
+
+    if let Some(stakes) = volume_stakes {
+        let storing = work(pod, "volumes", stakes);
+        // An administrator may make the ConfigMap instead, to spare the controller this permission.
+        let founding = work(pod, "creating the cluster id", Outcome::Warning);
+        needs.extend([
+            storing(&["list", "watch"], "configmaps")
+                .within(SYSTEM_NAMESPACE)
+                .named(&deployment.cluster_id_config_map),
+            storing(&["list", "patch"], "persistentvolumes"),
+            storing(&["list"], "volumeattachments").group("storage.k8s.io"),
+            founding(&["create"], "configmaps").within(SYSTEM_NAMESPACE),
+        ]);
+    }
+    needs
+}
+
+fn secrets_of(config: &Config) -> BTreeSet<&SecretRef> {
+    let secrets = config.vcenters.iter().filter_map(|vcenter| match &vcenter.credentials {
+        CredentialSource::Secret(secret) => Some(secret),
+        CredentialSource::Inline { .. } | CredentialSource::Directory(_) => None,
+    });
+    secrets.collect()
+}

@@ -1,0 +1,103 @@
+//! Whether the cluster uses volumes, which decides how grave it is that they would not work.
+
+use std::convert::identity;
+
+use k8s_openapi::api::core::v1::PersistentVolume;
+use k8s_openapi::api::storage::v1::StorageClass;
+use kube::ResourceExt;
+
+use super::Outcome;
+use super::cluster::OUT_OF_REACH;
+use crate::csi::DEFAULT_DRIVER_NAME;
+use crate::provider::{MIGRATION_DRIVER, list};
+use crate::volume::parameters::Parameters;
+
+const IN_TREE_PROVISIONER: &str = "kubernetes.io/vsphere-volume";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum VolumeMode {
+    Auto,
+    Required,
+    Off,
+}
+
+pub struct StorageUse {
+    pub driver: String,
+    /// What it counts as if volumes would not work. `None` if they are not to be checked.
+    pub stakes: Option<Outcome>,
+    /// Whether a class of the driver has a storage policy or vSAN keys.
+    pub has_policies: bool,
+    pub volumes: Result<Vec<VsphereVolume>, String>,
+    /// Why the StorageClasses are not known.
+    pub classes_unread: Option<String>,
+}
+
+/// A PersistentVolume that is in-tree, ours or VMware's driver's.
+pub struct VsphereVolume {
+    pub name: String,
+    /// The driver that Kubernetes hands it to.
+    pub driver: String,
+    pub handle: String,
+    pub access_modes: Vec<String>,
+    pub fs_type: String,
+    /// Its claim is gone, so no pod waits for it.
+    pub is_released: bool,
+}
+
+impl StorageUse {
+    pub async fn survey(kube: Option<&kube::Client>, driver: &str, mode: VolumeMode) -> Self {
+        let (volumes, classes) = match kube.filter(|_| mode != VolumeMode::Off) {
+            Some(kube) => {
+                let (volumes, classes) = tokio::join!(
+                    list(kube, |volume| VsphereVolume::of(volume, driver)),
+                    list(kube, identity::<StorageClass>)
+                );
+                let forbidden = |error| format!("{error}; run this as someone who may list them");
+                (volumes.map_err(forbidden), classes.map_err(forbidden))
+            }
+            None => (Err(OUT_OF_REACH.to_owned()), Ok(Vec::new())),
+        };
+        let volumes = volumes.map(|volumes| Vec::from_iter(volumes.into_iter().flatten()));
+        let is_ours = |class: &&StorageClass| {
+            class.provisioner == driver
+                || (class.provisioner == IN_TREE_PROVISIONER && driver == MIGRATION_DRIVER)
+        };
+        let ours = Vec::from_iter(classes.iter().flatten().filter(is_ours));
+        let is_in_use = !ours.is_empty() || volumes.iter().flatten().any(|volume| volume.driver == driver);
+        let stakes = match mode {
+            VolumeMode::Off => None,
+            VolumeMode::Auto if !is_in_use => Some(Outcome::Warning),
+            VolumeMode::Auto | VolumeMode::Required => Some(Outcome::Failed),
+        };
+        let has_policies = ours.into_iter().any(has_policy);
+        Self { driver: driver.into(), stakes, has_policies, volumes, classes_unread: classes.err() }
+    }
+}
+
+fn has_policy(class: &StorageClass) -> bool {
+    // One at a time, because the provisioner's own keys are among them and would spoil the rest.
+    class.parameters.iter().flatten().any(|(key, value)| {
+        Parameters::parse(&[(key.clone(), value.clone())].into())
+            .is_ok_and(|parameters| parameters.policy.is_some() || parameters.vsan.is_some())
+    })
+}
+
+impl VsphereVolume {
+    fn of(volume: PersistentVolume, own_driver: &str) -> Option<Self> {
+        let (name, spec) = (volume.name_any(), volume.spec?);
+        let (driver, handle, fs_type) = match (spec.csi, spec.vsphere_volume) {
+            (Some(csi), _) => (csi.driver, csi.volume_handle, csi.fs_type),
+            (None, Some(old)) => (MIGRATION_DRIVER.to_owned(), old.volume_path, old.fs_type),
+            (None, None) => return None,
+        };
+        let phase = volume.status.and_then(|status| status.phase);
+        [own_driver, DEFAULT_DRIVER_NAME, MIGRATION_DRIVER].contains(&&*driver).then(|| Self {
+            name,
+            driver,
+            handle,
+            access_modes: spec.access_modes.unwrap_or_default(),
+            fs_type: fs_type.filter(|_| spec.volume_mode.as_deref() != Some("Block")).unwrap_or_default(),
+            is_released: matches!(phase.as_deref(), Some("Released" | "Failed")),
+        })
+    }
+}

@@ -1,0 +1,60 @@
+//! Whether the config's tag categories exist. Each Node's own zone is checked with that Node.
+
+use std::collections::BTreeSet;
+
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::vcenters::{Open, no_login, with_remedy};
+use super::{Report, Topic};
+use crate::config::{Config, ZoneCategories};
+use crate::vclib::{self, RestClient};
+
+const READS_AT_ONCE: usize = 4;
+const MOST_NAMED: usize = 20;
+
+pub async fn check(report: &mut Report, config: &Config, open: &[Open]) {
+    let Some(ZoneCategories { zone, region }) = &config.zones else {
+        return report.pass(Topic::Tags, "the config turns no zones on, so none are needed");
+    };
+    for name in config.vcenters.iter().map(|vcenter| &*vcenter.name) {
+        let Some(vcenter) = open.iter().find(|vcenter| vcenter.name == name) else {
+            report.skip(Topic::Tags, no_login(name));
+            continue;
+        };
+        match vcenter.site.session.call_rest(category_names).await {
+            Ok(all) if all.contains(zone) && all.contains(region) => {
+                report.pass(
+                    Topic::Tags,
+                    format!("vCenter {name}: the categories {zone:?} and {region:?} exist"),
+                );
+            }
+            Ok(all) => {
+                for wanted in [zone, region].into_iter().filter(|wanted| !all.contains(*wanted)) {
+                    report.fail(Topic::Tags, format!("vCenter {name}: {}", lack_of(wanted, &all)));
+                }
+            }
+            Err(error) => {
+                report.fail(
+                    Topic::Tags,
+                    format!("vCenter {name}: its tags cannot be read: {}", with_remedy(&error)),
+                );
+            }
+        }
+    }
+}
+
+async fn category_names(rest: RestClient) -> vclib::Result<BTreeSet<String>> {
+    let ids = rest.category_ids().await?;
+    stream::iter(&ids).map(|id| rest.category_name(id)).buffer_unordered(READS_AT_ONCE).try_collect().await
+}
+
+fn lack_of(wanted: &str, all: &BTreeSet<String>) -> String {
+    let mut nearest = Vec::from_iter(all.iter().map(String::as_str));
+    nearest.sort_by_cached_key(|name| strsim::levenshtein(name, wanted));
+    nearest.truncate(MOST_NAMED);
+    format!(
+        "the category {wanted:?} is not among those that the account can see ({}); correct the config's labels \
+         section, or let the account read the category and its tags",
+        if all.is_empty() { "none".to_owned() } else { nearest.join(", ") }
+    )
+}

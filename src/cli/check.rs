@@ -1,0 +1,197 @@
+//! The `check` command.
+
+use std::process::ExitCode;
+
+use anstyle::Style;
+use clap::Args;
+use serde_json::json;
+
+use super::connection::ConnectionFlags;
+use super::csi::driver_name;
+use super::election::ElectionFlags;
+use super::features::FeatureFlags;
+use super::flags::Format;
+use super::identities::{NODE_WRITER, SECRET_READER};
+use super::output::{BAD, DOUBTFUL, FAINT, GOOD, paint, print, printable, spinner};
+use super::values::object_name;
+use crate::check::{
+    Account, Deployment, Finding, Options, Outcome, Preflight, Report, Subject, Topic, VolumeMode, count,
+};
+use crate::config::Config;
+use crate::csi::DEFAULT_DRIVER_NAME;
+
+/// Of one finding's subjects, the lines that are shown, and the names on each.
+const MOST_SHOWN: usize = 5;
+/// Where messages start, and a little more.
+const SUBJECT_INDENT: usize = 21;
+
+#[derive(Debug, Args)]
+pub struct CheckFlags {
+    /// Check only the config file, and connect to nothing
+    #[arg(long)]
+    offline: bool,
+    /// Name every Node and volume of a finding, not just the first few
+    #[arg(long)]
+    all: bool,
+    /// How to print
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Format,
+    /// Whether what only volumes need can fail the check; auto means if the cluster uses the driver
+    #[arg(long, value_enum, value_name = "MODE", default_value = "auto")]
+    volumes: VolumeMode,
+    /// The controller's account, or `self` for the kubeconfig's user [default: this pod's, or
+    /// kube-system/cloud-controller-manager]
+    #[arg(long, value_name = "NAMESPACE/NAME", value_parser = account)]
+    service_account: Option<Account>,
+    /// As given to the controller
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_DRIVER_NAME, value_parser = driver_name)]
+    csi_driver_name: String,
+    /// As given to the controller
+    #[arg(long)]
+    use_service_account_credentials: bool,
+    #[command(flatten)]
+    connection: ConnectionFlags,
+    #[command(flatten)]
+    features: FeatureFlags,
+    #[command(flatten)]
+    election: ElectionFlags,
+}
+
+pub async fn run(flags: CheckFlags) -> anyhow::Result<ExitCode> {
+    let (mut report, options) = (Report::default(), flags.options()?);
+    let config = flags.check_config(&mut report)?;
+    if flags.offline {
+        report.skip_the_rest("--offline");
+    } else {
+        let _spinner = spinner("Checking")?;
+        let cluster = flags.connection.cluster();
+        let preflight = Preflight::check_cluster(&mut report, &options, &cluster, config.as_ref()).await;
+        match config {
+            Some(config) => {
+                let check = async |provider: &_| preflight.check_vsphere(&mut report, provider).await;
+                flags.connection.look(config, preflight.kube.clone(), check).await?;
+            }
+            None => report.skip_the_rest("the config did not load"),
+        }
+    }
+    let has_passed = report.count(Outcome::Failed) == 0;
+    let value = json!({"passed": has_passed, "findings": report.findings()});
+    print(flags.output, &value, |_| render(&report, if flags.all { usize::MAX } else { MOST_SHOWN }))?;
+    Ok(if has_passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+impl CheckFlags {
+    fn options(&self) -> anyhow::Result<Options> {
+        let deployment = Deployment {
+            account: self.service_account.clone(),
+            borrowed_accounts: self.use_service_account_credentials.then_some([NODE_WRITER, SECRET_READER]),
+            lease: self.election.lease()?,
+            cluster_id_config_map: self.connection.cluster_id_configmap.clone(),
+        };
+        let (policy, driver) = (self.features.policy(), self.csi_driver_name.clone());
+        Ok(Options { policy, deployment, driver, volumes: self.volumes })
+    }
+
+    /// The controller starts despite a warning, but then ignores a setting that someone meant. Here it fails.
+    fn check_config(&self, report: &mut Report) -> anyhow::Result<Option<Config>> {
+        let path = self.connection.config_path()?;
+        let config = Config::load(path);
+        let faults: Vec<String> = match &config {
+            Ok(config) => {
+                let unserved = self.features.refuse_unserved(config).err().map(|error| error.to_string());
+                config.warnings().iter().cloned().chain(unserved).collect()
+            }
+            Err(error) => error.to_string().lines().map(|line| line.trim().to_owned()).collect(),
+        };
+        if let (Ok(config), []) = (&config, &faults[..]) {
+            let vcenters = count(config.vcenters.len(), "vCenter");
+            report.pass(Topic::Config, format!("{} is valid, and names {vcenters}", path.display()));
+        }
+        faults.iter().for_each(|fault| report.fail(Topic::Config, fault));
+        Ok(config.ok())
+    }
+}
+
+fn account(text: &str) -> Result<Account, &'static str> {
+    match text.split_once('/') {
+        Some((namespace, name)) => {
+            Ok(Account::Service { namespace: object_name(namespace)?, name: object_name(name)? })
+        }
+        None if text == "self" => Ok(Account::Caller),
+        None => Err("write it as NAMESPACE/NAME, or as self"),
+    }
+}
+
+fn render(report: &Report, most: usize) -> String {
+    let findings = report.findings().iter().flat_map(|finding| lines_of(finding, most));
+    let [failed, warned, unchecked] =
+        [Outcome::Failed, Outcome::Warning, Outcome::Unchecked].map(|outcome| report.count(outcome));
+    let verdict = if failed == 0 { paint(GOOD, "Passed") } else { paint(BAD, "Failed") };
+    let summary = format!(
+        "\n{verdict}: {}, {}, {unchecked} not checked",
+        count(failed, "failure"),
+        count(warned, "warning")
+    );
+    Vec::from_iter(findings.chain([summary])).join("\n")
+}
+
+fn mark(outcome: Outcome) -> (Style, &'static str) {
+    match outcome {
+        Outcome::Passed => (GOOD, "ok  "),
+        Outcome::Unchecked => (FAINT, "skip"),
+        Outcome::Warning => (DOUBTFUL, "warn"),
+        Outcome::Failed => (BAD, "FAIL"),
+    }
+}
+
+fn lines_of(Finding { topic, outcome, message, subjects }: &Finding, most: usize) -> Vec<String> {
+    let (style, mark) = mark(*outcome);
+    let preface = if *outcome == Outcome::Unchecked { "not checked: " } else { "" };
+    let tally = if subjects.is_empty() { String::new() } else { format!(" ({}):", subjects.len()) };
+    let head =
+        format!("{}  {:11}  {preface}{}{tally}", paint(style, mark), topic.as_str(), printable(message));
+
+    let groups = by_detail(subjects);
+    let shown = groups.iter().take(most).map(|(detail, names)| {
+        let more = Some(names.len().saturating_sub(most)).filter(|more| *more > 0);
+        let more = more.map(|more| format!(" and {more} more")).unwrap_or_default();
+        let detail = detail.map(|detail| format!(": {detail}")).unwrap_or_default();
+        format!("{}{more}{detail}", names[..names.len().min(most)].join(", "))
+    });
+    let hidden: usize = groups.iter().skip(most).map(|(_, names)| names.len()).sum();
+    let rest = (hidden > 0).then(|| format!("and {hidden} more; --all shows them"));
+    let indented = shown.chain(rest).map(|line| format!("{:SUBJECT_INDENT$}{}", "", printable(&line)));
+    [head].into_iter().chain(indented).collect()
+}
+
+/// The names of the subjects that share each detail, in the order of first appearance.
+fn by_detail(subjects: &[Subject]) -> Vec<(Option<&str>, Vec<&str>)> {
+    let (mut groups, mut positions) = (Vec::new(), std::collections::HashMap::new());
+    for Subject { name, detail } in subjects {
+        let position = *positions.entry(detail).or_insert_with(|| {
+            groups.push((detail.as_deref(), Vec::new()));
+            groups.len() - 1
+        });
+        groups[position].1.push(name.as_str());
+    }
+    groups
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn five_thousand_nodes_take_a_few_lines_unless_all_are_asked_for() {
+        let mut report = Report::default();
+        for name in (0..5000).map(|number| format!("wrk-{number}")) {
+            report.add_about(Topic::Vms, Outcome::Warning, "old", Subject::named(&name));
+            let detail = Some(format!("no VM has {name}"));
+            report.add_about(Topic::Nodes, Outcome::Failed, "lost", Subject { name, detail });
+        }
+        let text = render(&report, MOST_SHOWN);
+        assert!(text.lines().count() < 12 && text.lines().all(|line| line.len() < 100), "{text}");
+        assert!(text.contains("wrk-4 and 4995 more") && text.contains("and 4995 more; --all"), "{text}");
+        assert_eq!(render(&report, usize::MAX).matches("wrk-4999").count(), 3);
+    }
+}

@@ -1,0 +1,20 @@
+//! The `completions` command.
+
+use clap::{Args, CommandFactory};
+use clap_complete::Shell;
+
+use super::flags::Cli;
+use super::output::write_line;
+
+#[derive(Debug, Args)]
+pub struct CompletionsFlags {
+    /// The shell to print a script for
+    shell: Shell,
+}
+
+pub fn run(flags: &CompletionsFlags) -> anyhow::Result<()> {
+    // The generator panics if a write fails, as one to a closed pipe does.
+    let mut script = Vec::new();
+    clap_complete::generate(flags.shell, &mut Cli::command(), env!("CARGO_PKG_NAME"), &mut script);
+    write_line(String::from_utf8_lossy(&script).trim_end())
+}

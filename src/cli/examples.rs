@@ -1,0 +1,101 @@
+//! The examples that end each command's help.
+
+use clap::Command;
+
+use super::output::{HEADING, paint};
+
+/// By command: what it does, and the arguments.
+const EXAMPLES: &[(&str, &str, &str)] = &[
+    ("vsphere-provider", "Find what is wrong, or would be", "check --cloud-config vsphere.yaml"),
+    ("vsphere-provider", "See why a Node is stuck", "nodes wrk-1 --cloud-config vsphere.yaml"),
+    (
+        "vsphere-provider",
+        "Log what the controller would change",
+        "--cloud-config vsphere.yaml --kubeconfig ~/.kube/config --dry-run",
+    ),
+    (
+        "check",
+        "Check everything; the exit status is 1 if anything fails",
+        "check --cloud-config vsphere.yaml",
+    ),
+    ("check", "Check only the file", "check --cloud-config vsphere.yaml --offline"),
+    (
+        "check",
+        "See whether the in-tree volumes can be taken over",
+        "check --cloud-config vsphere.yaml --csi-driver-name csi.vsphere.vmware.com",
+    ),
+    ("nodes", "List each Node with its VM", "nodes --cloud-config vsphere.yaml"),
+    ("nodes", "Explain one Node's VM and addresses", "nodes wrk-1 --cloud-config vsphere.yaml"),
+    ("whoami", "As root on a Node, show what it will be matched by", "whoami"),
+    ("volume", "List the volumes", "volume list --cloud-config vsphere.yaml"),
+    ("volume", "Create a disk", "volume create books --size 20Gi --cloud-config vsphere.yaml"),
+    (
+        "create",
+        "On one datastore",
+        "volume create books --size 20Gi -p datastore=red --cloud-config vsphere.yaml",
+    ),
+    ("delete", "Delete a disk", "volume delete '[red] kubevols/books.vmdk' --cloud-config vsphere.yaml"),
+    (
+        "attach",
+        "To a Node",
+        "volume attach '[red] kubevols/books.vmdk' --node wrk-1 --cloud-config vsphere.yaml",
+    ),
+    (
+        "detach",
+        "From a Node",
+        "volume detach '[red] kubevols/books.vmdk' --node wrk-1 --cloud-config vsphere.yaml",
+    ),
+    (
+        "protect",
+        "Protect an old disk",
+        "volume protect '[red] kubevols/books.vmdk' --cloud-config vsphere.yaml",
+    ),
+    ("list", "For a script", "volume list -o json --cloud-config vsphere.yaml"),
+    (
+        "csi-node",
+        "Serve this Node's kubelet",
+        "csi-node --csi-endpoint unix:///csi/csi.sock --node-name wrk-1",
+    ),
+    (
+        "completions",
+        "For bash",
+        "completions bash > ~/.local/share/bash-completion/completions/vsphere-provider",
+    ),
+    ("completions", "For fish", "completions fish > ~/.config/fish/completions/vsphere-provider.fish"),
+];
+
+/// Adds them to the command and to all below it.
+pub fn add(command: Command) -> Command {
+    let own = EXAMPLES.iter().filter(|(name, ..)| *name == command.get_name());
+    let lines = own.map(|(_, purpose, arguments)| format!("\n  # {purpose}\n  vsphere-provider {arguments}"));
+    let help = paint(HEADING.underline(), "Examples:") + &String::from_iter(lines);
+    command.after_help(help).mut_subcommands(add)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::super::flags::Cli;
+    use super::*;
+
+    fn names(command: &Command) -> Vec<String> {
+        command.get_subcommands().flat_map(names).chain([command.get_name().to_owned()]).collect()
+    }
+
+    #[test]
+    fn every_command_has_an_example() {
+        for command in names(&Cli::command()) {
+            assert!(EXAMPLES.iter().any(|(name, ..)| *name == command), "{command}");
+        }
+    }
+
+    #[test]
+    fn every_example_parses() {
+        for (.., line) in EXAMPLES {
+            let line = line.split(" > ").next().unwrap().replace("] ", "]");
+            let arguments = ["vsphere-provider"].into_iter().chain(line.split(' ')).map(Into::into);
+            super::super::parse(arguments).unwrap_or_else(|error| panic!("{line}: {error}"));
+        }
+    }
+}
