@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::vcenters::{Open, no_login};
 use super::{Outcome, Report, Topic};
 use crate::node::view::NodeView;
 use crate::provider::Provider;
@@ -11,31 +12,49 @@ use crate::volume::placement::{Area, Demand, Estate};
 
 const TRIAL_BYTES: u64 = 1 << 30;
 
-/// The datastores that could be read, and the Nodes whose hosts are known.
+/// The datastores that could be read, and the Nodes that may have a VM.
 pub struct Stock {
     pub estate: Estate,
     /// Every vCenter has listed its datastores, so one that is not among them is not there.
     pub is_complete: bool,
 }
 
-pub async fn check(report: &mut Report, provider: &Provider, views: &[NodeView], stakes: Outcome) -> Stock {
-    let (estate, errors) = provider.estate_of(views).await;
-    let stock = Stock { estate, is_complete: errors.is_empty() };
-    if !stock.is_complete {
-        report.skip(Topic::Datastores, unread(&errors));
-    } else if stock.estate.nodes.is_empty() {
-        report.skip(Topic::Datastores, "no Node's host is known");
-    } else {
-        try_placement(report, provider, &stock.estate, stakes);
+impl Stock {
+    /// Fails unless there are Nodes, and it is known where each of them runs.
+    pub fn require_hosts(&self) -> Result<(), String> {
+        match self.estate.nodes.iter().find(|node| node.host.is_err()) {
+            Some(node) => Err(format!("the host of Node {} is not known", node.name)),
+            None if self.estate.nodes.is_empty() => Err("no Node's host is known".into()),
+            None => Ok(()),
+        }
     }
-    stock
 }
 
-/// The cause is mostly one that another check has given in full.
-fn unread(errors: &[crate::Error]) -> String {
-    let causes = errors.iter().map(ToString::to_string);
-    let causes = causes.map(|cause| cause.split(';').next().unwrap_or_default().to_owned());
-    format!("not all of them can be listed: {}", Vec::from_iter(causes).join("; "))
+pub async fn check(
+    report: &mut Report,
+    provider: &Provider,
+    open: &[Open],
+    views: &[NodeView],
+    stakes: Outcome,
+) -> Stock {
+    let (estate, unread) = provider.estate_of(views).await;
+    for (name, error) in &unread {
+        match open.iter().find(|vcenter| vcenter.name == **name) {
+            None => report.skip(Topic::Datastores, no_login(name)),
+            Some(Open { has_every_datacenter: false, .. }) => {
+                report.skip(Topic::Datastores, format!("vCenter {name}: a datacenter is missing"));
+            }
+            Some(_) => report.add(Topic::Datastores, stakes, format!("they cannot be listed: {error}")),
+        }
+    }
+    let stock = Stock { estate, is_complete: unread.is_empty() };
+    if stock.is_complete {
+        match stock.require_hosts() {
+            Ok(()) => try_placement(report, provider, &stock.estate, stakes),
+            Err(why) => report.skip(Topic::Datastores, why),
+        }
+    }
+    stock
 }
 
 /// Places a claim of a class without parameters: in each zone, or else for the whole cluster.

@@ -47,7 +47,7 @@ pub async fn check(report: &mut Report, open: &[Open], views: &[NodeView], volum
 fn judge(equipment: &Equipment, is_running: bool, volume_stakes: Option<Outcome>) -> Vec<(Outcome, String)> {
     // A Node that this keeps tainted has failed already, and any other keeps the addresses that it has.
     let tools = match equipment.tools {
-        _ if !is_running => Some((Outcome::Unchecked, "the VM is not running, so VMware Tools cannot be")),
+        _ if !is_running => Some((Outcome::Unchecked, "VMware Tools, because the VM is not running")),
         Tools::Running => None,
         Tools::Stopped => {
             Some((Outcome::Warning, "VMware Tools is not running, so no address is reported; start it"))

@@ -21,6 +21,7 @@ pub use self::rbac::{Account, Deployment};
 pub use self::report::{Finding, Outcome, Report, Subject, Topic, count};
 use self::storage_use::StorageUse;
 pub use self::storage_use::VolumeMode;
+pub use self::vcenters::with_remedy;
 use crate::config::Config;
 use crate::node::plan::Policy;
 use crate::provider::{ClusterOptions, Provider};
@@ -72,7 +73,7 @@ impl<'a> Preflight<'a> {
         equipment::check(report, &open, &views, self.storage.stakes).await;
 
         let stock = match self.storage.stakes {
-            Some(stakes) => Some(datastores::check(report, provider, &views, stakes).await),
+            Some(stakes) => Some(datastores::check(report, provider, &open, &views, stakes).await),
             None => None,
         };
         privileges::check(report, provider, &open, &views, stock.as_ref(), &self.storage).await;

@@ -2,9 +2,10 @@
 
 use super::cluster::OUT_OF_REACH;
 use super::{Outcome, Report, Subject, Topic, count};
+use crate::config::Config;
 use crate::node::diagnosis::{Diagnosis, Standing, diagnose};
 use crate::node::lifecycle::{Brake, brake_notice};
-use crate::node::plan::Policy;
+use crate::node::plan::{Policy, addresses_of};
 use crate::node::view::{Census, NodeView};
 use crate::provider::{Provider, list_nodes};
 
@@ -41,7 +42,7 @@ pub async fn check(
     let config = provider.config();
     for view in &views {
         let diagnosis = diagnose(view, &config, policy);
-        if let Some((outcome, message)) = judge(view, &diagnosis, is_all_in_sight) {
+        if let Some((outcome, message)) = judge(view, &diagnosis, &config, is_all_in_sight) {
             let detail = (outcome != Outcome::Unchecked && !diagnosis.problems.is_empty())
                 .then(|| diagnosis.problems.join(". "));
             report.add_about(
@@ -58,26 +59,40 @@ pub async fn check(
     views
 }
 
-fn judge(view: &NodeView, diagnosis: &Diagnosis, is_all_in_sight: bool) -> Option<(Outcome, &'static str)> {
+fn judge(
+    view: &NodeView,
+    diagnosis: &Diagnosis,
+    config: &Config,
+    is_all_in_sight: bool,
+) -> Option<(Outcome, &'static str)> {
     let node = &view.node;
     Some(match diagnosis.standing {
         Standing::Initialised if diagnosis.problems.is_empty() => return None,
         Standing::Initialised => (Outcome::Warning, "initialised, but in need of attention"),
         Standing::Foreign => (Outcome::Passed, "another provider's, and left alone"),
-        Standing::Waiting => (
-            Outcome::Warning,
-            "still tainted, though nothing is in the way; start the controller, or read its log if it runs",
-        ),
-        Standing::Stuck => (Outcome::Failed, "stuck with the taint"),
-        Standing::NoVm if node.is_initialised() && node.provider_id.is_none() => (
-            Outcome::Warning,
-            "without a providerID or a VM, which is right only for other machines than vSphere's",
-        ),
+        Standing::Waiting => (Outcome::Warning, "waiting for the controller"),
+        Standing::Stuck => (Outcome::Failed, kind_of_stuck(view, config)),
+        Standing::NoVm if node.is_initialised() && node.provider_id.is_none() => {
+            (Outcome::Warning, "without a providerID or a VM, which is right only outside vSphere")
+        }
         Standing::NoVm => (Outcome::Failed, "without a VM"),
         Standing::Ambiguous => (Outcome::Failed, "with several VMs"),
-        Standing::Unknown if is_all_in_sight => (Outcome::Failed, "with a VM that cannot be made out"),
+        Standing::Unknown if is_all_in_sight => {
+            (Outcome::Failed, "without a usable VM; make each one's own visible and readable")
+        }
         Standing::Unknown => {
             (Outcome::Unchecked, "not found, while a vCenter or datacenter cannot be searched")
         }
     })
+}
+
+/// Only a few Nodes of a finding are shown, so a rare cause must not share one with a common cause.
+fn kind_of_stuck(view: &NodeView, config: &Config) -> &'static str {
+    match view.found() {
+        Some(vm) if !vm.facts.is_running() => "stuck with the taint, for want of a running VM",
+        Some(vm) if addresses_of(vm, config, view.node.provided_node_ip.as_deref()).is_err() => {
+            "stuck with the taint, for want of an address"
+        }
+        _ => "stuck with the taint",
+    }
 }

@@ -29,7 +29,7 @@ pub async fn visit(provider: &Provider, vcenter: &VCenter, has_cluster: bool) ->
     // A login that went through has shown that the connection works, whatever befell the greeting.
     let service = login.as_ref().map(|login| describe(login.client.service())).or(service);
     judge_connection(&mut report, vcenter, &service);
-    let outcome = match login {
+    let (outcome, message) = match login {
         Ok(_) => (Outcome::Passed, format!("accepted the credentials {}", source(vcenter))),
         Err(_) if service.is_err() => (Outcome::Unchecked, "there is no connection".into()),
         Err(_) if !has_cluster && matches!(vcenter.credentials, CredentialSource::Secret(_)) => (
@@ -37,17 +37,11 @@ pub async fn visit(provider: &Provider, vcenter: &VCenter, has_cluster: bool) ->
             format!("the credentials {} cannot be read without the cluster", source(vcenter)),
         ),
         Err(error) if error == withheld() => (Outcome::Unchecked, error.to_string()),
-        Err(error) if error == refusal() => (
-            Outcome::Failed,
-            format!(
-                "refused the credentials {}: they are wrong or expired, or the account is locked; correct them \
-                 before you try again, since by default 5 refusals in 3 minutes lock it",
-                source(vcenter)
-            ),
-        ),
+        Err(error) if error == refusal() => {
+            (Outcome::Failed, format!("{} (they come {})", with_remedy(&error), source(vcenter)))
+        }
         Err(error) => (Outcome::Failed, with_remedy(&error)),
     };
-    let (outcome, message) = outcome;
     report.add(Topic::Login, outcome, format!("vCenter {name}: {message}"));
     if outcome != Outcome::Passed {
         [Topic::Datacenters, Topic::Privileges, Topic::Vms]
@@ -102,6 +96,12 @@ fn source(vcenter: &VCenter) -> String {
 
 /// The client's errors give a remedy only where it is the same for every caller.
 pub fn with_remedy(error: &Error) -> String {
+    if *error == refusal() {
+        // The controller's wording promises a pause, which a command that is typed again does not keep.
+        return "the login was refused: the credentials are wrong or expired, or the account is locked; \
+                correct them before you try again, since by default 5 refusals in 3 minutes lock it"
+            .into();
+    }
     let remedy = match error {
         Error::TimedOut(_) => "; check the firewall and the proxy variables, or raise --vcenter-timeout",
         Error::Interrupted(_) => "; check what stands between here and vCenter, and try again",

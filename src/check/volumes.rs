@@ -23,7 +23,7 @@ pub async fn check(
     views: &[NodeView],
 ) {
     if let Some(why) = &storage.classes_unread {
-        report.skip(Topic::Volumes, why);
+        report.skip(Topic::Volumes, format!("whether a StorageClass uses the driver: {why}"));
     }
     let volumes = match &storage.volumes {
         Ok(volumes) => volumes,
@@ -59,10 +59,7 @@ fn unreadable_handle(handle: &str, error: &Error) -> Obstacle {
     if DiskPath::is_vmwares_handle(handle) {
         let remedy =
             "keep that driver for them and run this one under another name, or copy their data to new claims";
-        Obstacle::Certain(
-            "cannot be served, because VMware's CSI driver made them and only VMDK paths are",
-            remedy.into(),
-        )
+        Obstacle::Certain("cannot be served, because VMware's CSI driver made them", remedy.into())
     } else {
         Obstacle::Certain("cannot be served, because of their handles", error.to_string())
     }
@@ -76,16 +73,19 @@ fn judge(
 ) -> Result<Option<String>, Obstacle> {
     let Stock { estate, is_complete } = stock;
     let on_datastore = |why| Err(Obstacle::Certain("cannot be served, because of their datastores", why));
-    match place.map_err(|error| Obstacle::Unknown(error.to_string()))? {
+    let unseen = |error| match error {
+        Error::Refused(why) => Obstacle::Unknown(format!("{why}; looking for a file takes Datastore.Browse")),
+        other => Obstacle::Unknown(other.to_string()),
+    };
+    match place.map_err(unseen)? {
         Whereabouts::Moved(file) => Ok(Some(format!("its disk has moved to {file}"))),
-        Whereabouts::On(store) if estate.nodes.is_empty() || estate.is_mounted_by_any_node(&store) => {
-            Ok(None)
-        }
+        Whereabouts::On(store) if estate.is_mounted_by_any_node(&store) => Ok(None),
         Whereabouts::OnBoth(first, second) => on_datastore(format!(
             "the file exists on both {first} and {second}; rename one of the datastores"
         )),
         _ if !is_complete => Err(Obstacle::Unknown("not every vCenter has listed its datastores".into())),
         Whereabouts::On(store) => {
+            stock.require_hosts().map_err(Obstacle::Unknown)?;
             on_datastore(format!("no Node's host can write to {store}; mount it there"))
         }
         Whereabouts::Inaccessible(store) => on_datastore(format!("{store} is inaccessible; restore it")),
@@ -114,9 +114,7 @@ fn record(
             let message = format!("can be served, but only with --csi-driver-name {}", volume.driver);
             (Outcome::Warning, message, remark)
         }
-        Err(Obstacle::Unknown(why)) => {
-            (Outcome::Unchecked, "their files cannot be looked for".into(), Some(why))
-        }
+        Err(Obstacle::Unknown(why)) => (Outcome::Unchecked, "whether they can be served".into(), Some(why)),
         Err(Obstacle::Certain(message, why)) => {
             let outcome = if is_ours && !volume.is_released { Outcome::Failed } else { Outcome::Warning };
             (outcome, message.to_owned(), Some(why))

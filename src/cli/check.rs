@@ -40,7 +40,7 @@ pub struct CheckFlags {
     #[arg(long, value_enum, value_name = "MODE", default_value = "auto")]
     volumes: VolumeMode,
     /// The controller's account, or `self` for the kubeconfig's user [default: this pod's, or
-    /// kube-system/cloud-controller-manager]
+    /// vsphere-provider or cloud-controller-manager in kube-system]
     #[arg(long, value_name = "NAMESPACE/NAME", value_parser = account)]
     service_account: Option<Account>,
     /// As given to the controller

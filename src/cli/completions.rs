@@ -16,5 +16,7 @@ pub fn run(flags: &CompletionsFlags) -> anyhow::Result<()> {
     // The generator panics if a write fails, as one to a closed pipe does.
     let mut script = Vec::new();
     clap_complete::generate(flags.shell, &mut Cli::command(), env!("CARGO_PKG_NAME"), &mut script);
-    write_line(String::from_utf8_lossy(&script).trim_end())
+    // For bash it spells a program's name in two ways if that has a dash, and then completes no flag.
+    let script = String::from_utf8_lossy(&script).replace("vsphere__subcmd__provider", "vsphere__provider");
+    write_line(script.trim_end())
 }

@@ -9,7 +9,7 @@ use super::connection::ConnectionFlags;
 use super::features::FeatureFlags;
 use super::flags::Format;
 use super::output::{BAD, GOOD, HEADING, paint, print, printable, remark, spinner, table};
-use crate::check::count;
+use crate::check::{count, with_remedy};
 use crate::config::Config;
 use crate::node::addresses::{Address, AddressKind, Fate};
 use crate::node::diagnosis::{Diagnosis, Standing, address_fates, diagnose, match_steps};
@@ -85,7 +85,7 @@ fn pick(mut nodes: Vec<NodeState>, name: &str) -> anyhow::Result<NodeState> {
 async fn outages(provider: &Provider) -> Vec<String> {
     let fleet = provider.actors.fleet();
     let outages = fleet.sites.iter().map(async |(name, site)| {
-        site.session.login(None).await.err().map(|error| format!("vCenter {name}: {error}"))
+        site.session.login(None).await.err().map(|error| format!("vCenter {name}: {}", with_remedy(&error)))
     });
     join_all(outages).await.into_iter().flatten().collect()
 }

@@ -67,6 +67,10 @@ pub fn diagnose(view: &NodeView, config: &Config, policy: &Policy) -> Diagnosis 
     if !policy.syncs_nodes && !node.is_initialised() {
         problems.push("The Node cannot be initialised: --controllers leaves out cloud-node; add it".into());
     }
+    if standing == Standing::Waiting {
+        let remedy = "start the controller, or read its log if it runs";
+        problems.push(format!("The Node is still tainted, though nothing is in the way; {remedy}"));
+    }
     if node.is_initialised() {
         problems.extend(unannounced(view, problems.is_empty()));
     }

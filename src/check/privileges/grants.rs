@@ -12,21 +12,18 @@ pub struct Grant {
 const READ: &[&str] = &["System.Read"];
 
 pub const READ_DATACENTERS: Grant = Grant { purpose: "finding VMs", on: "datacenters", privileges: READ };
-pub const READ_VMS: Grant = Grant { purpose: "reading VMs", on: "Nodes' VMs", privileges: READ };
-pub const READ_HOSTS: Grant = Grant { purpose: "zones and the host label", on: "hosts", privileges: READ };
+pub const READ_VMS: Grant = Grant { purpose: "Node work", on: "Nodes' VMs", privileges: READ };
+pub const READ_HOSTS: Grant = Grant { purpose: "Node work", on: "hosts", privileges: READ };
 
 pub const KEEP_FILES: Grant = Grant {
     purpose: "volumes",
     on: "datastores",
     privileges: &["Datastore.FileManagement", "Datastore.AllocateSpace", "Datastore.Browse"],
 };
-pub const MAKE_NAMESPACE: Grant = Grant {
-    purpose: "the first volume on vSAN or vVols",
-    on: "datastores",
-    privileges: &["Datastore.Config"],
-};
+pub const MAKE_NAMESPACE: Grant =
+    Grant { purpose: "volumes", on: "datastores", privileges: &["Datastore.Config"] };
 pub const ATTACH: Grant = Grant {
-    purpose: "attaching and detaching volumes",
+    purpose: "volumes",
     on: "Nodes' VMs",
     privileges: &[
         "VirtualMachine.Config.AddExistingDisk",
@@ -35,7 +32,7 @@ pub const ATTACH: Grant = Grant {
     ],
 };
 pub const GROW: Grant = Grant {
-    purpose: "growing attached volumes",
+    purpose: "growth while attached",
     on: "Nodes' VMs",
     privileges: &["VirtualMachine.Config.DiskExtend"],
 };

@@ -68,7 +68,7 @@ impl Audit<'_> {
             };
         }
         if vms.is_empty() {
-            self.skip("no Node's VM is known in it, so VMs, hosts and datastores were not asked about");
+            self.skip("no Node's VM is known in it, so VMs, hosts and storage were not asked about");
         }
         self.ask(READ_VMS, &vms, Outcome::Failed).await;
         let stakes = if self.provider.config().zones.is_some() { Outcome::Failed } else { Outcome::Warning };
@@ -82,7 +82,10 @@ impl Audit<'_> {
         self.ask(ATTACH, vms, stakes).await;
         self.ask(GROW, vms, Outcome::Warning).await;
         if stores.is_empty() && !vms.is_empty() {
-            self.skip("no datastore is known that the Nodes share, so none was asked about");
+            self.held.push((KEEP_FILES.purpose, false));
+            self.skip(
+                "no datastore is known that the Nodes share, so no datastore, folder or pool was asked about",
+            );
         }
         let object = |store: &&Store| (store.datastore.reference.clone(), store.datastore.name.clone());
         self.ask(KEEP_FILES, &stores.iter().map(object).collect(), stakes).await;
@@ -106,6 +109,7 @@ impl Audit<'_> {
         }
         match self.carrier_places(estate, stores).await {
             Ok([folders, pools]) => {
+                self.held.push((MAKE_CARRIERS.purpose, !folders.is_empty()));
                 self.ask(MAKE_CARRIERS, &folders, stakes).await;
                 self.ask(PLACE_CARRIERS, &pools, stakes).await;
             }

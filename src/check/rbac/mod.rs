@@ -24,8 +24,8 @@ use crate::controllers::{ApiError, LeaseOptions, with_deadline};
 
 const ACCOUNT_PREFIX: &str = "system:serviceaccount:";
 const SYSTEM_NAMESPACE: &str = "kube-system";
-/// The one that cloud-provider-vsphere is deployed with.
-const USUAL_ACCOUNT: &str = "cloud-controller-manager";
+/// The chart's, and the one that cloud-provider-vsphere is deployed with.
+const USUAL_ACCOUNTS: [&str; 2] = ["vsphere-provider", "cloud-controller-manager"];
 
 /// What decides the permissions that the controller needs, and who needs them.
 pub struct Deployment {
@@ -75,17 +75,21 @@ pub async fn check(
     volume_stakes: Option<Outcome>,
 ) {
     let reviewer = Reviewer::new(kube).await;
-    let named = options.deployment.account.clone();
-    let account = named.clone().or(reviewer.caller.clone()).unwrap_or_else(|| Account::system(USUAL_ACCOUNT));
-    if reviewer.is_missing(&account).await {
+    let named = &options.deployment.account;
+    let candidates = match named.as_ref().or(reviewer.caller.as_ref()) {
+        Some(account) => vec![account.clone()],
+        None => USUAL_ACCOUNTS.map(Account::system).into(),
+    };
+    let Some(account) = reviewer.first_existing(&candidates).await else {
         let outcome = if named.is_some() { Outcome::Failed } else { Outcome::Unchecked };
+        let missing = Vec::from_iter(candidates.iter().map(Account::to_string)).join(" or ");
         let remedy = "install the controller, or name its account with --service-account";
-        return report.add(Topic::Rbac, outcome, format!("there is no {account}; {remedy}"));
-    }
+        return report.add(Topic::Rbac, outcome, format!("there is no {missing}; {remedy}"));
+    };
     if config.is_none() {
         report.skip(Topic::Rbac, "the config did not load, so its Secrets are not known");
     }
-    let needs = needs(&account, options, config, volume_stakes);
+    let needs = needs(account, options, config, volume_stakes);
     let asks = Vec::from_iter(needs.iter().flat_map(|need| need.verbs.iter().map(move |verb| (need, *verb))));
     let answers = join_all(asks.iter().map(|(need, verb)| reviewer.may(need, verb))).await;
     let granted = answers.iter().filter(|answer| matches!(answer, Ok(true))).count();
@@ -132,6 +136,15 @@ impl<'a> Reviewer<'a> {
     }
 
     /// RBAC answers for any name, so a mistyped one would only look unprivileged.
+    async fn first_existing<'c>(&self, candidates: &'c [Account]) -> Option<&'c Account> {
+        for account in candidates {
+            if !self.is_missing(account).await {
+                return Some(account);
+            }
+        }
+        None
+    }
+
     async fn is_missing(&self, account: &Account) -> bool {
         match account {
             Account::Service { namespace, name } if !self.is_caller(account) => {

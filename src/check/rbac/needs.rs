@@ -19,11 +19,12 @@ pub struct Need {
 }
 
 impl Need {
-    /// As in `leases cloud-controller-manager in kube-system`.
+    /// As in `leases.coordination.k8s.io cloud-controller-manager in kube-system`.
     pub fn object(&self) -> String {
+        let group = (!self.group.is_empty()).then(|| format!(".{}", self.group));
         let name = self.name.iter().map(|name| format!(" {name}"));
         let namespace = self.namespace.iter().map(|namespace| format!(" in {namespace}"));
-        [self.resource.to_owned()].into_iter().chain(name).chain(namespace).collect()
+        [self.resource.to_owned()].into_iter().chain(group).chain(name).chain(namespace).collect()
     }
 
     fn group(self, group: &'static str) -> Self {

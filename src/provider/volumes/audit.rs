@@ -3,10 +3,11 @@
 //! Each folder is listed once, so requests grow with folders and not with volumes.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use futures::future::join_all;
 
-use super::estate::Member;
+use super::estate::{Member, may_have_vm};
 use super::records::Record;
 use crate::actors::cache::Freshness;
 use crate::node::view::NodeView;
@@ -31,18 +32,20 @@ pub enum Whereabouts {
 type Folders = HashMap<(String, String), Result<HashSet<String>, Error>>;
 
 impl Provider {
-    /// The datastores and the Nodes with a VM, and an error for each vCenter whose datastores are left out.
-    pub(crate) async fn estate_of(&self, views: &[NodeView]) -> (Estate, Vec<Error>) {
-        let (config, mut stores, mut errors) = (self.config(), Vec::new(), Vec::new());
-        for read in join_all(config.vcenters.iter().map(|it| self.stores(&it.name, Freshness::now()))).await {
+    /// What placement would work from, and each vCenter whose datastores are left out of that.
+    pub(crate) async fn estate_of(&self, views: &[NodeView]) -> (Estate, Vec<(Arc<str>, Error)>) {
+        let (config, mut stores, mut unread) = (self.config(), Vec::new(), Vec::new());
+        let reads = join_all(config.vcenters.iter().map(|it| self.stores(&it.name, Freshness::now()))).await;
+        for (vcenter, read) in config.vcenters.iter().zip(reads) {
             match read {
                 Ok(some) => stores.extend(some),
-                Err(error) => errors.push(error),
+                Err(error) => unread.push((vcenter.name.clone(), error)),
             }
         }
         stores.sort_by_key(|store| !self.is_in_workspace(store));
-        let sites = views.iter().map(|view| Member { view: view.clone(), last_known: None }.site());
-        (Estate { stores, nodes: sites.filter(|site| site.host.is_ok()).collect() }, errors)
+        let members = views.iter().filter(|view| may_have_vm(view));
+        let nodes = members.map(|view| Member { view: view.clone(), last_known: None }.site()).collect();
+        (Estate { stores, nodes }, unread)
     }
 
     /// One answer for each path, in order.

@@ -49,6 +49,10 @@ impl Member {
     }
 }
 
+pub(super) fn may_have_vm(view: &NodeView) -> bool {
+    view.lookup != Some(Lookup::Absent) && !view.node.keys().is_empty()
+}
+
 impl Provider {
     pub(super) async fn estate(&self, freshness: Freshness) -> Result<Estate, Error> {
         let (stores, members) = tokio::try_join!(self.all_stores(freshness), self.members())?;
@@ -112,8 +116,6 @@ impl Provider {
         };
         _ = tokio::time::timeout(SEARCH_PATIENCE, settling).await;
         let nodes = self.actors.registry.ask(GetNodes).await?.into_iter();
-        let may_have_vm =
-            |view: &NodeView| view.lookup != Some(Lookup::Absent) && !view.node.keys().is_empty();
         let members = nodes
             .filter(|(view, _)| may_have_vm(view))
             .map(|(view, target)| Member { view, last_known: target.known });

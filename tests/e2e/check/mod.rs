@@ -9,7 +9,7 @@ mod volumes;
 mod whole;
 
 use serde::Deserialize;
-use testbed::{Cluster, TestNode, VCenter, Vm, VmSpec};
+use testbed::{Cluster, Rule, TestNode, VCenter, Vm, VmSpec};
 
 use crate::by_hand::Operator;
 
@@ -90,4 +90,13 @@ async fn settle(cluster: &Cluster, vcenter: &VCenter, spec: VmSpec) -> Vm {
     let vm = vcenter.create_vm(spec).await;
     cluster.register(TestNode::on(&vm).provider_id(&vm.provider_id()).initialized()).await;
     vm
+}
+
+/// Makes every VM report this hardware version.
+fn hardware_version(version: u8) -> Rule {
+    Rule::when(|request| request.body.contains("config.version")).rewrite(move |_, reply| {
+        for old in reply.values("val").iter().filter(|value| value.starts_with("vmx-")) {
+            reply.body = reply.body.replace(old, &format!("vmx-{version}"));
+        }
+    })
 }

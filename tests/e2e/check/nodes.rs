@@ -2,7 +2,7 @@
 
 use testbed::*;
 
-use super::{Report, settle};
+use super::{Report, hardware_version, settle};
 use crate::support::*;
 use crate::volume_bed::*;
 
@@ -46,13 +46,23 @@ async fn each_troubled_node_gets_its_cause_and_its_remedy() {
     ] {
         report.assert_says("nodes", node, outcome, text);
     }
-    report.assert_says("vms", "silent", "warning", "VMware Tools is not");
+    report.assert_says("vms", "silent", "warning", "VMware Tools is not running");
+    report.assert_has("datastores", "unchecked", "the host of Node wrk-4 is not known");
     report.assert_says("vms", "wrk-3", "unchecked", "the VM is not running");
     let about_nodes = report.findings.iter().filter(|finding| finding.check == "nodes");
     assert!(about_nodes.flat_map(|finding| &finding.subjects).all(|subject| subject.name != "wrk-1"));
 
     cluster.register_all((2..6).map(gone)).await;
-    Report::on(&cluster, vcenter.ini(), "").await.assert_has("nodes", "warning", "so no Node is deleted");
+    vcenter.add_rule(Rule::when(|request| request.body.contains("toolsVersionStatus2")).rewrite(
+        |_, reply| {
+            let absent =
+                "<propSet><name>guest.toolsVersionStatus2</name><val>guestToolsNotInstalled</val></propSet>";
+            reply.body = reply.body.replace("</obj>", &format!("</obj>{absent}"));
+        },
+    ));
+    let report = Report::on(&cluster, vcenter.ini(), "").await;
+    report.assert_has("nodes", "warning", "so no Node is deleted");
+    assert_eq!(report.subjects("vms", "warning", "install open-vm-tools"), ["silent"]);
 }
 
 #[tokio::test]
@@ -61,21 +71,14 @@ async fn hidden_disk_uuids_fail_only_with_volumes_and_old_hardware_only_warns() 
     vcenter.create_datastore(DatastoreSpec::named("red")).await;
     settle(&cluster, &vcenter, storage_worker(1)).await;
     settle(&cluster, &vcenter, worker(2)).await;
-    let with_version = |version: u8| {
-        Rule::when(|request| request.body.contains("config.version")).rewrite(move |_, reply| {
-            let versions = reply.values("val").into_iter().filter(|value| value.starts_with("vmx-"));
-            reply.body =
-                versions.fold(reply.body.clone(), |body, old| body.replace(&old, &format!("vmx-{version}")));
-        })
-    };
 
-    vcenter.add_rule(with_version(14));
+    vcenter.add_rule(hardware_version(14));
     let report = Report::on(&cluster, vcenter.ini(), "").await;
     assert_eq!(report.subjects("vms", "warning", "disk.EnableUUID is not set"), ["wrk-2"]);
     assert_eq!(report.subjects("vms", "warning", "the hardware is vmx-14"), ["wrk-1", "wrk-2"]);
     assert!(report.passed);
 
-    vcenter.add_rule(with_version(15));
+    vcenter.add_rule(hardware_version(15));
     let report = Report::on(&cluster, vcenter.ini(), "--volumes=required").await;
     assert_eq!(report.subjects("vms", "failed", "disk.EnableUUID is not set"), ["wrk-2"]);
     report.assert_has("vms", "passed", "1 VM with");

@@ -40,7 +40,7 @@ async fn a_missing_privilege_names_its_objects_and_fails_only_a_cluster_that_nee
         );
         let passed =
             report.findings.iter().find(|it| it.check == "privileges" && it.outcome == "passed").unwrap();
-        assert!(!passed.message.contains("attaching") && !passed.message.contains("policies"), "{passed:?}");
+        assert!(!passed.message.contains("volumes") && !passed.message.contains("policies"), "{passed:?}");
     };
 
     let report = Report::on(&cluster, vcenter.ini(), "").await;

@@ -15,7 +15,9 @@ async fn an_administrator_learns_of_the_controllers_permissions_and_not_their_ow
     report.assert_has("rbac", "passed", "kube-system/cloud-controller-manager");
     assert!(
         report.passed
-            && report.subjects("rbac", "warning", "for volumes").contains(&"list volumeattachments")
+            && report
+                .subjects("rbac", "warning", "for volumes")
+                .contains(&"list volumeattachments.storage.k8s.io")
     );
     assert_eq!(
         Report::on(&cluster, &config, "--volumes=required")
@@ -48,6 +50,10 @@ async fn an_administrator_learns_of_the_controllers_permissions_and_not_their_ow
     let report = Report::on(&cluster, &config, "").await;
     report.assert_has("rbac", "unchecked", "install the controller");
     assert!(report.passed && !report.topics("passed").contains(&"rbac"));
+
+    let charts = serde_json::from_value(serde_json::json!({"metadata": {"name": "vsphere-provider"}}));
+    accounts.create(&Default::default(), &charts.unwrap()).await.unwrap();
+    Report::on(&cluster, &config, "").await.assert_has("rbac", "failed", "kube-system/vsphere-provider");
 }
 
 #[tokio::test]

@@ -32,7 +32,7 @@ async fn a_refused_password_is_tried_once_however_many_vcenters_share_it() {
     tokio::join!(first.set_password("changed"), second.set_password("changed"));
     join(&cluster, &first, worker(1)).await;
     let report = Report::on(&cluster, first.ini() + &second.ini() + LABELS, "").await;
-    report.assert_has("login", "failed", "refused the credentials from the config");
+    report.assert_has("login", "failed", "the login was refused");
     report.assert_has("login", "unchecked", "has just refused the same credentials");
     assert_eq!(report.topics("passed"), ["config", "cluster", "rbac", "connection", "volumes"]);
     assert_eq!(first.count("Login") + second.count("Login"), 1);

@@ -32,6 +32,7 @@ async fn each_vsphere_volume_is_servable_or_says_why_not() {
     }
     for (name, driver, handle) in [
         ("missing", DRIVER, "[red] kubevols/missing.vmdk"),
+        ("noted", DRIVER, "[retired] kubevols/noted.vmdk"),
         ("nowhere", DRIVER, "[green] kubevols/a.vmdk"),
         ("down", DRIVER, "[down] kubevols/a.vmdk"),
         ("garbled", DRIVER, "books"),
@@ -42,18 +43,22 @@ async fn each_vsphere_volume_is_servable_or_says_why_not() {
         cluster.create_csi_pv(name, driver, handle).await;
     }
     cluster.create_in_tree_pv("old", &vcenter.create_disk("[red] old.vmdk", GIB).await.path).await;
-    let many = Patch::Merge(json!({"spec": {"accessModes": ["ReadWriteMany"]}}));
-    kube::Api::<PersistentVolume>::all(cluster.client())
-        .patch("shared", &Default::default(), &many)
-        .await
-        .unwrap();
+    let new_home = vcenter.create_disk("[red] kubevols/noted.vmdk", GIB).await;
+    let note = json!({"vsphere-provider/moved-to": format!("{} {}", new_home.uuid, new_home.path)});
+    let volumes = kube::Api::<PersistentVolume>::all(cluster.client());
+    for (name, patch) in [
+        ("shared", json!({"spec": {"accessModes": ["ReadWriteMany"]}})),
+        ("noted", json!({"metadata": {"annotations": note}})),
+    ] {
+        volumes.patch(name, &Default::default(), &Patch::Merge(patch)).await.unwrap();
+    }
     vcenter.attach(&vm, "[red] kubevols/moved.vmdk", DiskMode::IndependentPersistent).await;
     vcenter.storage_vmotion(&vm, "[red] kubevols/moved.vmdk", "[red] wrk-1/wrk-1_1.vmdk").await;
     let uuid = &vcenter.disks(&vm).await[1].uuid;
     cluster.create_attachment(TestAttachment::new(DRIVER, "moved", "wrk-1").metadata("diskUUID", uuid)).await;
 
     let report = Report::on(&cluster, vcenter.ini(), "").await;
-    assert_eq!(report.subjects("volumes", "passed", "can be served"), ["aliased", "moved", "plain"]);
+    assert_eq!(report.subjects("volumes", "passed", "can be served"), ["aliased", "moved", "noted", "plain"]);
     for (volume, outcome, text) in [
         ("moved", "passed", "has moved to [red] wrk-1/wrk-1_1.vmdk"),
         ("shared", "failed", "one Node at a time"),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use testbed::*;
 
-use super::{LABELS, Report, settle};
+use super::{LABELS, Report, hardware_version, settle};
 use crate::by_hand::*;
 use crate::support::*;
 use crate::volume_bed::*;
@@ -41,6 +41,7 @@ async fn a_healthy_cluster_passes_every_check_and_nothing_is_changed_or_left_ope
     let datastore = vcenter.create_datastore(DatastoreSpec::named("red").vsan()).await;
     let disk = vcenter.create_disk(&datastore.path("kubevols/books.vmdk"), GIB).await;
     cluster.create_csi_pv("books", DRIVER, &disk.path).await;
+    vcenter.add_rule(hardware_version(19));
     let config = config_with_secret(&cluster, &vcenter).await + LABELS;
     let operator = Operator::new(cluster.controller_kubeconfig(), config);
     let (nodes, files) = (cluster.nodes().await, vcenter.disk_files().await);
@@ -76,7 +77,7 @@ async fn requests_and_output_do_not_grow_with_nodes_or_volumes() {
     let operator = Operator::new(cluster.admin_kubeconfig(), vcenter.ini());
 
     let ran = operator.run("check").await;
-    ran.assert_shows(&["stuck with the taint (300):", "and 295 more; --all shows them", "and 55 more"]);
+    ran.assert_shows(&["for want of an address (300):", "and 295 more; --all shows them", "and 55 more"]);
     assert!(ran.lines().len() < 50 && vcenter.total_requests() < 90, "{:?}", vcenter.counts());
     assert_eq!(operator.run("check --all").await.output.matches("no network interfaces").count(), 300);
 }
