@@ -12,6 +12,7 @@ pub mod disk_queue;
 mod fleet;
 mod gather;
 mod login_gate;
+mod login_turns;
 mod look_up;
 mod mailbox;
 mod questions;
@@ -30,6 +31,10 @@ use futures::Stream;
 use tokio::sync::watch;
 
 pub use fleet::{Actors, Clients, Fleet, Settings};
+pub use binding::first_target;
+pub use credentials::read_trust;
+pub use login_gate::refusal;
+pub use login_turns::withheld;
 pub use look_up::{Rigour, Target};
 pub use mailbox::{Mailbox, Stopped};
 pub use site::Site;

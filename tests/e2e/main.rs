@@ -3,7 +3,9 @@
 mod addresses;
 mod alerting;
 mod attach_bed;
+mod by_hand;
 mod certificate_login;
+mod check;
 mod cluster_id;
 mod command_line;
 mod connection;
@@ -16,6 +18,7 @@ mod https;
 mod instances;
 mod load;
 mod node_plugin;
+mod nodes_command;
 mod reload;
 mod rotation;
 mod service_accounts;
