@@ -24,7 +24,8 @@ pub struct Errand {
 
 #[derive(Default)]
 pub struct Bindings {
-    bindings: HashMap<Arc<str>, Binding>,
+    /// Boxed, since up to half of a table is empty.
+    bindings: HashMap<Arc<str>, Box<Binding>>,
     nodes_of_vm: HashMap<ObjectId, BTreeSet<Arc<str>>>,
     /// What the watch last said of each VM, and the number of that update.
     watched: HashMap<ObjectId, (Arc<VmFacts>, u64)>,
@@ -53,7 +54,7 @@ impl Bindings {
             }),
             _ => {
                 self.remove_node(&name);
-                self.bindings.insert(name.clone(), Binding::new(node));
+                self.bindings.insert(name.clone(), Binding::new(node).into());
                 self.edit(&name, |_| true);
             }
         }
@@ -247,7 +248,7 @@ impl Bindings {
 
     /// What each vCenter's watch should cover. Forgets every other object.
     pub fn take_members(&mut self) -> HashMap<Arc<str>, HashSet<MoRef>> {
-        let vms = self.bindings.values().flat_map(Binding::vms);
+        let vms = self.bindings.values().flat_map(|binding| binding.vms());
         let objects: HashSet<ObjectId> =
             vms.flat_map(|vm| vm.host().into_iter().chain([vm.id.clone()])).collect();
         self.nodes_of_vm.retain(|id, _| objects.contains(id));
@@ -272,7 +273,7 @@ impl Bindings {
     }
 
     pub fn target(&self, name: &str) -> Option<Target> {
-        self.bindings.get(name).map(Binding::target)
+        self.bindings.get(name).map(|binding| binding.target())
     }
 
     pub fn view(&self, name: &str) -> Option<NodeView> {

@@ -30,9 +30,9 @@ mod zoning;
 use futures::Stream;
 use tokio::sync::watch;
 
-pub use fleet::{Actors, Clients, Fleet, Settings};
 pub use binding::first_target;
 pub use credentials::read_trust;
+pub use fleet::{Actors, Clients, Fleet, Settings};
 pub use login_gate::refusal;
 pub use login_turns::withheld;
 pub use look_up::{Rigour, Target};

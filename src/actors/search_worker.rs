@@ -172,7 +172,7 @@ impl Handler<Read> for SearchWorker {
 impl Read {
     async fn run(&self, client: Client) -> Result<HashMap<MoRef, Vm>> {
         let mut read = client.read_vms(&Vec::from_iter(self.vms.iter().cloned()), Detail::Node).await?;
-        let is_not_found = |facts: &VmFacts| {
+        let is_not_found = |facts: &Arc<VmFacts>| {
             facts.fault.as_ref().is_some_and(|it| it.kind == FaultKind::ManagedObjectNotFound)
         };
         let unclear: Vec<MoRef> =
@@ -192,7 +192,7 @@ impl Read {
             let host_name =
                 host.map(|host| host.name.as_str()).filter(|name| !name.is_empty()).map(Arc::from);
             let id = ObjectId { vcenter: self.session.name.clone(), reference: reference.clone() };
-            (reference, Vm { id, facts: Arc::new(facts), host_name })
+            (reference, Vm { id, facts, host_name })
         });
         Ok(vms.collect())
     }

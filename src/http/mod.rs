@@ -52,7 +52,7 @@ async fn readiness(
     State(provider): State<Provider>,
     stranger: Option<Extension<access::Stranger>>,
 ) -> (StatusCode, String) {
-    let listing = provider.listing.borrow().clone();
+    let listing = provider.node_feed.borrow().listing();
     let watches = provider.actors.registry.ask(GetWatches).await.unwrap_or_default();
     let is_ready = listing.is_ok() && watches.values().any(Result::is_ok);
     let status = if is_ready { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };

@@ -49,8 +49,7 @@ use crate::metrics::Metrics;
 pub struct Provider {
     pub(crate) actors: Actors,
     pub(crate) metrics: Arc<Metrics>,
-    /// Whether the cluster's Nodes have been listed, or why not.
-    pub(crate) listing: watch::Receiver<Result<(), String>>,
+    pub(crate) node_feed: watch::Receiver<node_feed::FeedState>,
     kube: Option<kube::Client>,
     runtime: Arc<runtime::ActorThread>,
 }
@@ -75,8 +74,9 @@ impl Provider {
     }
 
     pub(crate) async fn await_nodes(&self) -> Result<(), Error> {
-        _ = tokio::time::timeout(API_DEADLINE, self.listing.clone().wait_for(Result::is_ok)).await;
-        self.listing.borrow().clone().map_err(Error::Cluster)
+        _ = tokio::time::timeout(API_DEADLINE, self.node_feed.clone().wait_for(|it| it.listing().is_ok()))
+            .await;
+        self.node_feed.borrow().listing().map_err(Error::Cluster)
     }
 
     pub(crate) async fn start(
@@ -87,12 +87,12 @@ impl Provider {
         let (metrics, follows_nodes) = (Metrics::new(), !settings.is_one_off);
         let starting = Actors::start(Arc::new(config), clients.clone(), settings, metrics.clone());
         let (runtime, actors) = runtime::ActorThread::spawn(starting).await?;
-        let (report, listing) = watch::channel(Err("the Nodes have not been listed yet".to_owned()));
+        let (report, node_feed) = watch::channel(node_feed::FeedState::default());
         let kube = clients.map(|clients| clients.own);
         if let Some(kube) = kube.clone().filter(|_| follows_nodes) {
             runtime.run(node_feed::run(kube, actors.registry.clone(), report));
         }
-        Ok(Self { actors, metrics, listing, kube, runtime: Arc::new(runtime) })
+        Ok(Self { actors, metrics, node_feed, kube, runtime: Arc::new(runtime) })
     }
 
     /// Logs out of every vCenter and waits for that. Later calls on any clone fail.

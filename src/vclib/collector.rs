@@ -61,15 +61,27 @@ impl Collector {
         Members { client: self.client.clone(), view: self.view.clone() }
     }
 
-    /// The next `UpdateSet`, which is empty if `longest` passes first. Not cancel-safe.
-    pub async fn wait(&mut self, longest: Duration) -> Result<Element> {
+    /// Hands each `ObjectUpdate` of the next `UpdateSet` to `visit` as it is read, and returns the rest of
+    /// the set, which is empty if `longest` passes first. Not cancel-safe.
+    pub async fn wait(
+        &mut self,
+        longest: Duration,
+        mut visit: impl FnMut(Element) -> Result<()>,
+    ) -> Result<Element> {
         let options =
             Xml::new().text("maxWaitSeconds", longest.as_secs()).text("maxObjectUpdates", BULKY_PAGE_SIZE);
         let version = Some(&self.version).filter(|version| !version.is_empty());
         let arguments = Xml::new().optional("version", version).nest("options", options);
         let patient =
             Client { transport: self.client.transport.long_polling(longest), ..self.client.clone() };
-        let mut response = patient.call("WaitForUpdatesEx", &self.reference, arguments).await?;
+        let sieve = |ancestors: &[Element], element: Element| match ancestors {
+            [_envelope, _body, _response, _set, _filter] if &*element.name == "objectSet" => {
+                visit(element).map(|()| None)
+            }
+            _ => Ok(Some(element)),
+        };
+        let mut response =
+            patient.call_through("WaitForUpdatesEx", &self.reference, arguments, sieve).await?;
         let Some(updates) = response.take("returnval") else { return Ok(Element::default()) };
         self.version = updates.required("version")?.text.clone();
         Ok(updates)

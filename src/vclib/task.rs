@@ -53,9 +53,13 @@ impl TaskWatch {
 
     /// A task's end may be reported more than once. Not cancel-safe.
     pub async fn next(&mut self) -> Result<Vec<TaskUpdate>> {
-        let mut updates = Vec::new();
-        let filters = self.collector.wait(LONGEST_WAIT).await?.into_all("filterSet");
-        for update in filters.flat_map(|filter| filter.into_all("objectSet")) {
+        let (mut reported, mut updates) = (Vec::new(), Vec::new());
+        let keep = |update| {
+            reported.push(update);
+            Ok(())
+        };
+        self.collector.wait(LONGEST_WAIT, keep).await?;
+        for update in reported {
             let task = MoRef::read_child(&update, "obj")?;
             let is_lost = missing_property(&update)?.is_some() || update.text_of("kind") == Some("leave");
             let mut known = self.properties.remove(&task).unwrap_or_default();

@@ -71,7 +71,7 @@ pub struct VmFacts {
     pub is_secondary: bool,
     pub is_placeholder: bool,
     /// Why some of the above could not be read.
-    pub fault: Option<Fault>,
+    pub fault: Option<Box<Fault>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -119,7 +119,7 @@ impl VmFacts {
     }
 
     pub(super) fn read(object: &Object) -> Self {
-        let mut facts = Self { fault: object.fault.clone(), ..Self::default() };
+        let mut facts = Self { fault: object.fault.clone().map(Box::new), ..Self::default() };
         for (path, value) in &object.properties {
             facts.assign(path, Some(value));
         }
@@ -205,7 +205,7 @@ fn guest_nic(nic: &Element) -> GuestNic {
 /// Some VMs and the hosts that they are on.
 #[derive(Debug, Default)]
 pub struct VmsAndHosts {
-    pub vms: HashMap<MoRef, VmFacts>,
+    pub vms: HashMap<MoRef, Arc<VmFacts>>,
     pub hosts: HashMap<MoRef, Entity>,
 }
 
@@ -216,7 +216,7 @@ impl Client {
         if !vms.is_empty() {
             let query = detail.query().reaching(vms, &step(MoRef::VM, "runtime.host"));
             self.retrieve_each(query, |object| match object.reference.kind() {
-                MoRef::VM => _ = read.vms.insert(object.reference.clone(), VmFacts::read(&object)),
+                MoRef::VM => _ = read.vms.insert(object.reference.clone(), VmFacts::read(&object).into()),
                 _ => _ = read.hosts.insert(object.reference.clone(), Entity::read(&object)),
             })
             .await?;

@@ -67,10 +67,17 @@ impl Watch {
     }
 
     async fn wait(&mut self, longest: Duration) -> Result<(Vec<Change>, bool)> {
-        let updates = self.collector.wait(longest).await?;
-        let (mut changes, unclear) = self.state.apply(&updates)?;
+        let mut news = News::default();
+        let rest = self.collector.wait(longest, |update| self.state.apply(&update, &mut news)).await?;
+        let News { mut changes, unclear } = news;
+        for filter in rest.all("filterSet") {
+            missing_property(filter)?;
+            for missing in filter.all("missingSet") {
+                changes.push(self.state.forget(MoRef::read_child(missing, "obj")?));
+            }
+        }
         changes.extend(self.read_again(unclear).await?);
-        Ok((changes, updates.child("truncated").is_some_and(Element::is_true)))
+        Ok((changes, rest.child("truncated").is_some_and(Element::is_true)))
     }
 
     async fn read_again(&mut self, vms: HashSet<MoRef>) -> Result<Vec<Change>> {
@@ -91,28 +98,25 @@ struct Watched {
     hosts: HashMap<MoRef, Entity>,
 }
 
+#[derive(Debug, Default, PartialEq)]
+struct News {
+    changes: Vec<Change>,
+    /// The VMs whose updates cannot be applied as they stand.
+    unclear: HashSet<MoRef>,
+}
+
 impl Watched {
-    /// Returns the changes, and the VMs whose updates cannot be applied as they stand.
-    fn apply(&mut self, updates: &Element) -> Result<(Vec<Change>, HashSet<MoRef>)> {
-        let (mut changes, mut unclear) = (Vec::new(), HashSet::new());
-        for filter in updates.all("filterSet") {
-            missing_property(filter)?;
-            for missing in filter.all("missingSet") {
-                changes.push(self.forget(MoRef::read_child(missing, "obj")?));
-            }
-            for update in filter.all("objectSet") {
-                let object = MoRef::read_child(update, "obj")?;
-                match (update.text_of("kind"), object.kind()) {
-                    (Some("leave"), _) => changes.push(self.forget(object)),
-                    (kind, MoRef::VM) => match self.updated_vm(&object, kind == Some("enter"), update)? {
-                        Some(facts) => changes.push(self.replace(object, facts)),
-                        None => _ = unclear.insert(object),
-                    },
-                    _ => changes.push(self.update_host(object, update)),
-                }
-            }
+    fn apply(&mut self, update: &Element, news: &mut News) -> Result<()> {
+        let object = MoRef::read_child(update, "obj")?;
+        match (update.text_of("kind"), object.kind()) {
+            (Some("leave"), _) => news.changes.push(self.forget(object)),
+            (kind, MoRef::VM) => match self.updated_vm(&object, kind == Some("enter"), update)? {
+                Some(facts) => news.changes.push(self.replace(object, facts.into())),
+                None => _ = news.unclear.insert(object),
+            },
+            _ => news.changes.push(self.update_host(object, update)),
         }
-        Ok((changes, unclear))
+        Ok(())
     }
 
     fn updated_vm(&self, vm: &MoRef, is_whole: bool, update: &Element) -> Result<Option<VmFacts>> {
@@ -122,7 +126,7 @@ impl Watched {
             Some(known) if known.fault.is_none() => VmFacts::clone(known),
             _ => return Ok(None),
         };
-        facts.fault = fault;
+        facts.fault = fault.map(Box::new);
         for change in update.all("changeSet") {
             let path = change.text_of("name").unwrap_or_default();
             // Anything else names a part of a property, or one that encloses it.
@@ -141,8 +145,7 @@ impl Watched {
         Change::Host(host, entity.clone())
     }
 
-    fn replace(&mut self, vm: MoRef, facts: VmFacts) -> Change {
-        let facts = Arc::new(facts);
+    fn replace(&mut self, vm: MoRef, facts: Arc<VmFacts>) -> Change {
         self.vms.insert(vm.clone(), facts.clone());
         Change::Vm(vm, facts)
     }
@@ -160,12 +163,13 @@ mod tests {
     use super::super::{FaultKind, PowerState};
     use super::*;
 
-    fn apply(state: &mut Watched, kind: &str, content: &str) -> Result<(Vec<Change>, HashSet<MoRef>)> {
-        let document = format!(
-            r#"<r xmlns:xsi="{XSI}"><filterSet><objectSet><kind>{kind}</kind>
-               <obj type="VirtualMachine">vm-1</obj>{content}</objectSet></filterSet></r>"#
+    fn apply(state: &mut Watched, kind: &str, content: &str) -> Result<News> {
+        let update = format!(
+            r#"<objectSet xmlns:xsi="{XSI}"><kind>{kind}</kind>
+               <obj type="VirtualMachine">vm-1</obj>{content}</objectSet>"#
         );
-        state.apply(&Element::parse(document.as_bytes()).unwrap())
+        let mut news = News::default();
+        state.apply(&Element::parse(update.as_bytes()).unwrap(), &mut news).map(|()| news)
     }
 
     fn change(path: &str, op: &str, value: &str) -> String {
@@ -201,7 +205,7 @@ mod tests {
         for (path, op) in
             [(r#"guest.net["4000"]"#, "assign"), ("guest.net", "add"), ("config.uuid", "indirectRemove")]
         {
-            let (changes, unclear) = apply(&mut running(), "modify", &change(path, op, "")).unwrap();
+            let News { changes, unclear } = apply(&mut running(), "modify", &change(path, op, "")).unwrap();
             assert_eq!((changes, unclear), (vec![], HashSet::from([MoRef::vm("vm-1")])), "{path} {op}");
         }
     }

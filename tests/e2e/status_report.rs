@@ -107,3 +107,22 @@ async fn volumes_come_from_the_watch_and_looking_costs_vcenter_nothing() {
     let volume = &during_outage["volumes"][0];
     assert_eq!((&volume["node"], &volume["isVerified"]), (&json!("wrk-1"), &json!(false)));
 }
+
+#[tokio::test]
+async fn a_node_watch_that_breaks_after_its_first_listing_is_reported_until_it_delivers_again() {
+    let (cluster, vcenter) = bed().await;
+    let (route, vm) = (cluster.relay(), join(&cluster, &vcenter, worker(1)).await);
+    let controller = Controller::command(BINARY, route.kubeconfig(), vcenter.ini())
+        .flag("--leader-elect=false")
+        .start()
+        .await;
+    wait_for_field(&controller, "/nodes/0/state", "synced").await;
+
+    route.reset().await;
+    let problem = async || report(&controller).await["listingProblem"].take();
+    eventually("the problem", problem, |it| it.as_str().is_some_and(|it| it.contains("cannot watch Nodes")))
+        .await;
+    route.restore();
+    cluster.set_ready(&vm.name, false).await;
+    wait_for_field(&controller, "/listingProblem", Value::Null).await;
+}

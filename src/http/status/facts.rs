@@ -39,7 +39,7 @@ pub struct Facts {
 
 impl Facts {
     pub async fn gather(provider: &Provider, replica: Arc<Replica>) -> Result<Self, Stopped> {
-        let (actors, listing) = (&provider.actors, provider.listing.borrow().clone());
+        let (actors, listing) = (&provider.actors, provider.node_feed.borrow().currency());
         let registry = &actors.registry;
         let (watches, census, nodes) =
             tokio::try_join!(registry.ask(GetWatches), registry.ask(GetCensus), registry.ask(GetNodes))?;
