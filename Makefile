@@ -1,7 +1,9 @@
-.PHONY: build tools test lint demo bench
+.PHONY: build tools test test-chart test-cluster lint manifest demo bench
 
 GO_MODULE := tests/bed/servers
 LINTERS := .tools/linters/bin/python -m
+WITH_TOOLS := PATH="$(CURDIR)/.tools/bin:$$PATH"
+RENDER_MANIFEST := $(WITH_TOOLS) scripts/render-manifest.sh
 
 build:
 	cargo build --locked --release
@@ -9,7 +11,7 @@ build:
 tools:
 	@scripts/install-tools.sh test
 
-test: tools
+test: tools test-chart
 	cargo test --locked --workspace
 ifeq ($(shell id -u),0)
 	cargo test --locked --workspace --test e2e -- --ignored node_plugin::
@@ -17,6 +19,17 @@ else
 	@echo 'Left out: csi-sanity and the tests on loop devices, which need root.'
 	@echo 'To run them: sudo --preserve-env env "PATH=$$PATH" make test'
 endif
+
+test-chart:
+	@scripts/install-tools.sh chart
+	$(WITH_TOOLS) tests/chart/values.sh
+	$(WITH_TOOLS) tests/chart/alerts.sh
+
+# The images, the Compose file, and the chart on a real kubelet. It needs root.
+test-cluster:
+	@scripts/install-tools.sh cluster
+	cargo build --locked --workspace --bins --examples
+	tests/cluster/run.sh "$${CARGO_TARGET_DIR:-target}/debug/vsphere-provider"
 
 lint:
 	@scripts/install-tools.sh lint
@@ -27,7 +40,13 @@ lint:
 	$(LINTERS) ruff check --no-cache scripts
 	$(LINTERS) ruff format --no-cache --check scripts
 	$(LINTERS) mypy --strict --ignore-missing-imports --cache-dir .tools/mypy-cache scripts
-	.tools/bin/shellcheck .ci/run scripts/*.sh tests/bed/tests/bed/*.sh
+	.tools/bin/shellcheck --external-sources .ci/run scripts/*.sh deploy/*/*.sh tests/*/*.sh tests/bed/tests/bed/*.sh
+	.tools/bin/helm lint --quiet --strict deploy/chart --values deploy/chart/ci/full-values.yaml
+	$(RENDER_MANIFEST) | diff -u deploy/manifest.yaml - || { echo 'To update it: make manifest'; false; }
+
+manifest:
+	@scripts/install-tools.sh chart
+	$(RENDER_MANIFEST) >deploy/manifest.yaml
 
 # Runs until Ctrl-C. With ONCE=1 it exits by itself, and fails unless every Node is initialised.
 demo:

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs pinned tools under .tools: `install-tools.sh bed`, `test` or `lint`.
+# Installs pinned tools under .tools: `install-tools.sh bed`, `test`, `chart`, `cluster` or `lint`.
 # A step runs again only when its recipe, which holds its pins, or its sources change.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -127,6 +127,61 @@ install_python_linters() {
   from_pypi linters ruff==0.17.8 mypy==2.5.0
 }
 
+# from_debian DIRECTORY PACKAGE...
+# Unpacks them, because installing would start their services.
+from_debian() {
+  local directory=$tools/$1 package
+  shift
+  rm -rf "$directory"
+  mkdir "$directory"
+  ((EUID != 0)) || apt-get update -qq
+  (cd "$directory" && apt-get download -qq -o APT::Sandbox::User=root "$@")
+  for package in "$directory"/*.deb; do
+    dpkg-deb --extract "$package" "$directory"
+    rm "$package"
+  done
+}
+
+install_helm() {
+  from_conda_forge helm helm kubernetes-helm=4.2.0
+}
+
+# conda-forge's package has no promtool.
+install_prometheus() {
+  local packages=(prometheus)
+  require apt-get "Prometheus with promtool"
+  # Debian 13 split it off.
+  ! apt-cache show promtool 2>/dev/null | grep -q . || packages+=(promtool)
+  from_debian prometheus "${packages[@]}"
+  ln -sf ../prometheus/usr/bin/{prometheus,promtool} "$tools/bin/"
+}
+
+install_chart_tools() {
+  system_programs jq:jq
+  step install_helm bin/helm
+  if command -v promtool >/dev/null && command -v prometheus >/dev/null; then
+    return
+  fi
+  step install_prometheus bin/promtool
+}
+
+install_docker() {
+  from_conda_forge docker-clients "docker docker-buildx docker-compose" \
+    docker-cli=29.5.2 docker-buildx=0.34.1 docker-compose=5.5.1
+  from_debian docker-engine containerd docker.io runc tini
+  ln -sf tini-static "$tools/docker-engine/usr/bin/docker-init"
+}
+
+# A stand-in for debian:*-slim. It is of this machine's release, so that a binary built here runs in it.
+bootstrap_debian() {
+  local release
+  release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+  mmdebstrap --quiet --variant=minbase \
+    --aptopt="$(apt-config dump | grep -E '^Acquire::(Check-|http::Proxy)' || echo '// The defaults.')" \
+    --dpkgopt='path-exclude=/usr/share/'{doc,info,locale,man}'/*' --dpkgopt='path-include=/usr/share/doc/*/copyright' \
+    "$release" "$tools/debian.tar"
+}
+
 [[ $(uname -s) == Linux ]] || fail "The test bed runs on Linux only."
 require cargo "Rust 1.95 or later"
 require cc "a C compiler"
@@ -144,14 +199,27 @@ case ${1-} in
     provide_xmlsec
     step build_csi_sanity bin/csi-sanity tests/bed/servers/go.{mod,sum}
     ;;
+  chart) install_chart_tools ;;
+  cluster)
+    if ((EUID != 0)) || ! grep -qx ID=debian /etc/os-release; then
+      fail "The cluster tests need root, on Debian."
+    fi
+    # dmsetup brings a library that dockerd needs.
+    system_programs curl:curl dmsetup:dmsetup ip:iproute2 iptables:iptables mmdebstrap:mmdebstrap openssl:openssl
+    install_bed
+    install_chart_tools
+    step install_docker docker-engine/usr/sbin/dockerd
+    step bootstrap_debian debian.tar
+    ;;
   lint)
     require go "Go 1.26 or later"
     if ! { cargo clippy --version && cargo fmt --version; } &>/dev/null; then
       require rustup "clippy and rustfmt"
       rustup component add clippy rustfmt
     fi
+    install_chart_tools
     step install_shellcheck bin/shellcheck
     step install_python_linters linters/bin/mypy
     ;;
-  *) fail "usage: $0 bed|test|lint" ;;
+  *) fail "usage: $0 bed|test|chart|cluster|lint" ;;
 esac

@@ -28,6 +28,8 @@ import (
 var (
 	listen         = flag.String("l", "127.0.0.1:8989", "address to listen on")
 	useTLS         = flag.Bool("tls", true, "serve HTTPS")
+	tlsCertificate = flag.String("tlscert", "", "PEM file of the certificate to present (default: a built-in one)")
+	tlsKey         = flag.String("tlskey", "", "PEM file of that certificate's key")
 	esx            = flag.Bool("esx", false, "be a standalone ESXi host")
 	apiVersion     = flag.String("api-version", "", "API version to advertise")
 	username       = flag.String("username", "", "the only user accepted (default: any)")
@@ -98,6 +100,13 @@ func serve(model *simulator.Model) error {
 	service.Listen = &url.URL{Host: *listen, User: url.User(*username)}
 	if *useTLS {
 		service.TLS = new(tls.Config)
+		if *tlsCertificate != "" {
+			pair, err := tls.LoadX509KeyPair(*tlsCertificate, *tlsKey)
+			if err != nil {
+				return err
+			}
+			service.TLS.Certificates = []tls.Certificate{pair}
+		}
 	}
 	logins := trackLogins(service, account{User: *username, Password: *password})
 	server := service.NewServer()

@@ -1,0 +1,63 @@
+{{/* What both kinds of pod need in order to start before the pod network and the cluster's DNS. */}}
+{{- define "vsphere-provider.hostPod" -}}
+hostNetwork: true
+dnsPolicy: Default
+enableServiceLinks: false
+{{- with .Values.imagePullSecrets }}
+imagePullSecrets:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+
+{{/* Takes (list $ VARIABLES). */}}
+{{- define "vsphere-provider.env" -}}
+{{- $server := (first .).Values.apiServer -}}
+{{- $variables := last . -}}
+{{- if $server.host -}}
+{{- $variables = append $variables (dict "name" "KUBERNETES_SERVICE_HOST" "value" $server.host) -}}
+{{- $variables = append $variables (dict "name" "KUBERNETES_SERVICE_PORT" "value" (toString $server.port)) -}}
+{{- end -}}
+{{- toJson $variables -}}
+{{- end }}
+
+{{- define "vsphere-provider.confined" -}}
+allowPrivilegeEscalation: false
+readOnlyRootFilesystem: true
+capabilities:
+  drop: [ALL]
+{{- end }}
+
+{{/* Takes a path. A pod has no address of its own until its Node is initialised, hence loopback. */}}
+{{- define "vsphere-provider.probe" -}}
+httpGet:
+  scheme: HTTPS
+  host: 127.0.0.1
+  port: https
+  path: {{ . }}
+timeoutSeconds: 5
+{{- end }}
+
+{{/* Takes (list $ NAME ARGUMENTS). */}}
+{{- define "vsphere-provider.sidecar" -}}
+{{- $root := first . -}}
+{{- $sidecars := $root.Values.csi.sidecars -}}
+{{- $sidecar := get $sidecars (index . 1) -}}
+- name: csi-{{ index . 1 }}
+  image: {{ $sidecar.image | quote }}
+  args:
+    - --csi-address=/csi/csi.sock
+    - --leader-election
+    - --leader-election-namespace={{ $root.Release.Namespace }}
+    - --timeout={{ $sidecars.timeout }}
+    {{- range concat (last .) $sidecar.extraArgs }}
+    - {{ toJson . }}
+    {{- end }}
+  env: {{ include "vsphere-provider.env" (list $root list) }}
+  resources:
+    {{- toYaml $sidecars.resources | nindent 4 }}
+  securityContext:
+    {{- include "vsphere-provider.confined" . | nindent 4 }}
+  terminationMessagePolicy: FallbackToLogsOnError
+  volumeMounts:
+    - {name: socket, mountPath: /csi}
+{{- end }}

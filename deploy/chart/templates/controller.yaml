@@ -1,0 +1,139 @@
+{{- $name := include "vsphere-provider.name" . -}}
+{{- $component := list . "controller" -}}
+{{- $controller := .Values.controller -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "vsphere-provider.labels" $component | nindent 4 }}
+spec:
+  replicas: {{ $controller.replicas }}
+  strategy:
+    # An extra pod would find the host's port taken.
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  selector:
+    matchLabels:
+      {{- include "vsphere-provider.selector" $component | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "vsphere-provider.labels" $component | fromYaml) $controller.podLabels | toYaml | nindent 8 }}
+      annotations:
+        {{- $annotations := dict "kubectl.kubernetes.io/default-container" "controller" }}
+        {{- if .Values.csi.enabled }}
+        {{- /* The controller reloads its config, but the provisioner asks only at its start whether there are zones. */}}
+        {{- $_ := set $annotations "vsphere-provider/zones" (toString (not (empty .Values.config.labels.zone))) }}
+        {{- end }}
+        {{- merge $annotations $controller.podAnnotations | toYaml | nindent 8 }}
+    spec:
+      {{- include "vsphere-provider.hostPod" . | nindent 6 }}
+      serviceAccountName: {{ $name }}
+      priorityClassName: {{ $controller.priorityClassName | quote }}
+      nodeSelector:
+        {{- merge (dict "kubernetes.io/os" "linux") $controller.nodeSelector | toYaml | nindent 8 }}
+      {{- if $controller.controlPlaneOnly }}
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions: [{key: node-role.kubernetes.io/control-plane, operator: Exists}]
+              - matchExpressions: [{key: node-role.kubernetes.io/master, operator: Exists}]
+      {{- end }}
+      tolerations:
+        - {key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists}
+        - {key: node.kubernetes.io/not-ready, operator: Exists}
+        - {key: node.kubernetes.io/network-unavailable, operator: Exists}
+        - {key: node.cilium.io/agent-not-ready, operator: Exists}
+        - {key: node-role.kubernetes.io/control-plane, operator: Exists}
+        - {key: node-role.kubernetes.io/master, operator: Exists}
+        - {key: node-role.kubernetes.io/etcd, operator: Exists}
+        - {key: CriticalAddonsOnly, operator: Exists}
+        {{- with $controller.extraTolerations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 1001
+        runAsGroup: 1001
+        fsGroup: 1001
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: controller
+          image: {{ include "vsphere-provider.controllerImage" . }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - --cloud-config=/etc/vsphere-provider/config/vsphere.conf
+            - --secure-port={{ $controller.securePort }}
+            - --authentication-skip-lookup
+            - --v={{ $controller.logLevel }}
+            - --logging-format={{ $controller.logFormat }}
+            {{- with $controller.httpAddress }}
+            - {{ print "--http-address=" . | quote }}
+            {{- end }}
+            {{- if .Values.csi.enabled }}
+            - --csi-endpoint=unix:///csi/csi.sock
+            - --csi-driver-name={{ .Values.csi.driverName }}
+            {{- end }}
+            {{- range $controller.extraArgs }}
+            - {{ toJson . }}
+            {{- end }}
+          env: {{ include "vsphere-provider.env" (list . $controller.extraEnv) }}
+          ports:
+            # The scheduler keeps replicas apart by this port.
+            - {name: https, containerPort: {{ $controller.securePort }}, hostPort: {{ $controller.securePort }}}
+          startupProbe:
+            {{- include "vsphere-provider.probe" "/healthz" | nindent 12 }}
+            periodSeconds: 2
+            failureThreshold: 90
+          livenessProbe:
+            {{- include "vsphere-provider.probe" "/healthz" | nindent 12 }}
+          readinessProbe:
+            {{- include "vsphere-provider.probe" "/readyz" | nindent 12 }}
+            periodSeconds: 5
+          resources:
+            {{- toYaml $controller.resources | nindent 12 }}
+          securityContext:
+            {{- include "vsphere-provider.confined" . | nindent 12 }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: config, mountPath: /etc/vsphere-provider/config, readOnly: true}
+            - {name: credentials, mountPath: /etc/vsphere-provider/credentials, readOnly: true}
+            {{- if .Values.csi.enabled }}
+            - {name: socket, mountPath: /csi}
+            {{- end }}
+            {{- with $controller.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+        {{- if .Values.csi.enabled }}
+        {{- /* Without a sweep for snapshots, which are not served. */}}
+        {{- include "vsphere-provider.sidecar" (list . "provisioner" (list "--extra-create-metadata" "--snapshot-orphan-sweep-interval=0")) | nindent 8 }}
+        {{- /* Many workers, because attaches that wait for one VM share a task. */}}
+        {{- include "vsphere-provider.sidecar" (list . "attacher" (list "--worker-threads=100")) | nindent 8 }}
+        {{- /* Disks grow while in use, so it need not watch every pod. */}}
+        {{- include "vsphere-provider.sidecar" (list . "resizer" (list "--handle-volume-inuse-error=false")) | nindent 8 }}
+        {{- end }}
+      volumes:
+        - name: config
+          projected:
+            sources:
+              - configMap:
+                  name: {{ $name }}
+              {{- with .Values.caBundle.existingConfigMap }}
+              - configMap:
+                  name: {{ quote . }}
+                  items: [{key: {{ quote $.Values.caBundle.key }}, path: ca.crt}]
+              {{- end }}
+        # Mounted, so that the account needs no access to Secrets.
+        - name: credentials
+          secret:
+            secretName: {{ .Values.existingSecret | default $name | quote }}
+            defaultMode: 288 # 0440
+        {{- if .Values.csi.enabled }}
+        - name: socket
+          emptyDir: {}
+        {{- end }}
+        {{- with $controller.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}

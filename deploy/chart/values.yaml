@@ -1,0 +1,141 @@
+# docs/install.md walks through an installation. ci/full-values.yaml shows every option in use.
+
+image:
+  # Required. No image is published, so build and push your own.
+  repository: ""
+  # The chart's appVersion if empty.
+  tag: ""
+  # sha256:..., which takes the place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# At least one.
+vcenters: []
+#  - server: vc-a.lab.example
+#    port: 443
+#    # All of them if left out.
+#    datacenters: [Harbour]
+#    # Accepted when the certificate's chain does not verify.
+#    thumbprint: ""
+#    insecure: false
+#    ipFamily: [ipv4]
+#    # Only without existingSecret. They are kept in Helm's record of the release.
+#    username: ""
+#    password: ""
+
+# A Secret in the release's namespace, in any layout of docs/configuration.md.
+existingSecret: ""
+
+# The authorities that sign the vCenters' certificates, in place of the public ones. Set at most one.
+caBundle:
+  pem: ""
+  existingConfigMap: ""
+  # The bundle's key in that ConfigMap.
+  key: ca.crt
+
+# Further sections of the cloud config, with the keys of docs/configuration.md in camelCase.
+config:
+  # zone, region
+  labels: {}
+  # internalNetworkSubnetCidr, externalVmNetworkName, ...
+  nodes: {}
+  # server, datacenter, folder, defaultDatastore, resourcepoolPath
+  workspace: {}
+  # scsicontrollertype
+  disk: {}
+
+# Where pods reach the API server. Set it if the `kubernetes` Service does not work before Nodes are
+# initialised, as when the network plugin replaces kube-proxy.
+apiServer:
+  host: ""
+  port: 6443
+
+controller:
+  # Each needs a Node of its own, so use 1 on a single control-plane Node.
+  replicas: 2
+  # HTTPS on the host's network: health for anyone, metrics and status for those authorised.
+  securePort: 10258
+  # HOST:PORT for the same over plain HTTP, for anyone who can reach it. Off if empty.
+  httpAddress: ""
+  logLevel: 2
+  logFormat: text
+  # See docs/flags.md.
+  extraArgs: []
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+  podAnnotations: {}
+  podLabels: {}
+  priorityClassName: system-cluster-critical
+  # Keeps the vCenter credentials off the workers. Turn it off where the control plane has no Nodes.
+  controlPlaneOnly: true
+  nodeSelector: {}
+  # In addition to those that a new control-plane Node calls for.
+  extraTolerations: []
+
+csi:
+  enabled: false
+  # csi.vsphere.vmware.com also serves in-tree volumes, and rules out VMware's own driver.
+  driverName: vmdk.csi.vsphere-provider
+  storageClasses:
+    - name: vsphere
+      default: false
+      reclaimPolicy: Delete
+      volumeBindingMode: WaitForFirstConsumer
+      allowVolumeExpansion: true
+      # See docs/volumes.md.
+      parameters: {}
+  sidecars:
+    # For one call. Writing a thick disk can take minutes.
+    timeout: 5m
+    resources:
+      requests: {cpu: 10m, memory: 32Mi}
+    provisioner:
+      image: registry.k8s.io/sig-storage/csi-provisioner:v6.3.0
+      extraArgs: []
+    attacher:
+      image: registry.k8s.io/sig-storage/csi-attacher:v4.12.0
+      extraArgs: []
+    resizer:
+      image: registry.k8s.io/sig-storage/csi-resizer:v2.2.1
+      extraArgs: []
+    registrar:
+      image: registry.k8s.io/sig-storage/csi-node-driver-registrar:v2.17.0
+      extraArgs: []
+  node:
+    image:
+      # If empty, image.repository with "-node" added.
+      repository: ""
+      # If empty, the controller's.
+      tag: ""
+      digest: ""
+    kubeletDirectory: /var/lib/kubelet
+    extraArgs: []
+    resources:
+      requests: {cpu: 10m, memory: 32Mi}
+    podAnnotations: {}
+    priorityClassName: system-node-critical
+    nodeSelector: {}
+    tolerations:
+      - operator: Exists
+
+monitoring:
+  # This and the rules need the Prometheus Operator.
+  serviceMonitor:
+    enabled: false
+    labels: {}
+    interval: 30s
+    # The controller's certificate is self-signed unless --tls-cert-file gives one.
+    tlsConfig:
+      insecureSkipVerify: true
+  rules:
+    enabled: false
+    labels: {}
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: "1"

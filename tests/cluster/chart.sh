@@ -1,0 +1,149 @@
+#!/usr/bin/env bash
+# Installs the chart, and then the plain manifest, on a real kubelet.
+set -euo pipefail
+source tests/cluster/common.sh
+source tests/cluster/cluster.sh
+source tests/cluster/monitoring.sh
+
+ACCOUNT=system:serviceaccount:kube-system:vsphere-provider
+TAINT=node.cloudprovider.kubernetes.io/uninitialized
+
+describe_cluster() {
+  kubectl get nodes,pods --output wide
+  kubectl events | tail --lines 10
+  kubectl logs deployment/vsphere-provider --tail 25 >"$SCRATCH/logs/controller.log"
+}
+
+# holds OBJECT JQ_FILTER
+holds() {
+  local object
+  object=$(kubectl get "$1" --output json) || return
+  jq --exit-status "$2" <<<"$object" || { jq --compact-output '{spec, status}' <<<"$object" && false; }
+}
+
+# is_initialised NODE UUID ADDRESS
+is_initialised() {
+  holds "node/$1" ".spec.providerID == \"vsphere://$2\" and all(.spec.taints[]?; .key != \"$TAINT\")
+    and any(.status.addresses[]; . == {type: \"InternalIP\", address: \"$3\"})"
+}
+
+# register NODE JSON
+register() {
+  jq --arg name "$1" '. + {apiVersion: "v1", kind: "Node", metadata: {$name}}' <<<"$2" |
+    quietly kubectl kubectl create --filename -
+}
+
+register_tainted() {
+  register "$1" "{\"spec\": {\"taints\": [{\"key\": \"$TAINT\", \"effect\": \"NoSchedule\"}]}}"
+}
+
+refused_requests() {
+  jq --raw-output 'select(.responseStatus.code == 403) | "\(.user.username) \(.verb) \(.requestURI)"' "$STATE/audit.log"
+}
+
+unused_permissions() {
+  comm -23 <(
+    kubectl get clusterrole/vsphere-provider role/vsphere-provider --output json |
+      jq --raw-output '.items[].rules[] | "\(.verbs[]) \(.resources[])"' | sort --unique
+  ) <(
+    jq --raw-output --arg account "$ACCOUNT" 'select(.user.username == $account and .objectRef)
+      | "\(.verb) \([.objectRef | .resource, .subresource // empty] | join("/"))"' "$STATE/audit.log" | sort --unique
+  )
+}
+
+is_silent() {
+  local output
+  output=$("$@") && echo "$output" && [[ -z $output ]]
+}
+
+# grpc SOCKET METHOD MESSAGE, where printf's escapes spell the message. It prints the reply's headers and body.
+grpc() {
+  local length
+  length=$(printf %b "$3" | wc --bytes)
+  printf %b "\\0\\0\\0\\0\\x$(printf %02x "$length")$3" |
+    curl --silent --show-error --include --http2-prior-knowledge --unix-socket "$1" --data-binary @- \
+      --header content-type:application/grpc --header te:trailers "http://localhost/csi.v1.$2" | tr -cd '[:print:]\n'
+}
+
+controller_grpc() {
+  grpc /var/lib/kubelet/pods/*/volumes/kubernetes.io~empty-dir/socket/csi.sock "Controller/$1" "$2"
+}
+
+test_bootstrap() {
+  check "the Node is tainted, and has no providerID" \
+    holds "node/$NODE" ".spec.providerID == null and any(.spec.taints[]; .key == \"$TAINT\")"
+  quietly helm helm install vsphere-provider deploy/chart --namespace kube-system \
+    --set image.repository=registry.lab.example/vsphere-provider --set controller.replicas=1 \
+    --set "vcenters[0].server=$VCENTER" --set-file caBundle.pem="$STATE/ca.pem" \
+    --set-literal "vcenters[0].username=$VCENTER_USER" --set-literal "vcenters[0].password=$VCENTER_PASSWORD" \
+    --set 'controller.extraArgs={--node-deletion-grace=1s}'
+  eventually "the controller's pod initialises the Node that it runs on" is_initialised "$NODE" "$NODE_UUID" "$NODE_IP"
+  eventually "its probes pass" holds deployment/vsphere-provider '.status.readyReplicas == 1'
+}
+
+test_rbac() {
+  register retired '{"spec": {"providerID": "vsphere://42000000-0000-4000-8000-000000000099"}}'
+  eventually "it deletes a Node whose VM is gone" prints NotFound kubectl get node/retired
+  check "it refuses metrics to a stranger" prints 401 curl --silent --insecure --include "https://$NODE_IP:10258/metrics"
+  start_prometheus
+  eventually "Prometheus scrapes it with a service account's token" has_data 'up == 1'
+  check "RBAC has refused nothing" is_silent refused_requests
+  # It reads a single Node only after losing a race to write it.
+  eventually "it has used every other permission" is_silent eval 'unused_permissions | sed "/^get nodes$/d"'
+}
+
+# The sidecars' images cannot be pulled, so curl makes their calls.
+test_csi() {
+  quietly helm helm upgrade vsphere-provider deploy/chart --namespace kube-system --reuse-values \
+    --set csi.enabled=true --set "csi.node.extraArgs={--node-id=$NODE_UUID}" --set "apiServer.host=$NODE_IP,apiServer.port=443"
+  ip address delete "$SERVICE_IP/32" dev lo
+  eventually "the node plugin reads its Node at apiServer.host, and reports its id" \
+    prints "$NODE_UUID" grpc /var/lib/kubelet/plugins/vmdk.csi.vsphere-provider/csi.sock Node/NodeGetInfo ''
+  local writable_mount='\x1a\x06\x12\x00\x1a\x02\x08\x01'
+  eventually "the controller creates a volume" \
+    prints dynamic-books.vmdk controller_grpc CreateVolume "\\x0a\\x05books$writable_mount"
+  check "and refuses one on a datastore that does not exist" \
+    prints 'grpc-status: 8' controller_grpc CreateVolume "\\x0a\\x01x$writable_mount\\x22\\x0e\\x0a\\x09datastore\\x12\\x01x"
+  check "RBAC has still refused nothing" is_silent refused_requests
+  ip address add "$SERVICE_IP/32" dev lo
+}
+
+test_monitoring() {
+  create_vm worker-1 42000000-0000-4000-8000-000000000011 192.0.2.11
+  register_tainted worker-1
+  register_tainted no-vm
+  eventually "a Node with no VM counts as stuck" has_data 'vsphere_nodes_stuck == 1'
+  eventually "every metric in the alerts is served" is_silent metrics_not_served
+  eventually "every query of the dashboard has data" is_silent queries_without_data
+}
+
+test_full_values() {
+  # The Prometheus Operator's kinds are not installed.
+  helm template full deploy/chart --namespace kube-system --values deploy/chart/ci/full-values.yaml \
+    --set monitoring.serviceMonitor.enabled=false,monitoring.rules.enabled=false >"$STATE/full.yaml"
+  check "the API server takes the chart with everything on" \
+    kubectl create --dry-run=server --validate=strict --warnings-as-errors --filename "$STATE/full.yaml"
+}
+
+test_manifest() {
+  quietly helm helm uninstall vsphere-provider --namespace kube-system
+  eventually "uninstalling removes the pods" holds pods '.items == []'
+  create_vm worker-2 42000000-0000-4000-8000-000000000012 192.0.2.12
+  register_tainted worker-2
+  quietly kubectl kubectl create secret generic vsphere-cloud-secret \
+    --from-literal "$VCENTER.username=$VCENTER_USER" --from-literal "$VCENTER.password=$VCENTER_PASSWORD"
+  quietly kubectl kubectl create configmap vsphere-ca --from-file ca.crt="$STATE/ca.pem"
+  quietly kubectl kubectl apply --filename deploy/manifest.yaml
+  eventually "the plain manifest, with an existing Secret, initialises a Node" \
+    is_initialised worker-2 42000000-0000-4000-8000-000000000012 192.0.2.12
+}
+
+start_cluster
+trap 'describe_cluster >"$SCRATCH/logs/cluster.log" 2>&1' EXIT
+test_bootstrap
+test_rbac
+test_csi
+test_monitoring
+test_full_values
+test_manifest
+trap - EXIT

@@ -1,0 +1,47 @@
+#!/usr/bin/env bash
+# Builds every image from local ones, and checks the two that users deploy.
+set -euo pipefail
+source tests/cluster/common.sh
+
+# import NAME INSTRUCTION FILE...
+import() {
+  tar --create --dereference --absolute-names --transform 's|.*/||' "${@:3}" | quietly build docker import --change "$2" - "$1"
+}
+
+build() {
+  quietly build docker build --network host --build-arg BASE_IMAGE --build-arg BINARY_IMAGE "$@" .
+}
+
+run() {
+  docker run --rm --network none "$@"
+}
+
+start_docker --bridge none --iptables=false --ip-forward=false --ip-masq=false
+quietly build docker import .tools/debian.tar "$BASE_IMAGE"
+import "$BINARY_IMAGE" 'WORKDIR /' "$BINARY"
+import "$SERVERS_IMAGE" 'WORKDIR /' .tools/bin/{etcd,vcsim}
+import "$APISERVER_IMAGE" 'ENV PATH=/' .tools/bin/kube-apiserver
+import "$KUBECTL_IMAGE" 'ENTRYPOINT ["/kubectl"]' .tools/bin/kubectl
+quietly build docker import --change 'ENTRYPOINT ["sleep", "infinity"]' .tools/debian.tar local/pause
+
+controller=registry.lab.example/vsphere-provider:0.1.0
+node=registry.lab.example/vsphere-provider-node:0.1.0
+build --tag "$controller"
+build --tag "$node" --target node
+quietly build docker compose --file docker-compose.yml --file tests/cluster/host-network.yaml build
+
+version=$("$BINARY" --version)
+check "the controller image starts the binary" prints "$version" run "$controller" --version
+check "it answers at cloud-provider-vsphere's path, through bash" \
+  prints "$version" run --entrypoint /bin/bash "$controller" -c 'exec /bin/vsphere-cloud-controller-manager --version'
+# shellcheck disable=SC2016
+check "it is not root" prints "user 1001." run --entrypoint /bin/bash "$controller" -c 'echo "user $EUID."'
+# shellcheck disable=SC2016
+check "it has the public roots" prints "BEGIN CERTIFICATE" \
+  run --entrypoint /bin/bash "$controller" -c 'read -r line </etc/ssl/certs/ca-certificates.crt && echo "$line"'
+check "the node image has the filesystem tools" run --entrypoint /bin/bash "$node" \
+  -c 'hash blkid mkfs.ext3 mkfs.ext4 e2fsck resize2fs mkfs.xfs xfs_growfs'
+
+docker save --output "$SCRATCH/images.tar" "$controller" "$node" local/pause
+docker images --format '{{.Repository}} {{.Size}}' 'registry.lab.example/*'
+stop_docker
