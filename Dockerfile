@@ -21,7 +21,7 @@ FROM ${BINARY_IMAGE} AS binary
 FROM ${BASE_IMAGE} AS node
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends e2fsprogs util-linux xfsprogs \
-    && rm -rf /var/lib/apt/lists/*
+    && apt-get clean && rm -rf /var/lib/apt/lists/*
 COPY --from=binary /vsphere-provider /usr/bin/
 COPY LICENSE /usr/share/doc/vsphere-provider/
 LABEL org.opencontainers.image.title="vsphere-provider-node" \

@@ -165,9 +165,10 @@ install_chart_tools() {
   step install_prometheus bin/promtool
 }
 
+# Compose 5 builds only through a buildx that states its version, which conda-forge's does not.
 install_docker() {
   from_conda_forge docker-clients "docker docker-buildx docker-compose" \
-    docker-cli=29.5.2 docker-buildx=0.34.1 docker-compose=5.5.1
+    docker-cli=29.5.2 docker-buildx=0.34.1 docker-compose=2.40.1
   from_debian docker-engine containerd docker.io runc tini
   ln -sf tini-static "$tools/docker-engine/usr/bin/docker-init"
 }

@@ -16,6 +16,6 @@ FROM ${SERVERS_IMAGE} AS servers
 FROM ${BASE_IMAGE}
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends curl openssl \
-    && rm -rf /var/lib/apt/lists/*
+    && apt-get clean && rm -rf /var/lib/apt/lists/*
 COPY --from=servers /etcd /vcsim /usr/local/bin/
 COPY deploy/compose/*.sh /sandbox/

@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # What the stages share.
 
+declare -A servers
+
 fail() {
   echo "FAILED: $1" >&2
   exit 1
@@ -9,6 +11,7 @@ fail() {
 # start NAME COMMAND...
 start() {
   "${@:2}" >>"$SCRATCH/logs/$1.log" 2>&1 &
+  servers[$1]=$!
 }
 
 # quietly NAME COMMAND...
@@ -18,9 +21,12 @@ quietly() {
 
 # eventually CLAIM COMMAND...
 eventually() {
-  local deadline=$((SECONDS + 180)) output
+  local deadline=$((SECONDS + 120)) output name
   until output=$("${@:2}" 2>&1); do
     ((SECONDS < deadline)) || fail "$1"$'\n'"$output"
+    for name in "${!servers[@]}"; do
+      kill -0 "${servers[$name]}" 2>/dev/null || fail "$name has ended"
+    done
     sleep 0.5
   done
   echo "ok: $1"
@@ -45,15 +51,15 @@ prints() {
 start_docker() {
   mkdir -p ~/.docker/cli-plugins
   ln -s "$PWD"/.tools/bin/docker-{buildx,compose} ~/.docker/cli-plugins/
-  start dockerd dockerd --config-file /dev/null --data-root "$SCRATCH/docker" --oom-score-adjust 0 \
+  echo '{}' >~/daemon.json
+  start dockerd dockerd --config-file ~/daemon.json --data-root "$SCRATCH/docker" --oom-score-adjust 0 --log-level warn \
     --exec-opt native.cgroupdriver=cgroupfs --cgroup-parent /vsphere-provider-test "$@"
-  dockerd=$!
   eventually "dockerd answers" docker info
 }
 
 stop_docker() {
-  kill "$dockerd"
-  wait "$dockerd"
+  kill "${servers[dockerd]}"
+  wait "${servers[dockerd]}"
 }
 
 # Local images, in place of those that the Dockerfiles and the Compose file would pull or compile.

@@ -28,7 +28,7 @@ controller=registry.lab.example/vsphere-provider:0.1.0
 node=registry.lab.example/vsphere-provider-node:0.1.0
 build --tag "$controller"
 build --tag "$node" --target node
-quietly build docker compose --file docker-compose.yml --file tests/cluster/host-network.yaml build
+COMPOSE_BAKE=false quietly build docker compose --file docker-compose.yml --file tests/cluster/host-network.yaml build
 
 version=$("$BINARY" --version)
 check "the controller image starts the binary" prints "$version" run "$controller" --version

@@ -1,0 +1,81 @@
+#!/usr/bin/env bash
+# What the chart makes of good and bad values.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+
+minimal=(--set image.repository=registry.lab.example/a --set 'vcenters[0].server=vc' --set existingSecret=login)
+full=(--values deploy/chart/ci/full-values.yaml)
+
+render() {
+  helm template release deploy/chart --namespace infra "$@" 2>&1
+}
+
+fail() {
+  printf 'FAILED: %s\n' "$@" >&2
+  exit 1
+}
+
+# refuses MESSAGE OPTION...
+refuses() {
+  local output
+  output=$(render "${minimal[@]}" "${@:2}") && fail "it takes ${*:2}"
+  [[ $output == *"$1"* ]] || fail "${*:2} does not get '$1'" "$output"
+}
+
+# renders TEXT OPTION...
+renders() {
+  local output
+  output=$(render "${@:2}") && [[ $output == *"$1"* ]] && return
+  fail "${*:2} does not give '$1'" "$output"
+}
+
+# omits TEXT OPTION...
+omits() {
+  local output
+  output=$(render "${@:2}") && [[ $output != *"$1"* ]] && return
+  fail "${*:2} gives '$1'" "$output"
+}
+
+refuses 'image.repository is required' --set image.repository=
+refuses /image/repository --set image.repository=registry.lab.example/a:1.0
+refuses "'replica' not allowed" --set controller.replica=1
+refuses /controller/securePort --set controller.securePort=0
+refuses /controller/extraArgs/0 --set 'controller.extraArgs={dry-run}'
+refuses /vcenters/0/server --set 'vcenters[0].server=https://vc/sdk'
+refuses /vcenters/0/server --set 'vcenters[0].server=vc:443'
+refuses /vcenters/0/thumbprint --set 'vcenters[0].thumbprint=5D:1B'
+refuses /vcenters/0/datacenters/0 --set-literal 'vcenters[0].datacenters[0]='$'a\n[Global]'
+refuses 'want string' --set 'vcenters[0].password=1234'
+refuses 'lists VC twice' --set 'vcenters[1].server=VC'
+refuses 'vc has no credentials' --set existingSecret= --set 'vcenters[0].username=tom'
+refuses 'beside existingSecret' --set 'vcenters[0].password=x'
+refuses 'both pem and existingConfigMap' --set caBundle.pem=x,caBundle.existingConfigMap=y
+refuses 'use --set-file' --set caBundle.pem=ca.pem
+refuses 'holds a private key' --set 'caBundle.pem=-----BEGIN CERTIFICATE----- -----BEGIN PRIVATE KEY-----'
+refuses 'both zone and region' --set config.labels.zone=k8s-zone
+refuses /csi/driverName --set csi.driverName=my_driver
+refuses 'several defaults (a, b)' \
+  --set-json 'csi.storageClasses=[{"name": "a", "default": true}, {"name": "b", "default": true}]'
+[[ $(render --set image.repository=a) == *'vcenters is empty'* ]] || fail "it takes an empty list of vCenters"
+
+# shellcheck disable=SC2016
+password='a"b\n$c'\''{{ d }} #e'
+renders "password_0: \"$(printf %s "$password" | base64)\"" "${full[@]}"
+renders "password_1: \"$(printf 0123 | base64)\"" "${full[@]}"
+renders 'external-vm-network-name = "Public; #1 \\ \"DMZ\""' "${full[@]}"
+renders 'internal-network-subnet-cidr = "192.0.2.0/24,2001:db8::/64"' "${full[@]}"
+renders 'allowVolumeExpansion: false' "${full[@]}"
+renders '"registry.lab.example/vsphere-provider-node@sha256:0000' "${full[@]}"
+renders '--kubelet-registration-path=/var/lib/k0s/kubelet/plugins/vmdk.csi.vsphere-provider/csi.sock' "${full[@]}"
+renders 'alert: VSphereVCenterDown' "${full[@]}"
+renders '"legendFormat": "{{vcenter}}"' "${full[@]}"
+renders '"registry.lab.example/a-node:v2"' "${minimal[@]}" --set csi.enabled=true,image.tag=v2
+renders 'insecure-flag = true' "${minimal[@]}" --set 'vcenters[0].insecure=true'
+omits insecure "${minimal[@]}" --set 'vcenters[0].insecure=false'
+omits 'kind: Secret' "${minimal[@]}"
+omits persistentvolumes "${minimal[@]}"
+omits '[secrets' "${full[@]}"
+
+version=$(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+renders "\"registry.lab.example/a:$version\"" "${minimal[@]}"
+echo "The chart's values pass."
