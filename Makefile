@@ -2,6 +2,8 @@
 
 GO_MODULE := tests/bed/servers
 LINTERS := .tools/linters/bin/python -m
+PAGE := src/http/status/page
+PAGE_LINTERS := .tools/page-linters/node_modules
 WITH_TOOLS := PATH="$(CURDIR)/.tools/bin:$$PATH"
 RENDER_MANIFEST := $(WITH_TOOLS) scripts/render-manifest.sh
 
@@ -40,6 +42,9 @@ lint:
 	$(LINTERS) ruff check --no-cache scripts
 	$(LINTERS) ruff format --no-cache --check scripts
 	$(LINTERS) mypy --strict --ignore-missing-imports --cache-dir .tools/mypy-cache scripts
+	NODE_PATH=$(PAGE_LINTERS) $(PAGE_LINTERS)/.bin/eslint --config scripts/eslint.config.cjs $(PAGE)
+	$(PAGE_LINTERS)/.bin/tsc --project scripts
+	$(PAGE_LINTERS)/.bin/prettier --check --print-width 110 $(PAGE)
 	.tools/bin/shellcheck --external-sources .ci/run scripts/*.sh deploy/*/*.sh tests/*/*.sh tests/bed/tests/bed/*.sh
 	.tools/bin/helm lint --quiet --strict deploy/chart --values deploy/chart/ci/full-values.yaml
 	$(RENDER_MANIFEST) | diff -u deploy/manifest.yaml - || { echo 'To update it: make manifest'; false; }
@@ -48,7 +53,8 @@ manifest:
 	@scripts/install-tools.sh chart
 	$(RENDER_MANIFEST) >deploy/manifest.yaml
 
-# Runs until Ctrl-C. With ONCE=1 it exits by itself, and fails unless every Node is initialised.
+# Runs until Ctrl-C. With ONCE=1 it exits by itself, and fails unless every Node is initialised and
+# the volume is attached.
 demo:
 	@scripts/install-tools.sh bed
 	cargo build --locked --workspace --bins --examples

@@ -1,5 +1,7 @@
 //! Every metric that the process serves. Each label comes from a closed set or from the config.
 
+mod load;
+
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -10,21 +12,26 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
 
+pub use load::Load;
+
 use crate::vclib::Observer;
 
 pub type Labels<const N: usize> = [(&'static str, String); N];
 
 pub struct Metrics {
     registry: Registry,
-    pub mailbox_depth: Family<Labels<2>, Gauge>,
-    pub in_flight: Family<Labels<2>, Gauge>,
+    roster: load::Roster,
+    mailbox_depth: Family<Labels<2>, Gauge>,
+    in_flight: Family<Labels<2>, Gauge>,
     pub wait_seconds: Family<Labels<3>, Histogram>,
     pub handle_seconds: Family<Labels<3>, Histogram>,
     requests: Family<Labels<3>, Counter>,
     request_seconds: Family<Labels<2>, Histogram>,
     pub vcenter_up: Family<Labels<1>, Gauge>,
+    pub login_refused: Family<Labels<1>, Gauge>,
     pub vcenter_versions: Family<Labels<3>, Gauge>,
     pub nodes: Family<Labels<1>, Gauge>,
+    pub stuck_nodes: Gauge,
     pub node_writes: Family<Labels<2>, Counter>,
     pub deletion_brake: Family<Labels<1>, Gauge>,
     pub events_dropped: Counter,
@@ -86,8 +93,10 @@ impl Metrics {
             requests: plain(r, "vsphere_vcenter_requests", "Requests to vCenter"),
             request_seconds: timings(r, "vsphere_vcenter_request_seconds", "Duration of requests to vCenter"),
             vcenter_up: plain(r, "vsphere_vcenter_up", "Whether the watch on a vCenter is running"),
+            login_refused: plain(r, "vsphere_vcenter_login_refused", "Whether the credentials stand refused"),
             vcenter_versions: plain(r, "cloudprovider_vsphere_vcenter_versions", "Version of each vCenter"),
             nodes: plain(r, "vsphere_nodes", "Nodes by what is known of their VM"),
+            stuck_nodes: plain(r, "vsphere_nodes_stuck", "Tainted Nodes that cannot be initialised"),
             node_writes: plain(r, "vsphere_node_writes", "Writes to Node objects"),
             deletion_brake: plain(
                 r,
@@ -120,6 +129,7 @@ impl Metrics {
             ),
             api_requests: Timed::new(r, "api_request", "request"),
             operations: Timed::new(r, "operation", "operation"),
+            roster: load::Roster::default(),
             registry,
         })
     }

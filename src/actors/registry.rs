@@ -24,6 +24,8 @@ use crate::vclib::Change;
 
 /// Lets the answers to one batch share one change to the watch, and one read of tags.
 const FOLLOW_UP_DELAY: Duration = Duration::from_millis(20);
+/// Why a watch does not run, before its first attempt has ended.
+pub const CONNECTING: &str = "connecting";
 
 pub struct NodeRegistry {
     state: Bindings,
@@ -288,6 +290,19 @@ impl Handler<GetNodes> for NodeRegistry {
     }
 }
 
+#[derive(Message)]
+#[rtype(result = "Vec<NodeView>")]
+pub struct GetUninitialised;
+
+impl Handler<GetUninitialised> for NodeRegistry {
+    type Result = Vec<NodeView>;
+
+    fn handle(&mut self, _: GetUninitialised, _: &mut Context<Self>) -> Self::Result {
+        let names = self.state.names_where(|binding| !binding.node.is_initialised());
+        names.iter().filter_map(|name| self.state.view(name)).collect()
+    }
+}
+
 /// For each vCenter, whether its watch runs, or why not.
 #[derive(Message)]
 #[rtype(result = "BTreeMap<Arc<str>, Result<(), String>>")]
@@ -298,7 +313,7 @@ impl Handler<GetWatches> for NodeRegistry {
 
     fn handle(&mut self, _: GetWatches, _: &mut Context<Self>) -> Self::Result {
         let state =
-            |name: &Arc<str>| self.state.vcenters.get(name).cloned().unwrap_or(Err("connecting".into()));
+            |name: &Arc<str>| self.state.vcenters.get(name).cloned().unwrap_or(Err(CONNECTING.into()));
         MessageResult(self.fleet.borrow().sites.keys().map(|name| (name.clone(), state(name))).collect())
     }
 }

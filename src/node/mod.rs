@@ -3,12 +3,14 @@
 pub mod addresses;
 #[cfg(test)]
 pub mod fixtures;
+pub mod health;
 pub mod identity;
 mod instance_type;
 pub mod labels;
 pub mod lifecycle;
 pub mod matching;
 pub mod notice;
+pub mod obstacle;
 pub mod plan;
 pub mod state;
 mod static_addresses;

@@ -84,7 +84,8 @@ test_bootstrap() {
 test_rbac() {
   register retired '{"spec": {"providerID": "vsphere://42000000-0000-4000-8000-000000000099"}}'
   eventually "it deletes a Node whose VM is gone" prints NotFound kubectl get node/retired
-  check "it refuses metrics to a stranger" prints 401 curl --silent --insecure --include "https://$NODE_IP:10258/metrics"
+  check "it refuses metrics to a stranger" prints 401 \
+    curl --silent --insecure --include --cert "$STATE/vcenter.pem" --key "$STATE/vcenter-key.pem" "https://$NODE_IP:10258/metrics"
   start_prometheus
   eventually "Prometheus scrapes it with a service account's token" has_data 'up == 1'
   check "RBAC has refused nothing" is_silent refused_requests
@@ -95,8 +96,8 @@ test_rbac() {
 # The sidecars' images cannot be pulled, so curl makes their calls.
 test_csi() {
   quietly helm helm upgrade vsphere-provider deploy/chart --namespace kube-system --reuse-values \
-    --set csi.enabled=true --set "csi.node.extraArgs={--node-id=$NODE_UUID}" --set "apiServer.host=$NODE_IP,apiServer.port=443"
-  ip address delete "$SERVICE_IP/32" dev lo
+    --set csi.enabled=true --set "csi.node.extraArgs={--node-id=$NODE_UUID}" --set "apiServer.host=$NODE_IP"
+  route_service --delete
   eventually "the node plugin reads its Node at apiServer.host, and reports its id" \
     prints "$NODE_UUID" grpc /var/lib/kubelet/plugins/vmdk.csi.vsphere-provider/csi.sock Node/NodeGetInfo ''
   local writable_mount='\x1a\x06\x12\x00\x1a\x02\x08\x01'
@@ -105,7 +106,7 @@ test_csi() {
   check "and refuses one on a datastore that does not exist" \
     prints 'grpc-status: 8' controller_grpc CreateVolume "\\x0a\\x01x$writable_mount\\x22\\x0e\\x0a\\x09datastore\\x12\\x01x"
   check "RBAC has still refused nothing" is_silent refused_requests
-  ip address add "$SERVICE_IP/32" dev lo
+  route_service --append
 }
 
 test_monitoring() {

@@ -12,6 +12,12 @@ SERVICE_IP=10.96.0.1
 STATE=$SCRATCH/cluster
 export KUBECONFIG=$STATE/kubeconfig
 
+# Does kube-proxy's work for the `kubernetes` Service: `route_service --append` or `--delete`.
+route_service() {
+  iptables --table nat "$1" OUTPUT --destination "$SERVICE_IP" --protocol tcp --dport 443 \
+    --jump DNAT --to-destination "$NODE_IP:6443"
+}
+
 start_network() {
   hostname "$NODE"
   ip link set lo up
@@ -20,8 +26,7 @@ start_network() {
   ip link set peer0 up
   ip link set eth0 up
   ip route add default dev eth0
-  # There is no kube-proxy, so the API server itself listens at its Service's address.
-  ip address add "$SERVICE_IP/32" dev lo
+  route_service --append
   printf '%s\n' '127.0.0.1 localhost' "127.0.0.2 $VCENTER" >/etc/hosts
   echo 'nameserver 127.0.0.1' >/etc/resolv.conf
 }
@@ -42,7 +47,7 @@ write_credentials() {
   local token
   token=$(openssl rand -hex 16)
   echo "$token,admin,admin,system:masters" >tokens.csv
-  quietly kubectl kubectl config set-cluster test --server "https://$NODE_IP" --certificate-authority "$PWD/ca.pem"
+  quietly kubectl kubectl config set-cluster test --server "https://$NODE_IP:6443" --certificate-authority "$PWD/ca.pem"
   quietly kubectl kubectl config set-credentials admin --token "$token"
   quietly kubectl kubectl config set-context test --cluster test --user admin --namespace kube-system
   quietly kubectl kubectl config use-context test
@@ -57,7 +62,7 @@ rules: [{level: Metadata, userGroups: ["system:serviceaccounts"]}]
 END
   start etcd etcd
   eventually "etcd is ready" grep --line-regexp ready "$SCRATCH/logs/etcd.log"
-  start kube-apiserver kube-apiserver --etcd-servers unix://etcd:0 --secure-port 443 --advertise-address "$NODE_IP" \
+  start kube-apiserver kube-apiserver --etcd-servers unix://etcd:0 --advertise-address "$NODE_IP" \
     --service-cluster-ip-range 10.96.0.0/24 --tls-cert-file api.pem --tls-private-key-file api-key.pem \
     --token-auth-file tokens.csv --authorization-mode RBAC --allow-privileged \
     --service-account-issuer https://kubernetes.default.svc --service-account-key-file api-key.pem \

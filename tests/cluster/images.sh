@@ -3,9 +3,18 @@
 set -euo pipefail
 source tests/cluster/common.sh
 
-# import NAME INSTRUCTION FILE...
-import() {
-  tar --create --dereference --absolute-names --transform 's|.*/||' "${@:3}" | quietly build docker import --change "$2" - "$1"
+# holding NAME FILE...
+holding() {
+  tar --create --dereference --absolute-names --transform 's|.*/||' "${@:2}" | quietly build docker import - "$1"
+}
+
+# running NAME PROGRAM
+running() {
+  quietly build docker build --tag "$1" --file - .tools/kubernetes/bin <<END
+FROM $BASE_IMAGE
+COPY $2 /usr/local/bin/
+ENTRYPOINT ["$2"]
+END
 }
 
 build() {
@@ -18,11 +27,14 @@ run() {
 
 start_docker --bridge none --iptables=false --ip-forward=false --ip-masq=false
 quietly build docker import .tools/debian.tar "$BASE_IMAGE"
-import "$BINARY_IMAGE" 'WORKDIR /' "$BINARY"
-import "$SERVERS_IMAGE" 'WORKDIR /' .tools/bin/{etcd,vcsim}
-import "$APISERVER_IMAGE" 'ENV PATH=/' .tools/bin/kube-apiserver
-import "$KUBECTL_IMAGE" 'ENTRYPOINT ["/kubectl"]' .tools/bin/kubectl
-quietly build docker import --change 'ENTRYPOINT ["sleep", "infinity"]' .tools/debian.tar local/pause
+holding "$BINARY_IMAGE" "$BINARY"
+holding "$SERVERS_IMAGE" .tools/bin/{etcd,vcsim}
+running "$APISERVER_IMAGE" kube-apiserver
+running "$KUBECTL_IMAGE" kubectl
+quietly build docker build --tag local/pause - <<END
+FROM $BASE_IMAGE
+ENTRYPOINT ["sleep", "infinity"]
+END
 
 controller=registry.lab.example/vsphere-provider:0.1.0
 node=registry.lab.example/vsphere-provider-node:0.1.0

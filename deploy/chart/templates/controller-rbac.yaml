@@ -12,6 +12,8 @@
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [cloud-controller-manager], verbs: [get, update]}
 # The cluster id.
 - {apiGroups: [""], resources: [configmaps], resourceNames: [ingress-uid], verbs: [list, watch]}
+# The authority of client certificates.
+- {apiGroups: [""], resources: [configmaps], resourceNames: [extension-apiserver-authentication], verbs: [get]}
 # Kubernetes cannot limit `create` to a name.
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [""], resources: [configmaps], verbs: [create]}

@@ -66,7 +66,6 @@ spec:
           args:
             - --cloud-config=/etc/vsphere-provider/config/vsphere.conf
             - --secure-port={{ $controller.securePort }}
-            - --authentication-skip-lookup
             - --v={{ $controller.logLevel }}
             - --logging-format={{ $controller.logFormat }}
             {{- with $controller.httpAddress }}
