@@ -90,15 +90,12 @@ services:
       context: .
       args: [BASE_IMAGE, BINARY_IMAGE, CARGO_PROFILE, RUST_IMAGE]
     command:
-      - --cloud-config=/etc/cloud/vsphere.yaml
+      - --cloud-config=/credentials/vsphere.yaml
       - --kubeconfig=/credentials/kubeconfig
       - --http-address=0.0.0.0:8080
       - --secure-port=0
     ports:
       - 127.0.0.1:${STATUS_PORT:-8080}:8080
-    configs:
-      - source: cloud-config
-        target: /etc/cloud/vsphere.yaml
     volumes:
       - credentials:/credentials:ro
     depends_on: [nodes]
@@ -106,20 +103,6 @@ services:
   kubectl:
     <<: *kubectl
     profiles: [tools]
-
-configs:
-  cloud-config:
-    content: |
-      vcenter:
-        sandbox:
-          server: vcsim
-          port: 8989
-          user: sandbox
-          password: sandbox
-          insecureFlag: true
-      labels:
-        zone: k8s-zone
-        region: k8s-region
 
 volumes:
   credentials:

@@ -18,4 +18,4 @@ RUN apt-get update \
     && apt-get install --yes --no-install-recommends curl openssl \
     && apt-get clean && rm -rf /var/lib/apt/lists/*
 COPY --from=servers /etcd /vcsim /usr/local/bin/
-COPY deploy/compose/*.sh /sandbox/
+COPY deploy/compose/*.sh deploy/compose/vsphere.yaml /sandbox/

@@ -2,6 +2,8 @@
 # Makes the sandbox's throw-away certificates, token and kubeconfig, once: `credentials.sh DIRECTORY`.
 set -euo pipefail
 cd "$1"
+# Not mounted from the checkout, where a strict umask would hide it from the controller's user.
+cat /sandbox/vsphere.yaml >vsphere.yaml
 [[ ! -e kubeconfig ]] || exit 0
 
 certify() {

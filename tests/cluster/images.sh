@@ -33,7 +33,7 @@ running "$APISERVER_IMAGE" kube-apiserver
 running "$KUBECTL_IMAGE" kubectl
 quietly build docker build --tag local/pause - <<END
 FROM $BASE_IMAGE
-ENTRYPOINT ["sleep", "infinity"]
+ENTRYPOINT ["/bin/sleep", "infinity"]
 END
 
 controller=registry.lab.example/vsphere-provider:0.1.0
