@@ -95,6 +95,8 @@ rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [cloud-controller-manager], verbs: [get, update]}
   # The cluster id.
   - {apiGroups: [""], resources: [configmaps], resourceNames: [ingress-uid], verbs: [list, watch]}
+  # The authority of client certificates.
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [extension-apiserver-authentication], verbs: [get]}
   # Kubernetes cannot limit `create` to a name.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [""], resources: [configmaps], verbs: [create]}
@@ -178,7 +180,6 @@ spec:
           args:
             - --cloud-config=/etc/vsphere-provider/config/vsphere.conf
             - --secure-port=10258
-            - --authentication-skip-lookup
             - --v=2
             - --logging-format=text
           env: []

@@ -124,11 +124,17 @@ create_vm() {
   )"
 }
 
+# tag_datacenter CATEGORY TAG
+tag_datacenter() {
+  quietly vcsim vcsim_control tag \
+    "$(vcsim_control find '"DC0"' | jq --arg category "$1" --arg tag "$2" '{object: ., $category, $tag}')"
+}
+
 start_vcenter() {
   issue vcenter "DNS:$VCENTER"
   start vcsim env TMPDIR="$STATE" vcsim -l 127.0.0.2:443 -tlscert vcenter.pem -tlskey vcenter-key.pem -vm 0 \
     -control -strict-storage -username "$VCENTER_USER" -password "$VCENTER_PASSWORD"
-  eventually "vcsim answers" vcsim_control fill-stock-datastores '{}'
+  eventually "vcsim answers" vcsim_control find '"DC0"'
   create_vm "$NODE" "$NODE_UUID" "$NODE_IP"
 }
 

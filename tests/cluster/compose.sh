@@ -18,7 +18,7 @@ all_are_initialised() {
 }
 
 ip link set lo up
-start_docker
+start_docker --ip-masq=false
 trap 'docker compose logs --tail 8 >"$SCRATCH/logs/services.log"' EXIT
 
 quietly compose docker compose up --detach
