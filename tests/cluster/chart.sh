@@ -148,10 +148,10 @@ test_manifest() {
 
 start_cluster
 trap 'describe_cluster >"$SCRATCH/logs/cluster.log" 2>&1' EXIT
+test_full_values
 test_bootstrap
 test_rbac
 test_csi
 test_monitoring
-test_full_values
 test_manifest
 trap - EXIT

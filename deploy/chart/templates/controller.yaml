@@ -39,7 +39,6 @@ spec:
           requiredDuringSchedulingIgnoredDuringExecution:
             nodeSelectorTerms:
               - matchExpressions: [{key: node-role.kubernetes.io/control-plane, operator: Exists}]
-              - matchExpressions: [{key: node-role.kubernetes.io/master, operator: Exists}]
       {{- end }}
       tolerations:
         - {key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists}
