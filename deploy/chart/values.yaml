@@ -1,4 +1,4 @@
-# docs/install.md walks through an installation. ci/full-values.yaml shows every option in use.
+# docs/install.md walks through an installation. ci/full-values.yaml turns everything on.
 
 image:
   # Required. No image is published, so build and push your own.
