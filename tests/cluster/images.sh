@@ -25,6 +25,11 @@ run() {
   docker run --rm --network none "$@"
 }
 
+context_has_sources() {
+  grep --only-matching "$PWD/[^ :]*" "$BINARY.d" | grep --invert-match "^${BINARY%/*}/" |
+    sed "s|^$PWD|$SCRATCH/context|" | xargs ls >/dev/null
+}
+
 start_docker --bridge none --iptables=false --ip-forward=false --ip-masq=false
 quietly build docker import .tools/debian.tar "$BASE_IMAGE"
 holding "$BINARY_IMAGE" "$BINARY"
@@ -53,6 +58,10 @@ check "it has the public roots" prints "BEGIN CERTIFICATE" \
   run --entrypoint /bin/bash "$controller" -c 'read -r line </etc/ssl/certs/ca-certificates.crt && echo "$line"'
 check "the node image has the filesystem tools" run --entrypoint /bin/bash "$node" \
   -c 'hash blkid mkfs.ext3 mkfs.ext4 e2fsck resize2fs mkfs.xfs xfs_growfs'
+
+quietly build docker build --output "$SCRATCH/context" --file - . <<<$'FROM scratch\nCOPY . /'
+check ".dockerignore lets through every file that the binary was compiled from" context_has_sources
+check "and every target that cargo looks for" "$CARGO" metadata --no-deps --manifest-path "$SCRATCH/context/Cargo.toml"
 
 docker save --output "$SCRATCH/images.tar" "$controller" "$node" local/pause
 docker images --format '{{.Repository}} {{.Size}}' 'registry.lab.example/*'

@@ -5,7 +5,8 @@ set -euo pipefail
 BINARY=$(realpath "$1")
 cd "$(dirname "$0")/../.."
 SCRATCH=$(mktemp --directory /tmp/vsphere-provider.XXXXXX)
-export BINARY SCRATCH
+CARGO=$(rustc --print sysroot)/bin/cargo
+export BINARY CARGO SCRATCH
 
 # Control groups are the one thing that the runtimes leave outside the namespaces.
 runtime_cgroups() {
