@@ -32,6 +32,7 @@ services:
     # It listens only on a socket in this directory.
     working_dir: /etcd
     network_mode: none
+    attach: false
     volumes:
       - etcd:/etcd
     healthcheck:
