@@ -70,7 +70,8 @@ END
     --audit-policy-file audit-policy.yaml --audit-log-path audit.log
   eventually "the API server is ready" kubectl get --raw /readyz
   start kube-controller-manager kube-controller-manager --kubeconfig "$KUBECONFIG" --leader-elect=false \
-    --secure-port 0 --root-ca-file ca.pem --service-account-private-key-file api-key.pem
+    --secure-port 0 --root-ca-file ca.pem --service-account-private-key-file api-key.pem \
+    --flex-volume-plugin-dir "$PWD/flex-volumes"
   start kube-scheduler kube-scheduler --kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0
 }
 
@@ -100,6 +101,7 @@ cgroupsPerQOS: false
 enforceNodeAllocatable: []
 failSwapOn: false
 oomScoreAdj: 0
+volumePluginDir: $PWD/flex-volumes
 evictionHard: {memory.available: 1Mi}
 imageGCHighThresholdPercent: 100
 # With no network plugin the Node stays not ready, as it is while a cluster is being set up.
