@@ -11,7 +11,7 @@ use serde_json::json;
 use testbed::*;
 
 use crate::estate::{Estate, address};
-use crate::meter::in_words;
+use crate::meter::{CpuClock, in_words};
 
 const PATIENCE: Duration = Duration::from_secs(3600);
 const FLOOR_WIDTH: usize = 16;
@@ -38,6 +38,7 @@ pub async fn floor(estate: &Estate) -> Duration {
     let cluster = estate.cluster().await;
     let client = &Cluster::client_for(cluster.controller_kubeconfig()).await;
     let (mut audit, started) = (cluster.follow_controller_calls(), Timestamp::now());
+    let api_server = CpuClock::start(cluster.pid());
     let initialise = async |(number, vm): (usize, &Vm)| {
         let (nodes, options) = (Request::new("/api/v1/nodes"), PatchParams::default());
         let status =
@@ -52,6 +53,7 @@ pub async fn floor(estate: &Estate) -> Duration {
     };
     let patching = stream::iter(estate.vms.iter().enumerate()).for_each_concurrent(FLOOR_WIDTH, initialise);
     let ((), time) = tokio::join!(patching, time_until_written(&mut audit, estate.vms.len(), started));
-    println!("| Cold start | floor | {} | | | {} | | | |", in_words(time), 2 * estate.vms.len());
+    let (writes, cpu) = (2 * estate.vms.len(), api_server.seconds());
+    println!("| Cold start | floor | {} | | | {writes} | | | | {cpu:.2} | |", in_words(time));
     time
 }

@@ -4,15 +4,18 @@ use std::time::{Duration, Instant};
 
 use testbed::*;
 
-/// Work is over when neither server has been asked for anything new for this long.
-const QUIET: Duration = Duration::from_secs(4);
+/// Work is over when neither server has been asked for anything new, and vcsim has rested, for this long.
+const QUIET: Duration = Duration::from_millis(1500);
 /// A controller that polls is never quiet.
 const LONGEST_SETTLING: Duration = Duration::from_secs(30);
 
 pub fn print_heading(title: &str) {
     println!("\n### {title}\n");
-    println!("| Work | By | Time | vCenter requests | kB | Node writes | Other writes | CPU s | Peak MiB |");
-    println!("|---|---|--:|--:|--:|--:|--:|--:|--:|");
+    println!(
+        "| Work | By | Time | vCenter requests | kB | Node writes | Other writes | CPU s | Peak MiB \
+         | API server CPU s | vcsim CPU s |\n|---|---|{}",
+        "--:|".repeat(9)
+    );
 }
 
 pub fn in_words(time: Duration) -> String {
@@ -22,29 +25,38 @@ pub fn in_words(time: Duration) -> String {
 pub struct Meter<'a> {
     pub audit: AuditTail,
     vcenter: &'a VCenter,
-    cpu_before: Duration,
+    api_server: CpuClock,
+    simulator: CpuClock,
+    cpu_before: f64,
 }
 
 impl<'a> Meter<'a> {
     /// For a process that is about to start.
     pub fn new(cluster: &Cluster, vcenter: &'a VCenter) -> Self {
         vcenter.forget_requests();
-        Self { audit: cluster.follow_controller_calls(), vcenter, cpu_before: Duration::ZERO }
+        Self {
+            audit: cluster.follow_controller_calls(),
+            vcenter,
+            api_server: CpuClock::start(cluster.pid()),
+            simulator: CpuClock::start(vcenter.pid()),
+            cpu_before: 0.0,
+        }
     }
 
     pub fn on(process: &Controller, cluster: &Cluster, vcenter: &'a VCenter) -> Self {
-        Self { cpu_before: cpu_time(process), ..Self::new(cluster, vcenter) }
+        Self { cpu_before: cpu_seconds(process.pid()), ..Self::new(cluster, vcenter) }
     }
 
     /// Waits for what the work has set off, such as events and the watch's first read, so that it counts.
     pub async fn settle(&mut self) {
-        let (started, mut last_seen, mut since) = (Instant::now(), None, Instant::now());
-        while since.elapsed() < QUIET && started.elapsed() < LONGEST_SETTLING {
-            let seen = Some((self.vcenter.total_requests(), self.writes()));
-            if std::mem::replace(&mut last_seen, seen) != seen {
-                since = Instant::now();
+        let started = Instant::now();
+        while started.elapsed() < LONGEST_SETTLING {
+            let (before, simulator) =
+                ((self.vcenter.total_requests(), self.writes()), CpuClock::start(self.vcenter.pid()));
+            tokio::time::sleep(QUIET).await;
+            if before == (self.vcenter.total_requests(), self.writes()) && simulator.seconds() < 0.1 {
+                return;
             }
-            tokio::time::sleep(Duration::from_millis(250)).await;
         }
     }
 
@@ -52,9 +64,11 @@ impl<'a> Meter<'a> {
         let (requests, kilobytes) =
             (self.vcenter.total_requests(), self.vcenter.total_bytes().div_ceil(1000));
         let ((node_writes, other_writes), time) = (self.writes(), in_words(time));
-        let (cpu, memory) = ((cpu_time(process) - self.cpu_before).as_secs_f64(), peak_mib(process));
+        let (cpu, memory) = (cpu_seconds(process.pid()) - self.cpu_before, peak_mib(process));
+        let (api_server, simulator) = (self.api_server.seconds(), self.simulator.seconds());
         println!(
-            "| {work} | {by} | {time} | {requests} | {kilobytes} | {node_writes} | {other_writes} | {cpu:.2} | {memory:.1} |"
+            "| {work} | {by} | {time} | {requests} | {kilobytes} | {node_writes} | {other_writes} | {cpu:.2} \
+             | {memory:.1} | {api_server:.2} | {simulator:.2} |"
         );
         if std::env::var_os("BY_METHOD").is_some() {
             eprintln!("{:?}", self.vcenter.counts());
@@ -69,12 +83,27 @@ impl<'a> Meter<'a> {
     }
 }
 
-fn cpu_time(process: &Controller) -> Duration {
-    const TICK: Duration = Duration::from_millis(10);
-    let stat = std::fs::read_to_string(format!("/proc/{}/stat", process.pid())).unwrap();
+pub struct CpuClock {
+    pid: u32,
+    at_start: f64,
+}
+
+impl CpuClock {
+    pub fn start(pid: u32) -> Self {
+        Self { pid, at_start: cpu_seconds(pid) }
+    }
+
+    pub fn seconds(&self) -> f64 {
+        cpu_seconds(self.pid) - self.at_start
+    }
+}
+
+fn cpu_seconds(pid: u32) -> f64 {
+    const TICKS_A_SECOND: f64 = 100.0;
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
     // The name may hold spaces. User and system time are the 12th and 13th fields after it.
     let fields = stat.rsplit_once(')').unwrap().1.split_whitespace();
-    TICK * fields.skip(11).take(2).map(|ticks| ticks.parse::<u32>().unwrap()).sum::<u32>()
+    fields.skip(11).take(2).map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / TICKS_A_SECOND
 }
 
 fn peak_mib(process: &Controller) -> f64 {

@@ -46,7 +46,7 @@ pub async fn measure(nodes: usize) {
         .await;
     bench.time("The first ListVolumes", driver.list()).await;
     let idling = async {
-        tokio::time::sleep(Duration::from_secs(56)).await;
+        tokio::time::sleep(Duration::from_secs(60)).await;
         driver.list().await
     };
     bench.time("Idle, then ListVolumes", idling).await;

@@ -82,6 +82,11 @@ impl Cluster {
         config.try_into().expect("the kubeconfig makes a client")
     }
 
+    /// The process id of the API server.
+    pub fn pid(&self) -> u32 {
+        self.api_server.id()
+    }
+
     /// A kubeconfig that may do anything.
     pub fn admin_kubeconfig(&self) -> &Path {
         &self.admin_kubeconfig

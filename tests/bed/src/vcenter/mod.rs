@@ -81,6 +81,11 @@ impl VCenter {
         self.address().port()
     }
 
+    /// The process id of vcsim.
+    pub fn pid(&self) -> u32 {
+        self.simulator.process.id()
+    }
+
     /// The user that it accepts.
     pub fn user(&self) -> &str {
         &self.options.user

@@ -11,7 +11,7 @@ use crate::tools::tool;
 pub struct Simulator {
     pub url: String,
     http: reqwest::Client,
-    _process: Process,
+    pub process: Process,
 }
 
 impl Simulator {
@@ -23,11 +23,7 @@ impl Simulator {
         })
         .showing_on_failure(60);
         let line = process.wait_for_line("its address", |line| line.starts_with(ANNOUNCEMENT)).await;
-        Self {
-            url: line[ANNOUNCEMENT.len()..].to_owned(),
-            http: crate::net::http_client(),
-            _process: process,
-        }
+        Self { url: line[ANNOUNCEMENT.len()..].to_owned(), http: crate::net::http_client(), process }
     }
 
     pub async fn ask<T: DeserializeOwned>(&self, operation: &str, request: impl Serialize) -> T {
