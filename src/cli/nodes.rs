@@ -20,7 +20,6 @@ use crate::node::state::NodeState;
 use crate::node::view::NodeView;
 use crate::node::zones::Zone;
 use crate::provider::{Provider, list_nodes};
-use crate::vclib::PowerState;
 
 #[derive(Debug, Args)]
 pub struct NodesFlags {
@@ -113,20 +112,13 @@ struct VmRow {
 
 impl VmRow {
     fn of(vm: &Vm) -> Self {
-        let power = match vm.facts.power {
-            _ if vm.staleness().is_some() => "unknown",
-            PowerState::On => "on",
-            PowerState::Off => "off",
-            PowerState::Suspended => "suspended",
-            PowerState::Unreported => "unknown",
-        };
         Self {
             name: vm.facts.name.clone(),
             vcenter: vm.id.vcenter.to_string(),
             reference: vm.id.reference.to_string(),
             uuid: BiosUuid::of(&vm.facts).map(|uuid| uuid.to_string()),
             host: vm.host_name.as_deref().map(str::to_owned),
-            power,
+            power: vm.power().unwrap_or("unknown"),
         }
     }
 

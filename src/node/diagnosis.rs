@@ -85,10 +85,7 @@ fn unannounced(view: &NodeView, has_no_notice: bool) -> Vec<String> {
         Some(Err(why)) => return vec![why],
         Some(Ok(vm)) => vm,
     };
-    let power = match vm.is_shut_down() {
-        Ok(is_shut_down) => is_shut_down.then(|| format!("{vm} is not powered on; start it")),
-        Err(why) => Some(why),
-    };
+    let power = vm.ensure_running().err();
     let zone = view.zone.iter().filter_map(|zone| zone.as_ref().err());
     let unmanaged = view.node.provider_id.is_none().then(|| {
         "The Node has neither a providerID nor the taint, so it is never initialised; start its kubelet with \

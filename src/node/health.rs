@@ -67,10 +67,10 @@ impl Assessor<'_> {
     }
 
     fn assess_found(&self, view: &NodeView, vm: &Vm) -> (Health, Vec<Notice>) {
-        let notices = match vm.is_shut_down() {
-            Ok(false) => plan(view, self.config, self.policy).notices,
-            Ok(true) => vec![Notice::warning("VmShutDown", format!("{vm} is not powered on; start it"))],
-            Err(why) => vec![Notice::warning("VmUnreachable", why)],
+        let notices = match vm.ensure_running() {
+            Ok(()) => plan(view, self.config, self.policy).notices,
+            Err(why) if vm.staleness().is_some() => vec![Notice::warning("VmUnreachable", why)],
+            Err(why) => vec![Notice::warning("VmShutDown", why)],
         };
         (if notices.is_empty() { Health::Synced } else { Health::Warning }, notices)
     }

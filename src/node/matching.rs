@@ -39,6 +39,21 @@ impl Vm {
         self.staleness().map_or(Ok(!self.facts.is_running()), Err)
     }
 
+    pub fn ensure_running(&self) -> Result<(), String> {
+        if self.is_shut_down()? { Err(format!("{self} is not powered on; start it")) } else { Ok(()) }
+    }
+
+    /// Its power state in a word, unless that cannot be believed.
+    pub fn power(&self) -> Option<&'static str> {
+        match self.facts.power {
+            _ if self.staleness().is_some() => None,
+            PowerState::On => Some("on"),
+            PowerState::Off => Some("off"),
+            PowerState::Suspended => Some("suspended"),
+            PowerState::Unreported => None,
+        }
+    }
+
     pub fn is_match(&self, key: &Key) -> bool {
         self.standing(key) == Standing::Candidate
     }

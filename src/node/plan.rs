@@ -204,9 +204,7 @@ fn address_plan(node: &NodeState, vm: &Vm, config: &Config) -> Result<Plan, Stri
 }
 
 pub fn addresses_of(vm: &Vm, config: &Config, node_ip: Option<&str>) -> Result<Selection, String> {
-    if vm.is_shut_down()? {
-        return Err(format!("{vm} is not powered on; start it"));
-    }
+    vm.ensure_running()?;
     let families = config.vcenter(&vm.id.vcenter).map(|vcenter| &vcenter.ip_families[..]).unwrap_or_default();
     addresses::select(&vm.facts.guest, &config.addresses, families, node_ip)
         .map_err(|why| format!("{vm}: {why}"))

@@ -17,7 +17,7 @@ use crate::node::labels::ZONE;
 use crate::node::lifecycle::Brake;
 use crate::node::matching::{Lookup, Vm};
 use crate::node::view::NodeView;
-use crate::vclib::{DiskUuid, PowerState};
+use crate::vclib::DiskUuid;
 
 const REFUSED_BESIDE_OLD_LOGIN: &str = "the configured credentials were refused, and only an earlier login keeps the \
                                         watch running; correct them before that ends";
@@ -189,18 +189,12 @@ struct VmRow<'a> {
 
 impl<'a> VmRow<'a> {
     fn of(vm: &'a Vm) -> Self {
-        let power = match vm.facts.power {
-            PowerState::On => Some("on"),
-            PowerState::Off => Some("off"),
-            PowerState::Suspended => Some("suspended"),
-            PowerState::Unreported => None,
-        };
         Self {
             name: &vm.facts.name,
             uuid: vm.facts.uuid.as_deref(),
             vcenter: &vm.id.vcenter,
             host: vm.host_name.as_deref(),
-            power: power.filter(|_| vm.staleness().is_none()),
+            power: vm.power(),
         }
     }
 }
