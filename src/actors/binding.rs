@@ -67,10 +67,7 @@ impl Binding {
     }
 
     pub fn found(&self) -> Option<&Vm> {
-        match &self.lookup {
-            Some(Lookup::Found(vm)) => Some(vm),
-            _ => None,
-        }
+        self.lookup.as_ref()?.found()
     }
 
     pub fn set_lookup(&mut self, lookup: Option<Lookup>, now: Instant) {

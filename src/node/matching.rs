@@ -138,6 +138,13 @@ impl Lookup {
         Self::Unknown(Doubt { reason: reason.into(), ..Doubt::default() })
     }
 
+    pub fn found(&self) -> Option<&Vm> {
+        match self {
+            Self::Found(vm) => Some(vm),
+            _ => None,
+        }
+    }
+
     pub fn looks_absent(&self) -> bool {
         matches!(self, Self::Absent | Self::Unknown(Doubt { is_hidden: true, .. }))
     }

@@ -9,7 +9,7 @@ use super::identity::{BiosUuid, ObjectId, ProviderId};
 use super::instance_type::instance_type;
 use super::labels::{self, GA_LABELS, HOST_LABEL, REGION, ZONE};
 use super::lifecycle::{LifecyclePolicy, shutdown_taint};
-use super::matching::{Lookup, Vm};
+use super::matching::Vm;
 use super::notice::Notice;
 use super::state::{NodeState, SHUTDOWN_TAINT, UNINITIALIZED_TAINT, VM_ANNOTATION};
 use super::view::NodeView;
@@ -87,7 +87,7 @@ pub fn plan(view: &NodeView, config: &Config, policy: &Policy) -> Plan {
     let mut plan = if policy.syncs_nodes { sync(view, config, policy) } else { Plan::default() };
     plan.edits.shutdown = policy.lifecycle.and_then(|_| shutdown_taint(view));
     // The deletion rule leans on the annotation, so it is kept whatever else is stuck or turned off.
-    if let Some(Lookup::Found(vm)) = &view.lookup {
+    if let Some(vm) = view.found() {
         let is_ours = node.provider_id.is_some() || plan.edits.initialise;
         plan.edits.vm = Some(vm.id.clone()).filter(|vm| is_ours && node.annotated_vm.as_ref() != Some(vm));
     }

@@ -19,10 +19,7 @@ pub struct NodeView {
 
 impl NodeView {
     pub fn found(&self) -> Option<&Vm> {
-        match &self.lookup {
-            Some(Lookup::Found(vm)) => Some(vm),
-            _ => None,
-        }
+        self.lookup.as_ref()?.found()
     }
 }
 

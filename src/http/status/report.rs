@@ -15,7 +15,7 @@ use crate::node::health::{Assessor, Health};
 use crate::node::identity::ObjectId;
 use crate::node::labels::ZONE;
 use crate::node::lifecycle::Brake;
-use crate::node::matching::{Lookup, Vm};
+use crate::node::matching::Vm;
 use crate::node::view::NodeView;
 use crate::vclib::DiskUuid;
 
@@ -173,7 +173,7 @@ impl<'a> NodeRow<'a> {
             is_ready: node.is_ready,
             zone: ZONE.value_in(&node.labels),
             addresses,
-            vm: found(view).map(VmRow::of),
+            vm: view.found().map(VmRow::of),
         }
     }
 }
@@ -214,7 +214,7 @@ impl<'a> VolumeRow<'a> {
     fn all(nodes: &'a [NodeView], disks: &'a HashMap<ObjectId, Holdings>) -> Vec<Self> {
         let holders = nodes.iter().filter_map(|view| {
             // During an outage the annotation is all that ties a Node to its VM.
-            let (vm, is_bound) = match found(view) {
+            let (vm, is_bound) = match view.found() {
                 Some(vm) => (&vm.id, true),
                 None => (view.node.annotated_vm.as_ref()?, false),
             };
@@ -235,12 +235,5 @@ impl<'a> VolumeRow<'a> {
         let mut rows = Vec::from_iter(rows);
         rows.sort_unstable_by_key(|row| (row.is_verified, row.node, row.path));
         rows
-    }
-}
-
-fn found(view: &NodeView) -> Option<&Vm> {
-    match &view.lookup {
-        Some(Lookup::Found(vm)) => Some(vm),
-        _ => None,
     }
 }

@@ -1,5 +1,6 @@
 use super::super::fixtures::{UUID, new_node, view, vm};
 use super::*;
+use crate::node::matching::Lookup;
 use crate::vclib::{ConnectionState, Guest};
 
 fn config() -> Config {
