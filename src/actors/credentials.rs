@@ -79,7 +79,7 @@ impl CredentialActor {
 
     fn follow_secrets(&mut self, context: &mut Context<Self>) {
         let config = self.config.clone();
-        let wanted: Vec<&SecretRef> = config.vcenters.iter().filter_map(secret_of).collect();
+        let wanted = config.secrets();
         for (_, unwanted) in self.secrets.extract_if(|secret, _| !wanted.contains(&secret)) {
             context.cancel_future(unwanted.feed);
         }
@@ -120,13 +120,6 @@ impl CredentialActor {
                 this.refresh(context);
             }
         }));
-    }
-}
-
-fn secret_of(vcenter: &VCenter) -> Option<&SecretRef> {
-    match &vcenter.credentials {
-        CredentialSource::Secret(secret) => Some(secret),
-        _ => None,
     }
 }
 

@@ -1,5 +1,6 @@
 //! The settings after defaults, inheritance and validation. Nothing here remembers a file format.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -28,6 +29,19 @@ pub struct Config {
 impl Config {
     pub(crate) fn vcenter(&self, name: &str) -> Option<&VCenter> {
         self.vcenters.iter().find(|vcenter| &*vcenter.name == name)
+    }
+
+    pub(crate) fn ip_families(&self, vcenter: &str) -> &[IpFamily] {
+        self.vcenter(vcenter).map_or(&[], |vcenter| &vcenter.ip_families)
+    }
+
+    /// The Secrets that hold credentials.
+    pub(crate) fn secrets(&self) -> BTreeSet<&SecretRef> {
+        let secrets = self.vcenters.iter().filter_map(|vcenter| match &vcenter.credentials {
+            CredentialSource::Secret(secret) => Some(secret),
+            CredentialSource::Inline { .. } | CredentialSource::Directory(_) => None,
+        });
+        secrets.collect()
     }
 }
 

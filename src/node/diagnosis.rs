@@ -149,16 +149,7 @@ fn hit(key: &Key, vm: &Vm, node: &NodeState) -> String {
 
 /// Empty unless the Node's VM runs: the last report of a guest that has stopped is not used.
 pub fn address_fates(view: &NodeView, config: &Config) -> Vec<Fate> {
-    match &view.lookup {
-        Some(Lookup::Found(vm)) if vm.is_shut_down() == Ok(false) => {
-            let families = config.vcenter(&vm.id.vcenter).map(|it| &it.ip_families[..]).unwrap_or_default();
-            addresses::explain(
-                &vm.facts.guest,
-                &config.addresses,
-                families,
-                view.node.provided_node_ip.as_deref(),
-            )
-        }
-        _ => Vec::new(),
-    }
+    let Some(vm) = view.found().filter(|vm| vm.facts.is_running()) else { return Vec::new() };
+    let (families, node_ip) = (config.ip_families(&vm.id.vcenter), view.node.provided_node_ip.as_deref());
+    addresses::explain(&vm.facts.guest, &config.addresses, families, node_ip)
 }

@@ -205,7 +205,7 @@ fn address_plan(node: &NodeState, vm: &Vm, config: &Config) -> Result<Plan, Stri
 
 pub fn addresses_of(vm: &Vm, config: &Config, node_ip: Option<&str>) -> Result<Selection, String> {
     vm.ensure_running()?;
-    let families = config.vcenter(&vm.id.vcenter).map(|vcenter| &vcenter.ip_families[..]).unwrap_or_default();
+    let families = config.ip_families(&vm.id.vcenter);
     addresses::select(&vm.facts.guest, &config.addresses, families, node_ip)
         .map_err(|why| format!("{vm}: {why}"))
 }

@@ -1,10 +1,8 @@
 //! The permissions that the controller uses, given its flags and its config.
 
-use std::collections::BTreeSet;
-
 use super::{Account, SYSTEM_NAMESPACE};
 use crate::check::{Options, Outcome};
-use crate::config::{Config, CredentialSource, SecretRef};
+use crate::config::{Config, SecretRef};
 
 pub struct Need {
     pub account: Account,
@@ -88,7 +86,7 @@ pub fn needs(
     let reading = work(&reader, "reading credentials", Outcome::Failed);
     let secret =
         |it: &SecretRef| reading(&["list", "watch"], "secrets").within(&it.namespace).named(&it.name);
-    needs.extend(config.into_iter().flat_map(secrets_of).map(secret));
+    needs.extend(config.into_iter().flat_map(Config::secrets).map(secret));
 
     let borrowing = work(pod, "--use-service-account-credentials", Outcome::Failed);
     for name in deployment.borrowed_accounts.into_iter().flatten() {
@@ -118,12 +116,4 @@ pub fn needs(
         ]);
     }
     needs
-}
-
-fn secrets_of(config: &Config) -> BTreeSet<&SecretRef> {
-    let secrets = config.vcenters.iter().filter_map(|vcenter| match &vcenter.credentials {
-        CredentialSource::Secret(secret) => Some(secret),
-        CredentialSource::Inline { .. } | CredentialSource::Directory(_) => None,
-    });
-    secrets.collect()
 }
