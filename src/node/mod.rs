@@ -15,6 +15,5 @@ pub mod object;
 pub mod obstacle;
 pub mod plan;
 pub mod state;
-mod static_addresses;
 pub mod view;
 pub mod zones;

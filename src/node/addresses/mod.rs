@@ -1,13 +1,15 @@
 //! Which of the addresses that a guest reports become its Node's.
 //!
-//! [`candidates`] lists the usable ones, [`sides`] picks an internal and an external one per IP
-//! family, and [`kubelet`] lets the kubelet's own node IPs take their place. [`reasons`] puts it into words.
+//! [`candidates`] lists the usable ones, with the [`statics`] first. [`sides`] picks an internal and an
+//! external one per IP family, and [`kubelet`] lets the kubelet's own node IPs take their place.
+//! [`reasons`] puts it into words.
 
 mod candidates;
 mod error;
 mod kubelet;
 mod reasons;
 mod sides;
+mod statics;
 #[cfg(test)]
 mod tests;
 
@@ -19,7 +21,7 @@ use self::candidates::Candidate;
 pub(crate) use self::error::AddressError;
 pub(crate) use self::reasons::{Fate, explain};
 use self::sides::Sides;
-use super::static_addresses::static_addresses;
+use self::statics::static_addresses;
 use crate::config::{AddressRules, IpFamily};
 use crate::vclib::Guest;
 

@@ -9,9 +9,9 @@ use serde::Serialize;
 
 use super::candidates::{self, Candidate, family_name, family_of, flaw, parse_ip};
 use super::sides::{Ground, Side, Sides};
+use super::statics::static_addresses;
 use super::{Address, AddressKind, kubelet, or_default, select};
 use crate::config::{AddressRules, IpFamily};
-use crate::node::static_addresses::static_addresses;
 use crate::vclib::{Guest, GuestNic};
 
 /// What became of one address that the guest reports.

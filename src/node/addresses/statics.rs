@@ -9,6 +9,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use flate2::read::MultiGzDecoder;
 
+use super::candidates::parse_ip;
 use crate::config::yaml_tree::{self, Node};
 use crate::vclib::Guest;
 
@@ -48,8 +49,7 @@ pub(super) fn static_addresses(guest: &Guest) -> Result<Vec<IpAddr>, MetadataErr
 fn address(item: &Node) -> Option<IpAddr> {
     // Netplan writes an address that has options as the key of a mapping.
     let text = item.entries().first().map_or(item, |(key, _)| key).text()?;
-    let address: IpAddr = text.split('/').next()?.trim().parse().ok()?;
-    Some(address.to_canonical())
+    parse_ip(text.split('/').next()?)
 }
 
 fn unbase64(text: &str) -> Result<Vec<u8>, MetadataError> {
