@@ -1,11 +1,10 @@
 //! The ways in which a volume can be used.
 
+use super::filesystem::Filesystem;
 use super::proto::VolumeCapability;
 use super::proto::volume_capability::{AccessMode, AccessType, Mode, Mount};
 use super::status::missing;
 use crate::error::Error;
-
-const FILESYSTEMS: [&str; 3] = ["ext4", "ext3", "xfs"];
 
 pub fn check(capability: &VolumeCapability) -> Result<(), Error> {
     match capability.access_mode.map(|access| access.mode()) {
@@ -19,14 +18,7 @@ pub fn check(capability: &VolumeCapability) -> Result<(), Error> {
     }
     match &capability.access_type {
         None => Err(missing("access type")),
-        Some(AccessType::Mount(mount))
-            if !mount.fs_type.is_empty() && !FILESYSTEMS.contains(&&*mount.fs_type.to_lowercase()) =>
-        {
-            Err(Error::Invalid(format!(
-                "the filesystem {:?} is not served; use ext4, ext3 or xfs",
-                mount.fs_type
-            )))
-        }
+        Some(AccessType::Mount(mount)) => Filesystem::parse(&mount.fs_type).map(drop),
         Some(_) => Ok(()),
     }
 }

@@ -2,6 +2,7 @@
 
 mod capability;
 mod controller;
+mod filesystem;
 mod identity;
 mod node;
 mod socket;

@@ -13,8 +13,8 @@ use nix::fcntl::OFlag;
 
 use super::contents::{Contents, START_BYTES};
 use super::device::{DiskDirectory, LockedDevice, Wwn};
-use super::filesystem::Filesystem;
 use super::system::{Cannot, run, unless_absent};
+use crate::csi::filesystem::Filesystem;
 use crate::error::Error;
 
 const NOTE_PREFIX: &str = ".formatting-";

@@ -6,9 +6,9 @@ use nix::mount::MsFlags;
 
 use super::contents::read_start;
 use super::device::{DiskDirectory, LockedDevice, size_of};
-use super::filesystem::Filesystem;
 use super::mount_table::{Mount, MountTable};
 use super::system::{poll, run};
+use crate::csi::filesystem::Filesystem;
 use crate::error::Error;
 
 const CAP_SYS_RESOURCE: u64 = 1 << 24;

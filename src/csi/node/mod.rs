@@ -6,7 +6,6 @@
 mod claims;
 mod contents;
 mod device;
-mod filesystem;
 mod format;
 mod grow;
 mod mount_options;

@@ -7,10 +7,10 @@ use std::path::Path;
 use nix::errno::Errno;
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
 
-use super::filesystem::Filesystem;
 use super::mount_options::MountOptions;
 use super::mount_table::MountTable;
 use super::system::Cannot;
+use crate::csi::filesystem::Filesystem;
 use crate::error::Error;
 
 const DIRECTORY_MODE: u32 = 0o750;

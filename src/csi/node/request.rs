@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::path::{Component, PathBuf};
 
 use super::device::Wwn;
-use super::filesystem::Filesystem;
 use super::mount_options::MountOptions;
 use crate::csi::capability;
+use crate::csi::filesystem::Filesystem;
 use crate::csi::proto::VolumeCapability;
 use crate::csi::proto::volume_capability::{AccessType, Mode};
 use crate::csi::status::{missing, required};

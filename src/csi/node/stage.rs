@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use super::device::{Device, DiskDirectory};
-use super::filesystem::Filesystem;
 use super::mount_options::MountOptions;
 use super::mount_table::MountTable;
 use super::request::{Access, Usage};
 use super::{format, grow, mounting};
+use crate::csi::filesystem::Filesystem;
 use crate::error::Error;
 
 pub fn stage(device: &Device, staging: &Path, usage: &Usage) -> Result<(), Error> {
