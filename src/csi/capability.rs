@@ -1,9 +1,9 @@
 //! The ways in which a volume can be used.
 
+use super::field::missing;
 use super::filesystem::Filesystem;
 use super::proto::VolumeCapability;
 use super::proto::volume_capability::{AccessMode, AccessType, Mode, Mount};
-use super::status::missing;
 use crate::error::Error;
 
 pub fn check(capability: &VolumeCapability) -> Result<(), Error> {

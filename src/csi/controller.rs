@@ -7,10 +7,11 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::ObjectReference;
 use tonic::{Request, Response};
 
+use super::field::{missing, required, signed, unsigned};
 use super::proto::controller_capabilities::{Capability, Feature, Rpc};
 use super::proto::list_volumes_response::{Entry, Status};
 use super::proto::*;
-use super::status::{Reply, missing, reply, required};
+use super::status::{Reply, reply};
 use super::{capability, topology};
 use crate::controllers::Recorder;
 use crate::error::Error;
@@ -60,14 +61,6 @@ fn claim_of(request: &CreateVolumeRequest) -> Option<ObjectReference> {
         uid: request.name.strip_prefix("pvc-").map(str::to_owned),
         ..ObjectReference::default()
     })
-}
-
-fn unsigned(bytes: i64) -> Result<u64, Error> {
-    bytes.try_into().map_err(|_| Error::Invalid("a size is negative".into()))
-}
-
-fn signed(bytes: u64) -> i64 {
-    bytes.try_into().unwrap_or(i64::MAX)
 }
 
 impl Controller {

@@ -2,6 +2,7 @@
 
 mod capability;
 mod controller;
+mod field;
 mod filesystem;
 mod identity;
 mod node;

@@ -29,11 +29,3 @@ pub async fn reply<T>(call: &str, work: impl Future<Output = Result<T, Error>>) 
         Status::new(code(&error), error.to_string())
     })
 }
-
-pub fn required<'a>(field: &str, value: &'a str) -> Result<&'a str, Error> {
-    Some(value).filter(|value| !value.is_empty()).ok_or_else(|| missing(field))
-}
-
-pub fn missing(field: &str) -> Error {
-    Error::Invalid(format!("the request has no {field}"))
-}

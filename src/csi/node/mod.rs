@@ -25,9 +25,10 @@ pub use device::DiskDirectory;
 pub use own_node::OwnNode;
 use tonic::{Request, Response};
 
+use super::field::{required, signed, unsigned};
 use super::proto::node_capabilities::{Capability, Feature, Rpc};
 use super::proto::*;
-use super::status::{Reply, reply, required};
+use super::status::{Reply, reply};
 use crate::error::Error;
 use claims::Claims;
 use request::{Usage, absolute_path, disk_wwn};
@@ -114,11 +115,10 @@ impl NodeService {
 
     async fn expand(&self, request: NodeExpandVolumeRequest) -> Result<NodeExpandVolumeResponse, Error> {
         let path = Path::new(required("volume path", &request.volume_path)?).to_owned();
-        let least_bytes = request.capacity_range.unwrap_or_default().required_bytes.try_into();
-        let least_bytes = least_bytes.map_err(|_| Error::Invalid("a size is negative".into()))?;
+        let least_bytes = unsigned(request.capacity_range.unwrap_or_default().required_bytes)?;
         let bytes =
             self.exclusively(&request.volume_id, move |disks| grow::expand(disks, &path, least_bytes));
-        Ok(NodeExpandVolumeResponse { capacity_bytes: bytes.await?.try_into().unwrap_or(i64::MAX) })
+        Ok(NodeExpandVolumeResponse { capacity_bytes: signed(bytes.await?) })
     }
 }
 

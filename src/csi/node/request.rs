@@ -6,10 +6,10 @@ use std::path::{Component, PathBuf};
 use super::device::Wwn;
 use super::mount_options::MountOptions;
 use crate::csi::capability;
+use crate::csi::field::{missing, required};
 use crate::csi::filesystem::Filesystem;
 use crate::csi::proto::VolumeCapability;
 use crate::csi::proto::volume_capability::{AccessType, Mode};
-use crate::csi::status::{missing, required};
 use crate::error::Error;
 use crate::provider::DISK_UUID_KEY;
 

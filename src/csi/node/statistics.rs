@@ -7,6 +7,7 @@ use nix::sys::statvfs::statvfs;
 use super::device::size_of;
 use super::mount_table::Mount;
 use super::system::Cannot;
+use crate::csi::field::signed;
 use crate::csi::proto::VolumeUsage;
 use crate::csi::proto::volume_usage::Unit;
 use crate::error::Error;
@@ -25,6 +26,6 @@ pub fn measure(path: &Path) -> Result<Vec<VolumeUsage>, Error> {
 }
 
 fn usage(unit: Unit, total_used_available: [u64; 3]) -> VolumeUsage {
-    let [total, used, available] = total_used_available.map(|count| count.try_into().unwrap_or(i64::MAX));
+    let [total, used, available] = total_used_available.map(signed);
     VolumeUsage { total, used, available, unit: unit.into() }
 }
