@@ -7,12 +7,13 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 
+use super::browse::disks_in;
 use super::estate::{Member, may_have_vm};
 use super::records::Record;
 use crate::actors::cache::Freshness;
 use crate::node::view::NodeView;
 use crate::provider::{Error, Provider};
-use crate::vclib::{DiskUuid, FaultKind, unless};
+use crate::vclib::DiskUuid;
 use crate::volume::path::DiskPath;
 use crate::volume::placement::{Estate, Store};
 
@@ -115,12 +116,8 @@ impl Provider {
     }
 
     async fn disk_names(&self, store: &Store, folder: &str) -> Result<HashSet<String>, Error> {
-        let site = self.site(&store.vcenter)?;
-        let search = site.run_task(|client| async move {
-            client.start_disk_search(&store.datastore, folder, "*.vmdk").await
-        });
-        let found = unless(FaultKind::FileNotFound, search.await).map_err(|error| site.explain(error))?;
-        Ok(found.unwrap_or_default().disk_files().into_iter().map(|file| file.name).collect())
+        let disks = disks_in(&self.site(&store.vcenter)?, &store.datastore, folder, "*.vmdk").await?;
+        Ok(disks.into_iter().map(|file| file.name).collect())
     }
 
     async fn traces(&self, views: &[NodeView]) -> Result<Traces, Error> {

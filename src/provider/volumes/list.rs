@@ -1,6 +1,6 @@
 //! Lists volumes: for people, from the datastores; and for the attacher, from the watch.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -8,17 +8,13 @@ use serde::Serialize;
 
 use super::estate::Member;
 use super::records::Record;
-use super::resolve::File;
-use crate::actors::Site;
 use crate::actors::cache::Freshness;
 use crate::actors::volume_map::GetSnapshot;
 use crate::node::identity::BiosUuid;
 use crate::provider::{Error, Provider};
-use crate::vclib::{Datastore, Disk, DiskFile, DiskUuid, FaultKind, unless};
+use crate::vclib::{Disk, DiskUuid};
 use crate::volume::identity::Identity;
-use crate::volume::naming::{FOLDER, file_prefix};
 use crate::volume::path::DiskPath;
-use crate::volume::placement::Store;
 
 /// The attacher asks every minute, and that should cost vCenter nothing while nothing changes.
 const IDLE_LIFE: Duration = Duration::from_secs(3600);
@@ -152,72 +148,10 @@ impl Provider {
         }
         Ok(volumes)
     }
-
-    /// This cluster's disks on these datastores, with their sizes.
-    async fn own_files(
-        &self,
-        stores: &[&Store],
-        freshness: Freshness,
-    ) -> Result<Vec<(DiskPath, u64)>, Error> {
-        // Without an id this cluster has made no disks, or none that can be told from others'.
-        let Ok(id) = self.cluster_id().await else { return Ok(Vec::new()) };
-        let pattern = format!("{}*.vmdk", file_prefix(&id));
-        let mut all = Vec::new();
-        for store in stores.iter().filter(|store| store.datastore.is_accessible) {
-            let site = self.site(&store.vcenter)?;
-            let (this, browser, store, pattern) =
-                (self.clone(), site.clone(), Store::clone(store), pattern.clone());
-            let files = site.listings.recall(store.datastore.url.clone(), freshness, async move {
-                let folder = this.true_folder(&store, FOLDER, freshness).await?;
-                let mut files = Vec::new();
-                for (name, bytes) in browse(&browser, &store.datastore, &folder, &pattern).await? {
-                    files.push((
-                        DiskPath::parse(&store.datastore.path_of(&format!("{folder}/{name}")))?,
-                        bytes,
-                    ));
-                }
-                Ok(files)
-            });
-            all.extend(files.await?);
-        }
-        Ok(all)
-    }
-
-    pub(super) async fn size_of(&self, file: &File) -> Result<u64, Error> {
-        let (folder, name) = file.path.rsplit_once('/').unwrap_or(("", &file.path));
-        // A name with a bracket or a backslash would be read as a pattern.
-        let pattern = name.replace(['[', ']', '\\'], "?");
-        let found = browse(&self.site(&file.store.vcenter)?, &file.store.datastore, folder, &pattern).await?;
-        let size = found.into_iter().find(|(found, _)| found == name).map(|(_, bytes)| bytes);
-        size.ok_or_else(|| Error::Unknown(format!("{} has just vanished", file.full_path())))
-    }
-}
-
-/// The names and sizes of the disks in a folder that fit `pattern`.
-async fn browse(
-    site: &Site,
-    datastore: &Datastore,
-    folder: &str,
-    pattern: &str,
-) -> Result<Vec<(String, u64)>, Error> {
-    let search =
-        site.run_task(|client| async move { client.start_disk_search(datastore, folder, pattern).await });
-    let found = unless(FaultKind::FileNotFound, search.await).map_err(|error| site.explain(error))?;
-    let mut disks = Vec::new();
-    for DiskFile { name, bytes } in found.unwrap_or_default().disk_files() {
-        let path = &format!("{folder}/{name}");
-        let bytes = match bytes {
-            Some(bytes) => bytes,
-            None => site.call(|client| async move { client.descriptor_bytes(datastore, path).await }).await?,
-        };
-        disks.push((name, bytes));
-    }
-    Ok(disks)
 }
 
 fn unrecorded(mut files: Vec<(DiskPath, u64)>, records: &[Record]) -> Vec<(DiskPath, u64)> {
-    let named: std::collections::HashSet<&str> =
-        records.iter().map(|record| record.path.file_name()).collect();
+    let named: HashSet<&str> = records.iter().map(|record| record.path.file_name()).collect();
     files.retain(|(path, _)| !named.contains(path.file_name()));
     files
 }

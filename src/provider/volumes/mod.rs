@@ -5,6 +5,7 @@
 
 mod attach;
 mod audit;
+mod browse;
 mod carrier;
 mod clone;
 mod create;
