@@ -25,7 +25,7 @@ pub use volumes::{Attachment, Volume, VolumeListing, VolumeRequest};
 pub(crate) use volumes::{DISK_UUID_KEY, MIGRATION_DRIVER, Takeover, Whereabouts};
 pub use zones::Host;
 
-use crate::actors::{Actors, Clients, Settings};
+use crate::actors::{Actors, Clients, Settings, Site};
 use crate::config::Config;
 use crate::error::Error;
 use crate::metrics::Metrics;
@@ -109,5 +109,10 @@ impl Provider {
 
     pub(crate) fn config(&self) -> Arc<Config> {
         self.actors.fleet().config.clone()
+    }
+
+    pub(crate) fn site(&self, vcenter: &str) -> Result<Site, Error> {
+        let site = self.actors.fleet().sites.get(vcenter).cloned();
+        site.ok_or_else(|| Error::Unknown(format!("vCenter {vcenter} is no longer in the config")))
     }
 }

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use serde::Serialize;
 
 use super::{Error, Instance, Provider};
+use crate::actors::Rigour;
 use crate::actors::zones::{SurveyObjects, ZonesOfVms};
-use crate::actors::{Rigour, Site};
 use crate::config::{VCenter, ZoneCategories};
 use crate::node::identity::ObjectId;
 use crate::node::zones::{Placement, Zone, ZoneError};
@@ -94,10 +94,5 @@ impl Provider {
             Error::Invalid("zones are off; name both tag categories in the config's labels section".into())
         };
         self.config().zones.clone().ok_or_else(off)
-    }
-
-    pub(crate) fn site(&self, vcenter: &str) -> Result<Site, Error> {
-        let site = self.actors.fleet().sites.get(vcenter).cloned();
-        site.ok_or_else(|| Error::Unknown(format!("vCenter {vcenter} is no longer in the config")))
     }
 }
