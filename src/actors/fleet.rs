@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use tokio::sync::watch;
 
-use super::cluster_id::ClusterIdActor;
+use super::cluster_id::{ClusterIdActor, DEFAULT_CONFIG_MAP};
 use super::credentials::{CredentialActor, Reconfigure, Subscribe};
 use super::discovery::DiscoveryCoordinator;
 use super::disk_queue::DiskQueueActor;
@@ -61,7 +61,7 @@ impl Default for Settings {
         Self {
             search_workers: 8,
             request_deadline: Duration::from_secs(30),
-            cluster_id_config_map: "ingress-uid".into(),
+            cluster_id_config_map: DEFAULT_CONFIG_MAP.into(),
             is_read_only: false,
             is_one_off: false,
             watches_disks: true,

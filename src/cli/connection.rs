@@ -9,6 +9,7 @@ use clap::Args;
 use super::signals::StopSignals;
 use super::values::{object_name, positive_duration};
 use crate::actors::Settings;
+use crate::actors::cluster_id::DEFAULT_CONFIG_MAP;
 use crate::config::Config;
 use crate::provider::{ClusterOptions, Provider};
 
@@ -23,7 +24,7 @@ pub struct ConnectionFlags {
     // clap hands a global flag up to the controller's of the same name, so their types must agree.
     kubeconfig: Option<String>,
     /// The ConfigMap in kube-system that holds the cluster's id
-    #[arg(long, value_name = "NAME", default_value = "ingress-uid", value_parser = object_name, global = true)]
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_CONFIG_MAP, value_parser = object_name, global = true)]
     pub cluster_id_configmap: String,
     /// How long vCenter may take over one request
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = positive_duration, global = true)]

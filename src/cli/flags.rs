@@ -15,6 +15,7 @@ use super::https::HttpsFlags;
 use super::nodes::NodesFlags;
 use super::values::{object_name, positive_duration};
 use super::volume::VolumeFlags;
+use crate::actors::cluster_id::DEFAULT_CONFIG_MAP;
 
 /// Kubernetes on VMware vSphere. Without a command, it runs the controller.
 #[derive(Debug, Parser)]
@@ -113,7 +114,7 @@ pub struct ControllerFlags {
     #[arg(long)]
     pub use_service_account_credentials: bool,
     /// The ConfigMap in kube-system that holds the cluster's id
-    #[arg(long, value_name = "NAME", default_value = "ingress-uid", value_parser = object_name)]
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_CONFIG_MAP, value_parser = object_name)]
     pub cluster_id_configmap: String,
     #[command(flatten)]
     pub features: FeatureFlags,

@@ -19,6 +19,7 @@ use store::{Failure, Sighting, Store};
 use super::mailbox::{Stopped, metered};
 use crate::backoff::Backoff;
 
+pub const DEFAULT_CONFIG_MAP: &str = "ingress-uid";
 /// cloud-provider-vsphere's RBAC forbids ConfigMaps, so this is a lasting state and not a fault.
 const FORBIDDEN_PAUSE: Duration = Duration::from_secs(3600);
 
