@@ -15,7 +15,7 @@ use crate::error::Error;
 /// How old an answer may be.
 #[derive(Clone, Copy, Debug)]
 pub struct Freshness {
-    pub as_of: Instant,
+    as_of: Instant,
     pub tolerance: Duration,
 }
 

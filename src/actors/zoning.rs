@@ -11,7 +11,7 @@ pub struct Zoning {
     answer: Option<(Placement, Result<Zone, ZoneError>)>,
     is_stale: bool,
     /// Reads since the Node first waited for its zone.
-    pub attempts: u32,
+    attempts: u32,
 }
 
 impl Zoning {

@@ -77,7 +77,7 @@ const GROUPS: &[Group] = &[
     },
 ];
 
-pub(crate) fn instance_type(cpus: u32, memory_mib: u64, guest_id: &str) -> String {
+pub(super) fn instance_type(cpus: u32, memory_mib: u64, guest_id: &str) -> String {
     let system = GROUPS.iter().find_map(|group| group.system(guest_id)).unwrap_or("unknown");
     format!("vsphere-vm.cpu-{cpus}.mem-{}gb.os-{system}", memory_mib / 1024)
 }

@@ -16,7 +16,7 @@ use super::view::NodeView;
 use super::zones::{Zone, ZoneError};
 use crate::config::Config;
 
-pub const INITIALIZATION_FAILED: &str = "InitializationFailed";
+pub(super) const INITIALIZATION_FAILED: &str = "InitializationFailed";
 
 /// The choices that flags make.
 #[derive(Clone, Debug, Default)]
