@@ -89,7 +89,7 @@ pub struct ControllerFlags {
     /// The API server's URL, in place of the kubeconfig's
     #[arg(long, value_name = "URL")]
     pub master: Option<String>,
-    /// Serve /metrics, /healthz and /readyz here, over plain HTTP and to anyone
+    /// Serve health, metrics and the status page here, over plain HTTP and to anyone
     #[arg(long, value_name = "HOST:PORT")]
     pub http_address: Option<String>,
     /// Nodes to work on at once; values under the default have no effect
