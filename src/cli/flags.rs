@@ -15,6 +15,7 @@ use super::https::HttpsFlags;
 use super::nodes::NodesFlags;
 use super::values::{object_name, positive_duration};
 use super::volume::VolumeFlags;
+use crate::actors::cluster_id::DEFAULT_CONFIG_MAP;
 
 /// Kubernetes on VMware vSphere. Without a command, it runs the controller.
 #[derive(Debug, Parser)]
@@ -88,7 +89,7 @@ pub struct ControllerFlags {
     /// The API server's URL, in place of the kubeconfig's
     #[arg(long, value_name = "URL")]
     pub master: Option<String>,
-    /// Serve /metrics, /healthz and /readyz here, over plain HTTP and to anyone
+    /// Serve health, metrics and the status page here, over plain HTTP and to anyone
     #[arg(long, value_name = "HOST:PORT")]
     pub http_address: Option<String>,
     /// Nodes to work on at once; values under the default have no effect
@@ -113,7 +114,7 @@ pub struct ControllerFlags {
     #[arg(long)]
     pub use_service_account_credentials: bool,
     /// The ConfigMap in kube-system that holds the cluster's id
-    #[arg(long, value_name = "NAME", default_value = "ingress-uid", value_parser = object_name)]
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_CONFIG_MAP, value_parser = object_name)]
     pub cluster_id_configmap: String,
     #[command(flatten)]
     pub features: FeatureFlags,

@@ -2,6 +2,8 @@
 
 mod capability;
 mod controller;
+mod field;
+mod filesystem;
 mod identity;
 mod node;
 mod socket;

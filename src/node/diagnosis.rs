@@ -85,10 +85,7 @@ fn unannounced(view: &NodeView, has_no_notice: bool) -> Vec<String> {
         Some(Err(why)) => return vec![why],
         Some(Ok(vm)) => vm,
     };
-    let power = match vm.is_shut_down() {
-        Ok(is_shut_down) => is_shut_down.then(|| format!("{vm} is not powered on; start it")),
-        Err(why) => Some(why),
-    };
+    let power = vm.ensure_running().err();
     let zone = view.zone.iter().filter_map(|zone| zone.as_ref().err());
     let unmanaged = view.node.provider_id.is_none().then(|| {
         "The Node has neither a providerID nor the taint, so it is never initialised; start its kubelet with \
@@ -152,16 +149,7 @@ fn hit(key: &Key, vm: &Vm, node: &NodeState) -> String {
 
 /// Empty unless the Node's VM runs: the last report of a guest that has stopped is not used.
 pub fn address_fates(view: &NodeView, config: &Config) -> Vec<Fate> {
-    match &view.lookup {
-        Some(Lookup::Found(vm)) if vm.is_shut_down() == Ok(false) => {
-            let families = config.vcenter(&vm.id.vcenter).map(|it| &it.ip_families[..]).unwrap_or_default();
-            addresses::explain(
-                &vm.facts.guest,
-                &config.addresses,
-                families,
-                view.node.provided_node_ip.as_deref(),
-            )
-        }
-        _ => Vec::new(),
-    }
+    let Some(vm) = view.found().filter(|vm| vm.facts.is_running()) else { return Vec::new() };
+    let (families, node_ip) = (config.ip_families(&vm.id.vcenter), view.node.provided_node_ip.as_deref());
+    addresses::explain(&vm.facts.guest, &config.addresses, families, node_ip)
 }

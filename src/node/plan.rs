@@ -9,14 +9,14 @@ use super::identity::{BiosUuid, ObjectId, ProviderId};
 use super::instance_type::instance_type;
 use super::labels::{self, GA_LABELS, HOST_LABEL, REGION, ZONE};
 use super::lifecycle::{LifecyclePolicy, shutdown_taint};
-use super::matching::{Lookup, Vm};
+use super::matching::Vm;
 use super::notice::Notice;
 use super::state::{NodeState, SHUTDOWN_TAINT, UNINITIALIZED_TAINT, VM_ANNOTATION};
 use super::view::NodeView;
 use super::zones::{Zone, ZoneError};
 use crate::config::Config;
 
-pub const INITIALIZATION_FAILED: &str = "InitializationFailed";
+pub(super) const INITIALIZATION_FAILED: &str = "InitializationFailed";
 
 /// The choices that flags make.
 #[derive(Clone, Debug, Default)]
@@ -87,7 +87,7 @@ pub fn plan(view: &NodeView, config: &Config, policy: &Policy) -> Plan {
     let mut plan = if policy.syncs_nodes { sync(view, config, policy) } else { Plan::default() };
     plan.edits.shutdown = policy.lifecycle.and_then(|_| shutdown_taint(view));
     // The deletion rule leans on the annotation, so it is kept whatever else is stuck or turned off.
-    if let Some(Lookup::Found(vm)) = &view.lookup {
+    if let Some(vm) = view.found() {
         let is_ours = node.provider_id.is_some() || plan.edits.initialise;
         plan.edits.vm = Some(vm.id.clone()).filter(|vm| is_ours && node.annotated_vm.as_ref() != Some(vm));
     }
@@ -204,10 +204,8 @@ fn address_plan(node: &NodeState, vm: &Vm, config: &Config) -> Result<Plan, Stri
 }
 
 pub fn addresses_of(vm: &Vm, config: &Config, node_ip: Option<&str>) -> Result<Selection, String> {
-    if vm.is_shut_down()? {
-        return Err(format!("{vm} is not powered on; start it"));
-    }
-    let families = config.vcenter(&vm.id.vcenter).map(|vcenter| &vcenter.ip_families[..]).unwrap_or_default();
+    vm.ensure_running()?;
+    let families = config.ip_families(&vm.id.vcenter);
     addresses::select(&vm.facts.guest, &config.addresses, families, node_ip)
         .map_err(|why| format!("{vm}: {why}"))
 }
