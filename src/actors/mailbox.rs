@@ -146,7 +146,8 @@ impl Drop for Counted {
 }
 
 fn short_name<T>() -> String {
-    type_name::<T>().rsplit("::").next().unwrap_or_default().to_owned()
+    let without_parameters = type_name::<T>().split('<').next().unwrap_or_default();
+    without_parameters.rsplit("::").next().unwrap_or_default().to_owned()
 }
 
 #[cfg(test)]
@@ -156,6 +157,11 @@ mod tests {
     use tokio::sync::watch;
 
     use super::*;
+
+    #[test]
+    fn a_generic_message_is_labelled_by_its_own_name() {
+        assert_eq!(short_name::<Option<Vec<Stopped>>>(), "Option");
+    }
 
     struct Turnstile(watch::Receiver<bool>);
 

@@ -116,7 +116,7 @@ pub fn match_steps(view: &NodeView) -> Vec<String> {
     let step = |key: &Key, outcome: &str| format!("by {}, {key}: {outcome}", source_of(key, node));
     let miss = |key: &Key| step(key, "no VM in any configured datacenter");
     match &view.lookup {
-        None => vec!["its providerID is another provider's, so vCenter is not asked".into()],
+        None => vec!["its providerID is not vsphere://<BIOS UUID>, so vCenter is not asked".into()],
         Some(Lookup::Absent) => keys.iter().map(miss).collect(),
         Some(lookup) => {
             // A later key is tried only after a clean miss, so the first that fits any VM was the last.

@@ -105,3 +105,12 @@ async fn a_disk_that_has_moved_unrecorded_or_is_under_a_snapshot_never_passes_fo
     driver.detach(&dependent, vm).await.unwrap();
     assert_eq!(vcenter.disks(vm).await.len(), 1);
 }
+
+#[tokio::test]
+async fn a_moved_disk_is_no_more_visible_to_a_guest_without_disk_uuids() {
+    let bed = AttachBed::start([crate::support::worker(1).boot_disk(ScsiKind::Pvscsi)]).await;
+    let path = recorded(&bed, "plain", DiskMode::IndependentPersistent).await;
+    bed.vcenter.storage_vmotion(&bed.vms[0], &path, "[red] wrk-1/wrk-1_1.vmdk").await;
+    let attachment = bed.library().await.attach_disk(&path, Instance::Named("wrk-1"), None).await.unwrap();
+    assert!(!attachment.is_uuid_visible);
+}

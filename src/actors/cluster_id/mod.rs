@@ -69,7 +69,7 @@ impl ClusterIdActor {
             Ok(Some(Ok(ids))) => this.adopt(ids),
             Ok(Some(Err(problem))) => this.complain(&problem),
             Ok(None) if this.is_read_only => {
-                this.complain("it does not exist, and a dry run creates nothing")
+                this.complain("it does not exist, and this run only reads")
             }
             Ok(None) => this.create(context),
             Err(failure) => this.retry_later(failure, context),
