@@ -21,6 +21,7 @@ mod service_accounts;
 mod session_manager_login;
 mod sessions;
 mod shutdown;
+mod soak;
 mod support;
 mod volume_attach;
 mod volume_bed;

@@ -15,6 +15,7 @@ use std::sync::atomic::AtomicUsize;
 
 use k8s_openapi::api::core::v1::Namespace;
 use kube::config::{KubeConfigOptions, Kubeconfig};
+use nix::sys::signal::Signal;
 use serde_json::json;
 
 pub use audit::ApiCall;
@@ -48,6 +49,7 @@ impl Cluster {
         let scratch = Scratch::new();
         let port = ReservedPort::on(Ipv4Addr::LOCALHOST);
         let etcd = servers::start_etcd(&scratch).await;
+        servers::configure_api_server(&scratch, port.address());
         let api_server = servers::spawn_api_server(&scratch, port.address());
         let admin_kubeconfig = write_kubeconfig(&scratch, port.address(), servers::ADMIN_LOGIN);
         let cluster = Self {
@@ -63,6 +65,14 @@ impl Cluster {
         cluster.wait_until_ready().await;
         cluster.install_upstream_rbac().await;
         cluster
+    }
+
+    /// Kills the API server, and waits for another on the same port and the same etcd.
+    pub async fn restart_api_server(&mut self) {
+        self.api_server.signal(Signal::SIGKILL);
+        eventually("the API server to exit", async || self.api_server.exit_status(), Option::is_some).await;
+        self.api_server = servers::spawn_api_server(&self.scratch, self.port.address());
+        self.wait_until_ready().await;
     }
 
     /// A client that may do anything.

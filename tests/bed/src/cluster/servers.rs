@@ -55,7 +55,7 @@ pub async fn start_etcd(scratch: &Scratch) -> Process {
     etcd
 }
 
-pub fn spawn_api_server(scratch: &Scratch, address: SocketAddr) -> Process {
+pub fn configure_api_server(scratch: &Scratch, address: SocketAddr) {
     let identity = ServerIdentity::generate(address.ip());
     scratch.write(CA_FILE, &identity.ca_pem);
     scratch.write("certificate.pem", identity.certificate.pem());
@@ -63,7 +63,9 @@ pub fn spawn_api_server(scratch: &Scratch, address: SocketAddr) -> Process {
     scratch.write("public-key.pem", identity.key.public_key_pem());
     scratch.write("tokens.csv", token_file());
     scratch.write("audit-policy.json", audit::policy());
+}
 
+pub fn spawn_api_server(scratch: &Scratch, address: SocketAddr) -> Process {
     let groups = API_GROUPS.map(|group| format!("{group}/v1=true")).join(",");
     Process::spawn(&tool("kube-apiserver"), scratch, |command| {
         command.env("GOGC", "400").args([

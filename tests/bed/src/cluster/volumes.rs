@@ -65,6 +65,16 @@ impl Cluster {
         self.create_pv(name, "vsphereVolume", json!({ "volumePath": volume_path })).await
     }
 
+    /// Deletes a PV, and the finalizer that kube-controller-manager would remove.
+    pub async fn delete_pv(&self, name: &str) {
+        let volumes = Api::<PersistentVolume>::all(self.client());
+        let release = Patch::Merge(json!({ "metadata": { "finalizers": null } }));
+        let released = volumes.patch(name, &PatchParams::default(), &release).await;
+        released.unwrap_or_else(|error| panic!("cannot release PV {name}: {error}"));
+        let deleted = volumes.delete(name, &DeleteParams::default()).await;
+        deleted.unwrap_or_else(|error| panic!("cannot delete PV {name}: {error}"));
+    }
+
     /// Creates the VolumeAttachment, status included, and gives its name.
     pub async fn create_attachment(&self, attachment: TestAttachment) -> String {
         let TestAttachment { driver, volume, node, annotations, metadata, attached } = attachment;

@@ -1,0 +1,204 @@
+//! The faults. Each injection returns only once the product has met it.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use kube::ResourceExt;
+use testbed::*;
+
+use super::dice::Dice;
+use super::machines::Health;
+use super::world::{World, patiently};
+use crate::volume_bed::Driver;
+
+const CREATIONS: &[&str] =
+    &["CreateVirtualDisk_Task", "CreateVM_Task", "CopyVirtualDisk_Task", "MoveVirtualDisk_Task"];
+const REMOVALS: &[&str] = &["DeleteVStorageObject_Task", "DeleteVirtualDisk_Task", "Destroy_Task"];
+
+/// What the relay does to requests. One at a time.
+#[derive(Clone, Copy, Debug)]
+pub enum WireFault {
+    Reset,
+    Unavailable,
+    Hang,
+    CutOff,
+    LostCreation,
+    LostReconfigure,
+    LostRemoval,
+    LostLogin,
+    LostCleanUp,
+    ExpiredLogin,
+}
+
+impl WireFault {
+    pub const ALL: [Self; 10] = [
+        Self::Reset,
+        Self::Unavailable,
+        Self::Hang,
+        Self::CutOff,
+        Self::LostCreation,
+        Self::LostReconfigure,
+        Self::LostRemoval,
+        Self::LostLogin,
+        Self::LostCleanUp,
+        Self::ExpiredLogin,
+    ];
+
+    pub async fn inject(self, world: &World, dice: &mut Dice) {
+        let vcenter = &world.vcenter;
+        world.tally.note(format!("injecting {self:?}"));
+        let (count, percent) = (2 + dice.below(4), 1 + dice.below(99));
+        let (rule, hits) = match self {
+            Self::Reset => (scattered(dice).times(count).reset(), count),
+            Self::Unavailable => (scattered(dice).times(count).unavailable(), count),
+            Self::Hang => (scattered(dice).times(2).hang(), 2),
+            Self::CutOff => {
+                (scattered(dice).times(count).rewrite(move |_, reply| cut(reply, percent)), count)
+            }
+            Self::LostCreation => (any_of(CREATIONS).times(2).lose_reply(), 2),
+            Self::LostReconfigure => (Rule::on("ReconfigVM_Task").times(2).lose_reply(), 2),
+            Self::LostRemoval => (any_of(REMOVALS).times(1).lose_reply(), 1),
+            Self::LostLogin => (Rule::on("Login").times(1).lose_reply(), 1),
+            // It lasts as long as the storm, since no operation fails by it.
+            Self::LostCleanUp => (any_of(&["DestroyView", "DestroyPropertyCollector", "Logout"]).reset(), 1),
+            Self::ExpiredLogin => (Rule::on("Login").times(1).rewrite(|_, _| {}), 1),
+        };
+        let rule = vcenter.add_rule(rule);
+        match self {
+            Self::LostLogin | Self::ExpiredLogin => {
+                world.orphaned.take();
+                vcenter.end_sessions().await;
+            }
+            Self::LostCleanUp => vcenter.reset_connections(),
+            _ => {}
+        }
+        patiently(&format!("{self:?} to be met"), async || vcenter.rule_hits(rule), |met| *met >= hits).await;
+        world.tally.update("fault", format!("{self:?}"), |total| total + hits);
+    }
+}
+
+/// Every few requests, whatever they are.
+fn scattered(dice: &mut Dice) -> Trigger {
+    let (stride, seen) = (1 + dice.below(8), AtomicUsize::new(1));
+    Rule::when(move |_| seen.fetch_add(1, Ordering::Relaxed).is_multiple_of(stride))
+}
+
+fn any_of(methods: &'static [&str]) -> Trigger {
+    Rule::when(|request| methods.contains(&request.method.as_str()))
+}
+
+fn cut(reply: &mut Reply, percent: usize) {
+    reply.body.truncate(reply.body.floor_char_boundary(reply.body.len() * percent / 100));
+}
+
+/// What befalls the other parts. One at a time, beside the faults on the wire.
+#[derive(Clone, Copy, Debug)]
+pub enum Mishap {
+    HiddenVm,
+    DatastoreOutage,
+    ApiServerRestart,
+    ControllerKill,
+}
+
+impl Mishap {
+    pub const ALL: [Self; 4] =
+        [Self::HiddenVm, Self::DatastoreOutage, Self::ApiServerRestart, Self::ControllerKill];
+
+    pub async fn inject(self, world: &World, dice: &mut Dice) {
+        world.tally.note(format!("injecting {self:?}"));
+        match self {
+            Self::HiddenVm => hide_vm(world, dice).await,
+            Self::DatastoreOutage => cut_off_datastore(world).await,
+            Self::ApiServerRestart => restart_api_server(world).await,
+            Self::ControllerKill => kill_controller(world, dice).await,
+        }
+        world.tally.record("fault", format!("{self:?}"), "is over");
+    }
+}
+
+/// The account loses its role on a VM whose Node then fails.
+async fn hide_vm(world: &World, dice: &mut Dice) {
+    let vcenter = &world.vcenter;
+    // One that the controller has never found could not be told from one that is gone.
+    let reserve = async || {
+        let nodes = world.cluster.read().await.nodes().await;
+        let mut machines = world.machines.write().await;
+        let node = dice.pick(nodes)?;
+        let machine = machines.get_mut(&node.name_any())?;
+        machine.is_reserved = machine.health == Health::Ready && machine.is_bound(&node, vcenter);
+        machine.is_reserved.then(|| machine.vm.clone())
+    };
+    let vm = patiently("a Ready Node that is bound", reserve, Option::is_some).await.unwrap();
+    world.tally.note(format!("hiding {}", vm.name));
+    let rules =
+        [Rule::hide(&[&vm]), Rule::fail_properties(&[&vm], "NoPermission")].map(|it| vcenter.add_rule(it));
+    world.cluster.read().await.set_ready(&vm.name, false).await;
+    let hidden = async || world.metrics().await.value("vsphere_nodes", &[("vm", "hidden")]);
+    patiently("the controller to miss the VM", hidden, |count| *count >= Some(1.0)).await;
+    rules.into_iter().for_each(|rule| vcenter.remove_rule(rule));
+
+    let mut machines = world.machines.write().await;
+    let machine = machines.get_mut(&vm.name).expect("it was reserved");
+    (machine.health, machine.is_reserved) = (Health::Silent, false);
+}
+
+/// The datastore that new disks go to drops out, just when one is made but not yet handed over.
+async fn cut_off_datastore(world: &World) {
+    let vcenter = &world.vcenter;
+    // Only the process that began a creation knows where it did, which is a limit that the manual names.
+    let inherited = async || world.creations.borrow().values().filter(|is_inherited| **is_inherited).count();
+    patiently("the killed controller's creations", inherited, |count| *count == 0).await;
+
+    let last_step = vcenter.add_rule(Rule::on("SetVStorageObjectControlFlags").unavailable());
+    patiently("a creation's last step", async || vcenter.rule_hits(last_step), |hits| *hits > 0).await;
+    let mut datastores = world.datastores.write().await;
+    vcenter.set_accessible(&datastores[0], false).await;
+    vcenter.remove_rule(last_step);
+    await_answers(world, 15).await;
+    vcenter.set_accessible(&datastores[0], true).await;
+
+    datastores.reverse();
+    for (datastore, gib) in datastores.iter().zip([900, 100]) {
+        vcenter.set_free_bytes(datastore, gib * GIB).await;
+    }
+}
+
+async fn restart_api_server(world: &World) {
+    let node_watches = |cluster: &Cluster| {
+        cluster
+            .controller_calls()
+            .iter()
+            .filter(|call| call.verb == "watch" && call.resource == "nodes")
+            .count()
+    };
+    let before = {
+        let mut cluster = world.cluster.write().await;
+        let before = node_watches(&cluster);
+        cluster.restart_api_server().await;
+        before
+    };
+    let watches = async || node_watches(&*world.cluster.read().await);
+    patiently("the controller to watch the Nodes again", watches, |now| *now > before).await;
+}
+
+/// In mid-task, and the task goes on until the next controller has been asked again.
+async fn kill_controller(world: &World, dice: &mut Dice) {
+    let vcenter = &world.vcenter;
+    let task = dice.one_of(&[TaskKind::CreateDisk, TaskKind::CreateVm, TaskKind::ReconfigureVm]);
+    vcenter.hold_tasks(task).await;
+    patiently(&format!("a {task:?} task"), async || vcenter.held_tasks(task).await, |held| *held > 0).await;
+    {
+        let mut driver = world.driver.write().await;
+        driver.process.signal(Signal::SIGKILL);
+        driver.process.wait_for_exit().await;
+        world.creations.borrow_mut().values_mut().for_each(|is_inherited| *is_inherited = true);
+        world.orphaned.set(vcenter.usage().await);
+        *driver = Driver::start(&world.command).await.into();
+    }
+    await_answers(world, 3).await;
+    vcenter.release_tasks(task).await;
+}
+
+async fn await_answers(world: &World, count: usize) {
+    let (answers, before) = (async || world.tally.total("CSI answer"), world.tally.total("CSI answer"));
+    patiently("further CSI calls", answers, |now| *now >= before + count).await;
+}

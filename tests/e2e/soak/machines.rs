@@ -1,0 +1,197 @@
+//! VMs and their Nodes come, go, fail and move.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Node;
+use kube::ResourceExt;
+use testbed::*;
+
+use super::dice::Dice;
+use super::tally::Tally;
+use super::world::World;
+use crate::support::*;
+
+const FEWEST: usize = 4;
+const MOST: usize = 7;
+/// More would set the brake, which only a person releases.
+const MOST_AWAITING_DELETION: usize = 2;
+const HOSTS: [&str; 2] = ["DC0_C0_H0", "DC0_C0_H1"];
+const FIRST_ADDRESS: &str = "192.0.2.1";
+const PACE: Duration = Duration::from_millis(400);
+
+#[derive(Debug)]
+pub struct Machine {
+    pub vm: Vm,
+    pub health: Health,
+    address: String,
+    host: &'static str,
+    /// A fault is using it, so nothing else happens to it.
+    pub is_reserved: bool,
+    /// The volumes that are on it, or may be.
+    pub tenants: usize,
+    /// Those of them that need the VM to stay.
+    pub anchors: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Health {
+    Ready,
+    /// The VM runs, and its kubelet does not.
+    Silent,
+    Off,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Change {
+    Join,
+    Destroy,
+    Migrate,
+    RegisterAnew,
+    Readdress,
+    FallSilent,
+    PowerOff,
+    Recover,
+}
+
+impl Change {
+    const ALL: [Self; 8] = [
+        Self::Join,
+        Self::Destroy,
+        Self::Migrate,
+        Self::RegisterAnew,
+        Self::Readdress,
+        Self::FallSilent,
+        Self::PowerOff,
+        Self::Recover,
+    ];
+
+    fn suits(self, machine: &Machine) -> bool {
+        match self {
+            Self::Join | Self::Migrate => true,
+            Self::Destroy => machine.anchors == 0,
+            // The bed's new registration has no volumes, and a Node that is not Ready is rightly deleted meanwhile.
+            Self::RegisterAnew => machine.tenants == 0 && machine.health == Health::Ready,
+            Self::Readdress | Self::PowerOff => machine.health != Health::Off,
+            Self::FallSilent => machine.health == Health::Ready,
+            Self::Recover => machine.health != Health::Ready,
+        }
+    }
+}
+
+impl Machine {
+    pub fn is_bound(&self, node: &Node, vcenter: &VCenter) -> bool {
+        node.is_initialized() && node.annotation(VM_ANNOTATION) == Some(&binding(vcenter, &self.vm))
+    }
+
+    /// Whether the Node says all that it should.
+    pub fn is_shown_by(&self, node: &Node, vcenter: &VCenter) -> bool {
+        let is_tainted = node.has_taint(SHUTDOWN_TAINT);
+        let has_address = node.addresses("InternalIP") == [&self.address];
+        self.is_bound(node, vcenter)
+            && node.label("vsphere-provider/host") == Some(self.host)
+            && match self.health {
+                Health::Ready => has_address && !is_tainted,
+                Health::Silent => has_address,
+                Health::Off => is_tainted,
+            }
+    }
+}
+
+pub fn undone(tally: &Tally) -> Vec<String> {
+    tally.lacking("machine", &Change::ALL)
+}
+
+pub async fn populate(world: &World) {
+    let cluster = world.cluster.read().await;
+    for _ in 0..=FEWEST {
+        let machine = boot(world, &cluster).await;
+        world.machines.write().await.insert(machine.vm.name.clone(), machine);
+    }
+    cluster.wait_until_all_initialized().await;
+}
+
+pub async fn churn(world: &World, mut dice: Dice, is_raging: &Cell<bool>) {
+    let mut pace = tokio::time::interval(PACE);
+    pace.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+    loop {
+        for change in dice.shuffled(Change::ALL) {
+            pace.tick().await;
+            if !is_raging.get() {
+                return;
+            }
+            if let Some(name) = apply(change, world, &mut dice).await {
+                world.tally.record("machine", format!("{change:?}"), name);
+            }
+        }
+    }
+}
+
+/// Returns the machine's name, unless the change suits none at present.
+async fn apply(change: Change, world: &World, dice: &mut Dice) -> Option<String> {
+    let (cluster, vcenter) = (world.cluster.read().await, &world.vcenter);
+    let nodes = cluster.nodes().await;
+    let mut machines = world.machines.write().await;
+    let (count, awaiting_deletion) = (machines.len(), nodes.len().saturating_sub(machines.len()));
+    let is_initialized =
+        |name: &str| nodes.iter().any(|node| node.name_any() == name && node.is_initialized());
+    let candidates =
+        machines.values_mut().filter(|it| !it.is_reserved && is_initialized(&it.vm.name) && change.suits(it));
+    let machine = dice.pick(candidates)?;
+    let (vm, mut name) = (&machine.vm, machine.vm.name.clone());
+    match change {
+        Change::Join if count < MOST => {
+            let machine = boot(world, &cluster).await;
+            name.clone_from(&machine.vm.name);
+            machines.insert(name.clone(), machine);
+        }
+        Change::Destroy if count > FEWEST && awaiting_deletion < MOST_AWAITING_DELETION => {
+            // In this order, because the Node may be deleted as soon as both have happened.
+            cluster.set_ready(&name, false).await;
+            vcenter.destroy(vm).await;
+            machines.remove(&name);
+        }
+        Change::Join | Change::Destroy => return None,
+        Change::Migrate => {
+            machine.host = HOSTS[usize::from(machine.host == HOSTS[0])];
+            vcenter.relocate(vm, machine.host).await;
+        }
+        Change::RegisterAnew => {
+            vcenter.unregister(vm).await;
+            machine.vm = vcenter.register_again(vm).await;
+            (machine.host, machine.address) = (HOSTS[0], FIRST_ADDRESS.into());
+        }
+        Change::Readdress => {
+            machine.address = format!("198.51.100.{}", 1 + dice.below(250));
+            vcenter.set_guest(vm, Guest::with_ip(&name, &machine.address)).await;
+        }
+        Change::FallSilent => {
+            cluster.set_ready(&name, false).await;
+            machine.health = Health::Silent;
+        }
+        Change::PowerOff => {
+            vcenter.set_power(vm, Power::PoweredOff).await;
+            cluster.set_ready(&name, false).await;
+            machine.health = Health::Off;
+        }
+        Change::Recover => {
+            vcenter.set_power(vm, Power::PoweredOn).await;
+            cluster.set_ready(&name, true).await;
+            machine.health = Health::Ready;
+        }
+    }
+    Some(name)
+}
+
+async fn boot(world: &World, cluster: &Cluster) -> Machine {
+    let spec = VmSpec::named(&format!("wrk-{}", world.serial())).ip(FIRST_ADDRESS).host(HOSTS[0]);
+    Machine {
+        vm: join(cluster, &world.vcenter, spec.boot_disk(ScsiKind::Pvscsi).enable_disk_uuid()).await,
+        health: Health::Ready,
+        address: FIRST_ADDRESS.into(),
+        host: HOSTS[0],
+        is_reserved: false,
+        tenants: 0,
+        anchors: 0,
+    }
+}

@@ -1,0 +1,65 @@
+//! Calls the driver as Kubernetes' sidecars do: with a deadline, and again after every failure.
+
+use std::error::Error;
+use std::time::{Duration, Instant};
+
+use tonic::{Code, Status};
+
+use super::dice::Dice;
+use super::world::{PATIENCE, World};
+use crate::volume_bed::Driver;
+
+const DEADLINE: Duration = Duration::from_secs(15);
+/// Ends a call while the driver is still at work on it.
+const SHORT_DEADLINE: Duration = Duration::from_millis(120);
+const LONGEST_PAUSE: Duration = Duration::from_millis(800);
+
+pub struct Sidecar<'a> {
+    pub world: &'a World,
+    pub dice: Dice,
+}
+
+/// Whether the driver promises with this that it has no work going on.
+pub fn is_final(status: &Status) -> bool {
+    let is_the_drivers = status.source().is_none();
+    is_the_drivers && !matches!(status.code(), Code::Unavailable | Code::Aborted | Code::DeadlineExceeded)
+}
+
+impl Sidecar<'_> {
+    pub async fn insist<T>(&mut self, what: &str, call: impl AsyncFn(&Driver) -> Result<T, Status>) -> T {
+        self.insist_unless(what, call, async |_| false).await.expect("nothing makes it give up")
+    }
+
+    /// Returns `None` if `gives_up` says so after a failure.
+    pub async fn insist_unless<T>(
+        &mut self,
+        what: &str,
+        call: impl AsyncFn(&Driver) -> Result<T, Status>,
+        gives_up: impl AsyncFn(&Status) -> bool,
+    ) -> Option<T> {
+        let (started, tally, mut pause) = (Instant::now(), &self.world.tally, Duration::from_millis(100));
+        loop {
+            let driver = self.world.driver.read().await.clone();
+            let deadline = if self.dice.chance(10) { SHORT_DEADLINE } else { DEADLINE };
+            let answer = tokio::time::timeout(deadline, call(&driver)).await;
+            let status = match answer.unwrap_or_else(|_| Err(Status::deadline_exceeded("no answer"))) {
+                Ok(value) => {
+                    tally.update("CSI answer", "Ok", |total| total + 1);
+                    return Some(value);
+                }
+                Err(status) => status,
+            };
+            tally.record(
+                "CSI answer",
+                format!("{:?}", status.code()),
+                format!("to {what}: {}", status.message()),
+            );
+            if gives_up(&status).await {
+                return None;
+            }
+            assert!(started.elapsed() < PATIENCE, "{what} does not succeed: {status:?}");
+            tokio::time::sleep(pause).await;
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+    }
+}
