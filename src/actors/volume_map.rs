@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Weak};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use actix::prelude::*;
 
@@ -14,6 +14,9 @@ use super::registry::{WatchEvent, WatchReport};
 use crate::node::identity::ObjectId;
 use crate::vclib::{Change, ConnectionState, Disk, DiskUuid, VmFacts};
 use crate::volume::identity::Identity;
+
+/// How long a creation is remembered after it was last asked for. The provisioner asks every 5 minutes at least.
+const CREATION_LIFE: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Holdings {
@@ -32,6 +35,8 @@ pub struct VolumeMapActor {
     moves: Vec<(String, DiskUuid)>,
     /// Where we last sent each volume, which the watch may not have shown yet.
     destinations: HashMap<String, ObjectId>,
+    /// By file name, the datastore on which we made a disk, or may have, and when it was last asked for.
+    creations: HashMap<String, (ObjectId, Instant)>,
     locks: HashMap<String, Weak<()>>,
     files_changed_at: Option<Instant>,
 }
@@ -82,6 +87,12 @@ impl VolumeMapActor {
             }
         }
         *holdings = Holdings { disks, is_verified: true };
+    }
+
+    fn forget(&mut self, volume: &Identity) {
+        self.creations.remove(volume.path.file_name());
+        self.destinations.remove(&volume.key());
+        self.moves.retain(|(file, _)| !volume.is_at(file));
     }
 }
 
@@ -136,10 +147,30 @@ impl Handler<GetTrail> for VolumeMapActor {
     }
 }
 
+/// The datastore on which an earlier try made the file of this name, or may have.
+#[derive(Message)]
+#[rtype(result = "Option<ObjectId>")]
+pub struct GetBirthplace(pub String);
+
+impl Handler<GetBirthplace> for VolumeMapActor {
+    type Result = Option<ObjectId>;
+
+    fn handle(&mut self, GetBirthplace(name): GetBirthplace, _: &mut Context<Self>) -> Self::Result {
+        self.creations.retain(|_, (_, asked_at)| asked_at.elapsed() < CREATION_LIFE);
+        let (datastore, asked_at) = self.creations.get_mut(&name)?;
+        *asked_at = Instant::now();
+        Some(datastore.clone())
+    }
+}
+
 /// What an operation is doing or has done.
 #[derive(Message)]
 #[rtype(result = "()")]
 pub enum Note {
+    /// A file's name, and its datastore.
+    Creating(String, ObjectId),
+    NotCreated(String),
+    Deleted(Identity),
     Attaching(Identity, ObjectId),
     Detached(Identity, ObjectId),
     FilesChanged,
@@ -150,6 +181,9 @@ impl Handler<Note> for VolumeMapActor {
 
     fn handle(&mut self, note: Note, _: &mut Context<Self>) {
         match note {
+            Note::Creating(name, datastore) => _ = self.creations.insert(name, (datastore, Instant::now())),
+            Note::NotCreated(name) => _ = self.creations.remove(&name),
+            Note::Deleted(volume) => self.forget(&volume),
             Note::Attaching(volume, vm) => _ = self.destinations.insert(volume.key(), vm),
             Note::Detached(volume, vm) if self.destinations.get(&volume.key()) == Some(&vm) => {
                 self.destinations.remove(&volume.key());

@@ -21,6 +21,10 @@ pub struct Store {
 }
 
 impl Store {
+    pub fn id(&self) -> ObjectId {
+        ObjectId { vcenter: self.vcenter.clone(), reference: self.datastore.reference.clone() }
+    }
+
     pub fn is_called(&self, name: &DatastoreName) -> bool {
         self.datastore.name == name.name && self.datastore.parents.ends_with(&name.parents)
     }
@@ -109,6 +113,13 @@ impl Demand<'_> {
         }
     }
 
+    /// Whether the datastore has the name and the URL that were asked for, if any were.
+    pub fn permits(&self, store: &Store) -> bool {
+        let url = self.parameters.datastore_url.as_deref().map(|url| url.trim_end_matches('/'));
+        self.named().is_none_or(|name| store.is_called(name))
+            && url.is_none_or(|url| store.datastore.url.trim_end_matches('/') == url)
+    }
+
     fn is_pinned(&self) -> bool {
         self.named().is_some() || self.parameters.datastore_url.is_some()
     }
@@ -129,12 +140,8 @@ impl Estate {
     /// That is wider than those that qualify now: space, maintenance and Nodes change between tries.
     pub fn candidates(&self, demand: &Demand<'_>) -> Vec<&Store> {
         let areas = demand.reaches().concat();
-        let url = demand.parameters.datastore_url.as_deref().map(|url| url.trim_end_matches('/'));
         self.distinct(|store| match demand.is_pinned() {
-            true => {
-                demand.named().is_none_or(|name| store.is_called(name))
-                    && url.is_none_or(|url| store.datastore.url.trim_end_matches('/') == url)
-            }
+            true => demand.permits(store),
             false => areas.iter().any(|area| self.is_common(store, area)),
         })
     }

@@ -10,7 +10,7 @@ use super::clone::Original;
 use super::estate::STRUCTURE_LIFE;
 use super::resolve::File;
 use crate::actors::cache::Freshness;
-use crate::actors::volume_map::Note;
+use crate::actors::volume_map::{GetBirthplace, Note};
 use crate::node::zones::Zone;
 use crate::provider::{Error, Provider};
 use crate::vclib::{DiskSpec, FaultKind, Profile};
@@ -123,6 +123,7 @@ impl Provider {
         let earlier = self.earlier_disk(&name, request.source.is_some(), &estate, &demand).await;
         let (store, path, bytes) = match earlier.map_err(Error::unknown)? {
             Some(file) => {
+                self.actors.volume_map.ask(Note::Creating(name, file.store.id())).await?;
                 let bytes = self.adopt(&file, request, &estate, &demand).await?;
                 (file.store, file.path, bytes)
             }
@@ -134,9 +135,13 @@ impl Provider {
                         .size_of_copy(request.size())?;
                 }
                 let store = estate.choose(&demand)?;
+                self.actors.volume_map.ask(Note::Creating(name.clone(), store.id())).await?;
                 let making = self.make(store, &name, original.as_ref(), &estate, &demand);
                 let made = self.metrics.api_requests.time("CreateVolume", making).await;
                 self.actors.volume_map.ask(Note::FilesChanged).await?;
+                if made.as_ref().is_err_and(|error| !matches!(error, Error::Unknown(_))) {
+                    self.actors.volume_map.ask(Note::NotCreated(name)).await?;
+                }
                 (store.clone(), made?, demand.bytes)
             }
         };
@@ -174,6 +179,20 @@ impl Provider {
     ) -> Result<Option<File>, Error> {
         let mut stores = estate.candidates(demand);
         stores.retain(|store| store.datastore.is_accessible && demand.suits(store).is_ok());
+        // To pass over every datastore that is out of reach would risk a twin, and to wait for each would let
+        // one that has died stop all creation. So only the one that an earlier try chose must answer.
+        let birthplace = self.actors.volume_map.ask(GetBirthplace(name.to_owned())).await?;
+        if let Some(store) = estate.stores.iter().find(|store| Some(store.id()) == birthplace) {
+            if !store.datastore.is_accessible {
+                return Err(Error::Unknown(format!(
+                    "an earlier try may have made the disk on datastore {store}, which is inaccessible; \
+                     restore that, or ask for a volume of another name"
+                )));
+            }
+            if demand.permits(store) && !stores.contains(&store) {
+                stores.push(store);
+            }
+        }
         // A file appears late in its task, and a task outlives the process that began it.
         let makes_disks = |kind: &str| {
             kind.ends_with(".createVirtualDisk")

@@ -38,7 +38,9 @@ impl Provider {
         let deletion = async { erase(&site, file).await.map_err(|error| site.explain(error)) };
         let deleted = self.metrics.api_requests.time("DeleteVolume", deletion).await;
         self.actors.volume_map.ask(Note::FilesChanged).await?;
-        deleted.map(|()| tracing::info!("deleted {}", file.full_path()))
+        deleted?;
+        tracing::info!("deleted {}", file.full_path());
+        Ok(self.actors.volume_map.ask(Note::Deleted(volume.identity)).await?)
     }
 
     /// That a file is on only one of two datastores of one name does not show that it is ours: ours may
