@@ -50,9 +50,8 @@ impl Error {
     pub(crate) fn from_vcenter(vcenter: &str, error: &vclib::Error) -> Self {
         let kind = match error {
             vclib::Error::Fault(fault) => match fault.kind {
-                FaultKind::NotAuthenticated | FaultKind::Contended | FaultKind::ManagedObjectNotFound => {
-                    Self::Unknown
-                }
+                kind if kind.is_passing() => Self::Unknown,
+                FaultKind::ManagedObjectNotFound => Self::Unknown,
                 FaultKind::FileLocked => Self::Blocked,
                 FaultKind::NoDiskSpace => Self::Exhausted,
                 FaultKind::FileNotFound => Self::NotFound,

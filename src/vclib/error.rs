@@ -42,6 +42,11 @@ impl Error {
         matches!(self, Self::Fault(fault) if fault.kind == kind)
     }
 
+    /// Whether vCenter has said no, and would again.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::Fault(fault) if !fault.kind.is_passing())
+    }
+
     /// A metric label, from a closed set.
     pub(super) fn outcome(&self) -> &'static str {
         match self {

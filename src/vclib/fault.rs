@@ -23,7 +23,16 @@ pub enum FaultKind {
     NotImplemented,
     /// The VM was changed or is being changed by someone else.
     Contended,
+    /// vCenter has lost touch with the host or the datastore, perhaps halfway through.
+    OutOfReach,
     Other,
+}
+
+impl FaultKind {
+    /// Whether the same request may well succeed later, with nothing put right by the caller.
+    pub fn is_passing(self) -> bool {
+        matches!(self, Self::NotAuthenticated | Self::Contended | Self::OutOfReach)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -83,6 +92,7 @@ impl Fault {
             "NotImplemented" => FaultKind::NotImplemented,
             "DuplicateName" => FaultKind::DuplicateName,
             "ConcurrentAccess" | "TaskInProgress" | "VAppTaskInProgress" => FaultKind::Contended,
+            "InaccessibleDatastore" | "HostCommunication" | "HostNotConnected" | "HostNotReachable" => FaultKind::OutOfReach,
             _ => FaultKind::Other,
         };
         let privilege = detail.filter(|_| kind == FaultKind::NoPermission).and_then(|detail| {

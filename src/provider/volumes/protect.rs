@@ -28,7 +28,7 @@ impl Provider {
         let why = match protected.await {
             Ok(true) => return Ok(None),
             Ok(false) => "that needs vCenter 6.7 or later".to_owned(),
-            Err(refusal @ vclib::Error::Fault(_)) => site.explain(refusal).to_string(),
+            Err(refusal) if refusal.is_refusal() => site.explain(refusal).to_string(),
             Err(error) => return Err(site.explain(error)),
         };
         Ok(Some(format!(
@@ -59,8 +59,8 @@ pub(super) async fn erase(site: &Site, file: &File) -> vclib::Result<()> {
                 return Ok(());
             }
         }
-        Ok(None) | Err(vclib::Error::Fault(_)) => {}
-        Err(error) => return Err(error.clone()),
+        Err(error) if !error.is_refusal() => return Err(error.clone()),
+        Ok(None) | Err(_) => {}
     }
     let deletion = site.run_task(|client| async move { client.start_disk_deletion(datastore, path).await });
     unless(FaultKind::FileNotFound, deletion.await).map(drop)
