@@ -3,6 +3,7 @@
 //! Requests run beside the actor, on a client stamped with the login's generation. A caller that finds
 //! the login expired reports that generation, and only the first report starts a new login.
 
+mod logout;
 mod rest_login;
 
 use std::collections::HashSet;
@@ -10,10 +11,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use actix::prelude::*;
-use futures::future::OptionFuture;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
+use self::logout::Logins;
 use self::rest_login::RestLogin;
 use super::credentials::{Access, CurrentAccess};
 use super::login_gate::{LoginGate, REFUSAL_PAUSE, refusal};
@@ -59,6 +60,7 @@ impl Session {
             access,
             status: watch::Sender::new(None),
             in_use: None,
+            is_littered: false,
             rest: None,
             generation: 0,
             gate: LoginGate::default(),
@@ -124,6 +126,8 @@ pub struct VcSessionActor {
     status: watch::Sender<Status>,
     /// What the current login was made with, and when.
     in_use: Option<(Arc<Access>, Instant)>,
+    /// The current login holds views that only its end can remove.
+    is_littered: bool,
     rest: Option<RestLogin>,
     generation: u64,
     gate: LoginGate,
@@ -144,7 +148,7 @@ impl VcSessionActor {
         self.status.borrow().clone()?.ok()
     }
 
-    /// Logs in, unless the current login was made with the current access.
+    /// Logs in, unless the current login was made with the current access and is not littered.
     fn converge(&mut self, context: &mut Context<Self>) {
         match self.attempt {
             Attempt::Running => return,
@@ -152,8 +156,9 @@ impl VcSessionActor {
             Attempt::Idle => {}
         }
         self.attempt = Attempt::Idle;
+        let serving = self.in_use.as_ref().filter(|_| !self.is_littered).map(|(used, _)| used);
         let access = match self.access.borrow().clone() {
-            Some(Ok(access)) if self.in_use.as_ref().is_none_or(|(used, _)| *used != access) => access,
+            Some(Ok(access)) if serving != Some(&access) => access,
             Some(Err(problem)) => return self.report(Error::Credentials(problem)),
             _ => return,
         };
@@ -177,7 +182,7 @@ impl VcSessionActor {
         let is_outdated = *self.access.borrow() != Some(Ok(access.clone()));
         let pause = match result {
             Ok(client) => {
-                self.adopt_login(client, access);
+                self.adopt_login(client, access, context);
                 Duration::ZERO
             }
             Err(error) if error.is(FaultKind::InvalidLogin) => {
@@ -202,7 +207,7 @@ impl VcSessionActor {
         self.attempt = Attempt::Scheduled(context.run_later(pause, Self::converge));
     }
 
-    fn adopt_login(&mut self, client: Client, access: Arc<Access>) {
+    fn adopt_login(&mut self, client: Client, access: Arc<Access>, context: &mut Context<Self>) {
         let service = client.service();
         tracing::info!(vcenter = &*self.name, server = %access.endpoint, api = service.api_version, "logged in");
         let labels = [
@@ -212,17 +217,33 @@ impl VcSessionActor {
         ];
         self.metrics.vcenter_versions.get_or_create(&labels).set(1);
         self.generation += 1;
-        self.in_use = Some((access, Instant::now()));
+        (self.in_use, self.is_littered) = (Some((access, Instant::now())), false);
+        self.replace_when_littered(&client, context);
         let replaced = self.status.send_replace(Some(Ok(Login { client, generation: self.generation })));
-        actix::spawn(log_out(self.name.clone(), replaced.and_then(Result::ok), self.rest.take()));
+        actix::spawn(self.give_up(replaced.and_then(Result::ok)).end_in_time());
+    }
+
+    fn replace_when_littered(&self, client: &Client, context: &mut Context<Self>) {
+        let generation = self.generation;
+        context.spawn(client.becomes_littered().into_actor(self).map(move |is_littered, this, context| {
+            if is_littered && this.current().is_some_and(|login| login.generation == generation) {
+                tracing::info!(
+                    vcenter = &*this.name,
+                    "replacing the login, to end the views that it has left"
+                );
+                this.is_littered = true;
+                this.converge(context);
+            }
+        }));
+    }
+
+    fn give_up(&mut self, soap: Option<Login>) -> Logins {
+        Logins { vcenter: self.name.clone(), soap, rest: self.rest.take() }
     }
 
     fn report(&self, error: Error) {
         if self.current().is_some() {
-            tracing::error!(
-                vcenter = &*self.name,
-                "keeping the old login, since the new settings fail: {error}"
-            );
+            tracing::error!(vcenter = &*self.name, "keeping the old login, since a new one fails: {error}");
         } else {
             self.status.send_replace(Some(Err(error)));
         }
@@ -241,15 +262,6 @@ impl VcSessionActor {
         }
         let pause = self.backoff.next_pause();
         self.converge_after(pause, context);
-    }
-}
-
-/// Sessions are a limited resource that all of a vCenter's clients share.
-async fn log_out(vcenter: Arc<str>, soap: Option<Login>, rest: Option<RestLogin>) {
-    let soap = OptionFuture::from(soap.map(|login| async move { login.client.logout().await }));
-    let rest = OptionFuture::from(rest.map(|login| async { login.await?.0.logout().await }));
-    for error in <[_; 2]>::from(tokio::join!(soap, rest)).into_iter().flatten().filter_map(Result::err) {
-        tracing::debug!(vcenter = &*vcenter, "cannot log out: {error}");
     }
 }
 
@@ -320,6 +332,6 @@ impl Handler<Close> for VcSessionActor {
     fn handle(&mut self, _: Close, context: &mut Context<Self>) -> Self::Result {
         self.watch = None;
         context.stop();
-        Box::pin(log_out(self.name.clone(), self.current(), self.rest.take()))
+        Box::pin(self.give_up(self.current()).end_at_once())
     }
 }

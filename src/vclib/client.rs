@@ -5,6 +5,7 @@ use std::sync::Arc;
 use reqwest::RequestBuilder;
 use reqwest::header::COOKIE;
 
+use super::litter::Litter;
 use super::request::Xml;
 use super::xml::Element;
 use super::{Credentials, MoRef, Result, Secret, Transport, login, soap, version};
@@ -15,6 +16,7 @@ pub struct Client {
     pub(super) transport: Transport,
     pub(super) service: Arc<Service>,
     pub(super) cookie: Secret,
+    pub(super) litter: Litter,
 }
 
 /// What the server says about itself. Its singletons have other ids on ESXi than on vCenter.
@@ -58,7 +60,7 @@ impl Client {
     pub async fn login(transport: Transport, credentials: &Credentials) -> Result<Self> {
         let service = Service::retrieve(&transport).await?;
         let cookie = login::open_session(&transport, &service, credentials).await?;
-        Ok(Self { transport, service: Arc::new(service), cookie })
+        Ok(Self { transport, service: Arc::new(service), cookie, litter: Litter::default() })
     }
 
     pub async fn logout(&self) -> Result<()> {

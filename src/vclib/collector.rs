@@ -36,8 +36,7 @@ impl Members {
 impl Collector {
     /// `properties` says what to report of the members, of which there are none yet.
     pub async fn open(client: Client, properties: Query) -> Result<Self> {
-        let created = client.call_manager("CreatePropertyCollector", "propertyCollector", Xml::new()).await?;
-        let reference = MoRef::read_child(&created, "returnval")?;
+        let reference = client.create("CreatePropertyCollector", "propertyCollector", Xml::new()).await?;
         let view = match client.create_list_view().await {
             Ok(view) => view,
             Err(error) => {

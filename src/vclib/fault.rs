@@ -92,7 +92,9 @@ impl Fault {
             "NotImplemented" => FaultKind::NotImplemented,
             "DuplicateName" => FaultKind::DuplicateName,
             "ConcurrentAccess" | "TaskInProgress" | "VAppTaskInProgress" => FaultKind::Contended,
-            "InaccessibleDatastore" | "HostCommunication" | "HostNotConnected" | "HostNotReachable" => FaultKind::OutOfReach,
+            "InaccessibleDatastore" | "HostCommunication" | "HostNotConnected" | "HostNotReachable" => {
+                FaultKind::OutOfReach
+            }
             _ => FaultKind::Other,
         };
         let privilege = detail.filter(|_| kind == FaultKind::NoPermission).and_then(|detail| {

@@ -15,6 +15,7 @@ mod first_class;
 mod guest;
 mod hardware;
 mod inventory;
+mod litter;
 mod login;
 mod pbm;
 mod property;

@@ -15,8 +15,7 @@ impl Client {
     ) -> Result<()> {
         let arguments =
             Xml::new().reference("container", container).text("type", kind).text("recursive", true);
-        let created = self.call_manager("CreateContainerView", "viewManager", arguments).await?;
-        let view = MoRef::read_child(&created, "returnval")?;
+        let view = self.create("CreateContainerView", "viewManager", arguments).await?;
         let read = self.retrieve_each(Query::of(kind, paths).members_of(&view), visit).await;
         self.discard("DestroyView", &view).await;
         read
@@ -24,7 +23,7 @@ impl Client {
 
     pub(super) async fn create_list_view(&self) -> Result<MoRef> {
         // Made empty, because one missing object would fail the whole call.
-        MoRef::read_child(&self.call_manager("CreateListView", "viewManager", Xml::new()).await?, "returnval")
+        self.create("CreateListView", "viewManager", Xml::new()).await
     }
 
     /// Returns the objects that could not be added. No update ever comes for those.
@@ -36,12 +35,5 @@ impl Client {
     ) -> Result<Vec<MoRef>> {
         let arguments = Xml::new().references("add", add).references("remove", remove);
         self.call("ModifyListView", view, arguments).await?.all("returnval").map(MoRef::read).collect()
-    }
-
-    /// Destroys a view or a collector. One that survives ends with the login.
-    pub(super) async fn discard(&self, method: &'static str, object: &MoRef) {
-        if let Err(error) = self.call(method, object, Xml::new()).await {
-            tracing::debug!(%object, %error, "{method} failed");
-        }
     }
 }

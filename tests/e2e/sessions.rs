@@ -117,3 +117,27 @@ async fn a_request_that_hangs_meets_its_deadline() {
     vcenter.remove_rule(hang);
     cluster.wait_until_all_initialized().await;
 }
+
+#[tokio::test]
+async fn views_that_cannot_be_destroyed_end_with_their_login_even_if_the_first_logouts_fail() {
+    for (fault, method) in
+        [(Trigger::reset as fn(_) -> _, "DestroyView"), (Trigger::lose_reply, "CreateContainerView")]
+    {
+        let vcenter = VCenter::start().await;
+        vcenter.create_vm(worker(1)).await;
+        let provider = provider(&vcenter.ini()).await;
+        provider.instance_id(Instance::Named("wrk-1")).await.unwrap();
+
+        let logouts = vcenter.add_rule(Rule::on("Logout").times(2).unavailable());
+        let litter = vcenter.add_rule(fault(Rule::on(method).times(4)));
+        let search = async || {
+            _ = provider.instance_id(Instance::Named("wrk-1")).await;
+            vcenter.rule_hits(litter)
+        };
+        eventually("four views to be left", search, |hits| *hits == 4).await;
+
+        let tidy = Usage { soap_sessions: 1, rest_sessions: 0, views: 1 };
+        eventually("one login with one view", async || vcenter.usage().await, |usage| *usage == tidy).await;
+        assert_eq!((vcenter.count("Login"), vcenter.rule_hits(logouts)), (2, 2), "{method}");
+    }
+}
