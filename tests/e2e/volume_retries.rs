@@ -106,3 +106,47 @@ async fn a_lost_reply_a_caller_that_gives_up_or_a_failed_look_leaves_one_disk() 
     }
     assert_ends_with_one_disk(&driver, &vcenter, "slow", &[]).await;
 }
+
+#[tokio::test]
+async fn a_retry_finds_its_disk_or_waits_while_that_datastore_is_out_of_reach() {
+    let (cluster, vcenter, first, _) = two_datastores().await;
+    let driver = Driver::start(&controller(&cluster, vcenter.ini())).await;
+    let pinned = &[("datastore", "first")][..];
+    for (name, parameters) in [("plain", &[][..]), ("gold", GOLD), ("pinned", pinned)] {
+        // As far as the driver can tell, this answer may never have arrived.
+        let handle = driver.create(claim(name, parameters)).await.unwrap().volume_id;
+
+        vcenter.set_accessible(&first, false).await;
+        assert_refused(driver.create(claim(name, parameters)).await, Code::Unavailable, &["an earlier try"]);
+        let newcomer = driver.create(claim(&format!("beside-{name}"), &[])).await.unwrap();
+        assert_eq!(datastore_of(&newcomer.volume_id), "second");
+        vcenter.set_accessible(&first, true).await;
+
+        vcenter.set_mount(&first, "DC0_C0_H0", Mount::Unreachable).await;
+        assert_refused(driver.create(claim(name, parameters)).await, Code::AlreadyExists, &["not mounted"]);
+        vcenter.set_mount(&first, "DC0_C0_H0", Mount::Mounted).await;
+
+        assert_ends_with_one_disk(&driver, &vcenter, name, parameters).await;
+        driver.delete(&handle).await.unwrap();
+    }
+    vcenter.set_accessible(&first, false).await;
+    assert_eq!(datastore_of(&driver.create(claim("plain", &[])).await.unwrap().volume_id), "second");
+}
+
+#[tokio::test]
+async fn a_passing_fault_is_no_final_answer_and_leaves_no_disk_unprotected() {
+    let (cluster, vcenter, ..) = two_datastores().await;
+    let driver = Driver::start(&controller(&cluster, vcenter.ini())).await;
+    for (method, fault) in [
+        ("CreateVirtualDisk_Task", "HostCommunication"),
+        ("RegisterDisk", "InaccessibleDatastore"),
+        ("SetVStorageObjectControlFlags", "NotAuthenticated"),
+    ] {
+        let rule = vcenter.add_rule(Rule::on(method).fault(fault));
+        assert_refused(driver.create(claim(fault, &[])).await, Code::Unavailable, &[fault]);
+        vcenter.remove_rule(rule);
+        assert_ends_with_one_disk(&driver, &vcenter, fault, &[]).await;
+        let file = vcenter.disk_file(&disks_for(&vcenter, fault).await[0]).await.unwrap();
+        assert!(file.first_class.unwrap().keep_after_delete_vm, "{fault}");
+    }
+}

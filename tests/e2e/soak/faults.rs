@@ -1,6 +1,7 @@
 //! The faults. Each injection returns only once the product has met it.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use kube::ResourceExt;
 use testbed::*;
@@ -10,6 +11,7 @@ use super::machines::Health;
 use super::world::{World, patiently};
 use crate::volume_bed::Driver;
 
+const WAIT: &str = "WaitForUpdatesEx";
 const CREATIONS: &[&str] =
     &["CreateVirtualDisk_Task", "CreateVM_Task", "CopyVirtualDisk_Task", "MoveVirtualDisk_Task"];
 const REMOVALS: &[&str] = &["DeleteVStorageObject_Task", "DeleteVirtualDisk_Task", "Destroy_Task"];
@@ -20,6 +22,7 @@ pub enum WireFault {
     Reset,
     Unavailable,
     Hang,
+    LateUpdates,
     CutOff,
     LostCreation,
     LostReconfigure,
@@ -30,10 +33,11 @@ pub enum WireFault {
 }
 
 impl WireFault {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::Reset,
         Self::Unavailable,
         Self::Hang,
+        Self::LateUpdates,
         Self::CutOff,
         Self::LostCreation,
         Self::LostReconfigure,
@@ -50,7 +54,9 @@ impl WireFault {
         let (rule, hits) = match self {
             Self::Reset => (scattered(dice).times(count).reset(), count),
             Self::Unavailable => (scattered(dice).times(count).unavailable(), count),
-            Self::Hang => (scattered(dice).times(2).hang(), 2),
+            // A wait that hangs is not given up for most of a minute, so those are only made late.
+            Self::Hang => (Rule::when(|request| request.method != WAIT).times(2).hang(), 2),
+            Self::LateUpdates => (Rule::on(WAIT).times(2).delay(Duration::from_secs(2)), 2),
             Self::CutOff => {
                 (scattered(dice).times(count).rewrite(move |_, reply| cut(reply, percent)), count)
             }

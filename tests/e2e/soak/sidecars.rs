@@ -49,11 +49,10 @@ impl Sidecar<'_> {
                 }
                 Err(status) => status,
             };
-            tally.record(
-                "CSI answer",
-                format!("{:?}", status.code()),
-                format!("to {what}: {}", status.message()),
-            );
+            tally.update("CSI answer", format!("{:?}", status.code()), |total| total + 1);
+            if status.code() != Code::Aborted {
+                tally.note(format!("{what}: {:?}: {}", status.code(), status.message()));
+            }
             if gives_up(&status).await {
                 return None;
             }
