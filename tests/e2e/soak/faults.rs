@@ -47,7 +47,8 @@ impl WireFault {
         Self::ExpiredLogin,
     ];
 
-    pub async fn inject(self, world: &World, dice: &mut Dice) {
+    /// Returns the rule, which may go on disturbing until it is removed.
+    pub async fn inject(self, world: &World, dice: &mut Dice) -> RuleId {
         let vcenter = &world.vcenter;
         world.tally.note(format!("injecting {self:?}"));
         let (count, percent) = (2 + dice.below(4), 1 + dice.below(99));
@@ -79,6 +80,7 @@ impl WireFault {
         }
         patiently(&format!("{self:?} to be met"), async || vcenter.rule_hits(rule), |met| *met >= hits).await;
         world.tally.update("fault", format!("{self:?}"), |total| total + hits);
+        rule
     }
 }
 

@@ -148,6 +148,7 @@ async fn apply(change: Change, world: &World, dice: &mut Dice) -> Option<String>
         Change::Destroy if count > FEWEST && awaiting_deletion < MOST_AWAITING_DELETION => {
             // In this order, because the Node may be deleted as soon as both have happened.
             cluster.set_ready(&name, false).await;
+            vcenter.add_rule(sure_departure(vm));
             vcenter.destroy(vm).await;
             machines.remove(&name);
         }
@@ -157,6 +158,7 @@ async fn apply(change: Change, world: &World, dice: &mut Dice) -> Option<String>
             vcenter.relocate(vm, machine.host).await;
         }
         Change::RegisterAnew => {
+            vcenter.add_rule(sure_departure(vm));
             vcenter.unregister(vm).await;
             machine.vm = vcenter.register_again(vm).await;
             (machine.host, machine.address) = (HOSTS[0], FIRST_ADDRESS.into());
@@ -181,6 +183,18 @@ async fn apply(change: Change, world: &World, dice: &mut Dice) -> Option<String>
         }
     }
     Some(name)
+}
+
+/// When a view changes, vcsim reports its members anew and drops any `leave` that is pending. vCenter does not.
+fn sure_departure(vm: &Vm) -> Rule {
+    const A_VM: &str = r#"<obj type="VirtualMachine">"#;
+    let leave =
+        format!("<objectSet><kind>leave</kind>{A_VM}{}</obj></objectSet></filterSet>", vm.reference.id);
+    Rule::on("WaitForUpdatesEx").times(50).rewrite(move |_, reply| {
+        if reply.body.contains(&format!("<kind>enter</kind>{A_VM}")) {
+            reply.body = reply.body.replacen("</filterSet>", &leave, 1);
+        }
+    })
 }
 
 async fn boot(world: &World, cluster: &Cluster) -> Machine {
