@@ -18,8 +18,8 @@ pub struct DatastoreName {
 
 impl DatastoreName {
     pub fn parse(text: &str) -> Option<Self> {
-        let mut parents =
-            Vec::from_iter(text.trim().split('/').filter(|part| !part.is_empty()).map(str::to_owned));
+        let text = text.trim_matches(|c: char| c == '/' || c.is_whitespace());
+        let mut parents = Vec::from_iter(text.split('/').filter(|part| !part.is_empty()).map(str::to_owned));
         Some(Self { name: parents.pop()?, parents })
     }
 }
@@ -65,7 +65,11 @@ impl DiskPath {
         if parts.is_empty() || handle.trim().contains(char::is_control) {
             return Err(malformed());
         }
-        let file = parts.join("/").trim_start().to_owned();
+        let file = parts.join("/");
+        // Written out, the blank would pass for the gap after the bracket, and name another file.
+        if file.starts_with(char::is_whitespace) {
+            return Err(Error::Invalid(format!("{handle:?} has a blank before its first name; remove it")));
+        }
         let file = if file.ends_with(EXTENSION) { file } else { file + EXTENSION };
         Ok(Self { datastore: DatastoreName::parse(datastore).ok_or_else(malformed)?, file })
     }
@@ -123,6 +127,15 @@ mod tests {
         {
             assert!(matches!(DiskPath::parse(refused), Err(Error::Invalid(_))), "{refused}");
         }
+    }
+
+    #[test]
+    fn blanks_among_slashes_never_make_a_path_that_reads_otherwise_once_written_out() {
+        for refused in ["[ds]/ /vmfs/a", "[ds] ./ ./a", "[ds] /\u{a0}a"] {
+            assert!(matches!(DiskPath::parse(refused), Err(Error::Invalid(_))), "{refused}");
+        }
+        assert_eq!(DiskPath::parse("[/ ds /] a"), DiskPath::parse("[ds] a"));
+        assert!(matches!(DiskPath::parse("[/ /] a"), Err(Error::NotFound(_))));
     }
 
     proptest! {
