@@ -35,5 +35,16 @@ demo:
 	cargo build --locked --workspace --bins --examples
 	@"$${CARGO_TARGET_DIR:-target}/debug/examples/demo" $(if $(ONCE),--once)
 
+.PHONY: soak fuzz
+soak: SEED := $(shell date +%s)
+soak: MINUTES := 10
+soak: tools
+	SOAK_SEED=$(SEED) SOAK_MINUTES=$(MINUTES) cargo test --locked --workspace --test e2e -- --ignored --nocapture soak::
+
+fuzz: MINUTES := 3
+fuzz: TARGETS := ini yaml secret xml reply path
+fuzz:
+	scripts/fuzz.sh $$((60 * $(MINUTES))) $(TARGETS)
+
 bench: tools
 	cargo bench --locked --bench nodes --bench volumes
