@@ -101,6 +101,12 @@ impl Session {
         _ = self.status.clone().wait_for(|status| !status.as_ref().is_some_and(is_same)).await;
     }
 
+    /// `None` while there is no login. This never starts one.
+    pub fn product_version(&self) -> Option<String> {
+        let status = self.status.borrow();
+        Some(status.as_ref()?.as_ref().ok()?.client.service().product_version.clone())
+    }
+
     /// Sets the VMs and hosts that the watch covers.
     pub async fn follow(&self, members: HashSet<MoRef>) {
         _ = self.mailbox.ask(Follow(members)).await;
@@ -150,6 +156,7 @@ impl VcSessionActor {
 
     /// Logs in, unless the current login was made with the current access and is not littered.
     fn converge(&mut self, context: &mut Context<Self>) {
+        self.publish_refusal();
         match self.attempt {
             Attempt::Running => return,
             Attempt::Scheduled(timer) => _ = context.cancel_future(timer),
@@ -182,6 +189,7 @@ impl VcSessionActor {
         let is_outdated = *self.access.borrow() != Some(Ok(access.clone()));
         let pause = match result {
             Ok(client) => {
+                self.gate.accept(&access.credentials, Instant::now());
                 self.adopt_login(client, access, context);
                 Duration::ZERO
             }
@@ -200,7 +208,17 @@ impl VcSessionActor {
                 self.backoff.next_pause()
             }
         };
+        self.publish_refusal();
         self.converge_after(if is_outdated { Duration::ZERO } else { pause }, context);
+    }
+
+    /// It is about the credentials as configured now, even while a login with older ones lives on.
+    fn publish_refusal(&self) {
+        let is_refused = matches!(&*self.access.borrow(), Some(Ok(access)) if self.gate.stands_refused(&access.credentials));
+        self.metrics
+            .login_refused
+            .get_or_create(&[("vcenter", self.name.to_string())])
+            .set(is_refused.into());
     }
 
     fn converge_after(&mut self, pause: Duration, context: &mut Context<Self>) {
@@ -272,6 +290,10 @@ impl Actor for VcSessionActor {
         let changes = fut::wrap_stream(super::changes(self.access.clone()));
         context.spawn(changes.map(|(), this: &mut Self, context| this.converge(context)).finish());
         self.converge(context);
+    }
+
+    fn stopped(&mut self, _: &mut Context<Self>) {
+        self.metrics.login_refused.remove(&[("vcenter", self.name.to_string())]);
     }
 }
 

@@ -1,6 +1,7 @@
 //! The binary and the library, against a real API server and simulated vCenters.
 
 mod addresses;
+mod alerting;
 mod attach_bed;
 mod certificate_login;
 mod cluster_id;
@@ -22,6 +23,8 @@ mod session_manager_login;
 mod sessions;
 mod shutdown;
 mod soak;
+mod status_page;
+mod status_report;
 mod support;
 mod volume_attach;
 mod volume_bed;
