@@ -4,20 +4,23 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use kube::ResourceExt;
+use testbed::csi::proto::ControllerUnpublishVolumeRequest;
 use testbed::*;
 
 use super::dice::Dice;
 use super::machines::Health;
+use super::truth;
 use super::world::{World, patiently};
 use crate::volume_bed::Driver;
 
 const WAIT: &str = "WaitForUpdatesEx";
 const CREATIONS: &[&str] =
     &["CreateVirtualDisk_Task", "CreateVM_Task", "CopyVirtualDisk_Task", "MoveVirtualDisk_Task"];
+const CLEAN_UPS: &[&str] = &["DestroyView", "DestroyPropertyCollector", "Logout"];
 const REMOVALS: &[&str] = &["DeleteVStorageObject_Task", "DeleteVirtualDisk_Task", "Destroy_Task"];
 
 /// What the relay does to requests. One at a time.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum WireFault {
     Reset,
     Unavailable,
@@ -47,8 +50,7 @@ impl WireFault {
         Self::ExpiredLogin,
     ];
 
-    /// Returns the rule, which may go on disturbing until it is removed.
-    pub async fn inject(self, world: &World, dice: &mut Dice) -> RuleId {
+    pub async fn inject(self, world: &World, dice: &mut Dice) {
         let vcenter = &world.vcenter;
         world.tally.note(format!("injecting {self:?}"));
         let (count, percent) = (2 + dice.below(4), 1 + dice.below(99));
@@ -57,7 +59,7 @@ impl WireFault {
             Self::Unavailable => (scattered(dice).times(count).unavailable(), count),
             // A wait that hangs is not given up for most of a minute, so those are only made late.
             Self::Hang => (Rule::when(|request| request.method != WAIT).times(2).hang(), 2),
-            Self::LateUpdates => (Rule::on(WAIT).times(2).delay(Duration::from_secs(2)), 2),
+            Self::LateUpdates => (Rule::on(WAIT).times(2).delay(Duration::from_secs(2)), 1),
             Self::CutOff => {
                 (scattered(dice).times(count).rewrite(move |_, reply| cut(reply, percent)), count)
             }
@@ -65,23 +67,37 @@ impl WireFault {
             Self::LostReconfigure => (Rule::on("ReconfigVM_Task").times(2).lose_reply(), 2),
             Self::LostRemoval => (any_of(REMOVALS).times(1).lose_reply(), 1),
             Self::LostLogin => (Rule::on("Login").times(1).lose_reply(), 1),
-            // It lasts as long as the storm, since no operation fails by it.
-            Self::LostCleanUp => (any_of(&["DestroyView", "DestroyPropertyCollector", "Logout"]).reset(), 1),
+            Self::LostCleanUp => (any_of(CLEAN_UPS).times(8).reset(), 8),
             Self::ExpiredLogin => (Rule::on("Login").times(1).rewrite(|_, _| {}), 1),
         };
         let rule = vcenter.add_rule(rule);
-        match self {
-            Self::LostLogin | Self::ExpiredLogin => {
-                world.orphaned.take();
-                vcenter.end_sessions().await;
-            }
-            Self::LostCleanUp => vcenter.reset_connections(),
-            _ => {}
+        if matches!(self, Self::LostLogin | Self::ExpiredLogin) {
+            world.orphaned.take();
+            vcenter.end_sessions().await;
         }
-        patiently(&format!("{self:?} to be met"), async || vcenter.rule_hits(rule), |met| *met >= hits).await;
+        let met = async || {
+            if self == Self::LostCleanUp {
+                cause_a_view(world).await;
+            }
+            vcenter.rule_hits(rule)
+        };
+        patiently(&format!("{self:?} to be met"), met, |met| *met >= hits).await;
         world.tally.update("fault", format!("{self:?}"), |total| total + hits);
-        rule
+        // Now, because an expiry would remove whatever has been left.
+        if self == Self::LostCleanUp {
+            truth::await_tidy_logins(world).await;
+        }
     }
+}
+
+/// To prove that there is no such VM, the controller reads them all through a view.
+async fn cause_a_view(world: &World) {
+    let request = ControllerUnpublishVolumeRequest {
+        volume_id: "[red] kubevols/none.vmdk".into(),
+        node_id: "42000000-0000-4000-8000-000000000001".into(),
+    };
+    let mut client = world.driver.read().await.client();
+    _ = client.controller_unpublish_volume(request).await;
 }
 
 /// Every few requests, whatever they are.
@@ -131,7 +147,7 @@ async fn hide_vm(world: &World, dice: &mut Dice) {
         let nodes = world.cluster.read().await.nodes().await;
         let mut machines = world.machines.write().await;
         let node = dice.pick(nodes)?;
-        let machine = machines.get_mut(&node.name_any())?;
+        let machine = machines.get_mut(&node.name_any()).filter(|machine| !machine.is_reserved)?;
         machine.is_reserved = machine.health == Health::Ready && machine.is_bound(&node, vcenter);
         machine.is_reserved.then(|| machine.vm.clone())
     };

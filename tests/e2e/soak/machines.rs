@@ -26,12 +26,12 @@ pub struct Machine {
     pub health: Health,
     address: String,
     host: &'static str,
-    /// A fault is using it, so nothing else happens to it.
+    /// Another part of the run is using it, so nothing else happens to it.
     pub is_reserved: bool,
     /// The volumes that are on it, or may be.
     pub tenants: usize,
-    /// Those of them that need the VM to stay.
-    pub anchors: usize,
+    /// Those of them that have moved while here. Only a detachment notes where to, and a destroyed VM has none.
+    pub moved_tenants: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -69,7 +69,7 @@ impl Change {
     fn suits(self, machine: &Machine) -> bool {
         match self {
             Self::Join | Self::Migrate => true,
-            Self::Destroy => machine.anchors == 0,
+            Self::Destroy => machine.moved_tenants == 0,
             // The bed's new registration has no volumes, and a Node that is not Ready is rightly deleted meanwhile.
             Self::RegisterAnew => machine.tenants == 0 && machine.health == Health::Ready,
             Self::Readdress | Self::PowerOff => machine.health != Health::Off,
@@ -80,6 +80,12 @@ impl Change {
 }
 
 impl Machine {
+    pub async fn power_off(&mut self, cluster: &Cluster, vcenter: &VCenter) {
+        vcenter.set_power(&self.vm, Power::PoweredOff).await;
+        cluster.set_ready(&self.vm.name, false).await;
+        self.health = Health::Off;
+    }
+
     pub fn is_bound(&self, node: &Node, vcenter: &VCenter) -> bool {
         node.is_initialized() && node.annotation(VM_ANNOTATION) == Some(&binding(vcenter, &self.vm))
     }
@@ -171,11 +177,7 @@ async fn apply(change: Change, world: &World, dice: &mut Dice) -> Option<String>
             cluster.set_ready(&name, false).await;
             machine.health = Health::Silent;
         }
-        Change::PowerOff => {
-            vcenter.set_power(vm, Power::PoweredOff).await;
-            cluster.set_ready(&name, false).await;
-            machine.health = Health::Off;
-        }
+        Change::PowerOff => machine.power_off(&cluster, vcenter).await,
         Change::Recover => {
             vcenter.set_power(vm, Power::PoweredOn).await;
             cluster.set_ready(&name, true).await;
@@ -206,6 +208,6 @@ async fn boot(world: &World, cluster: &Cluster) -> Machine {
         host: HOSTS[0],
         is_reserved: false,
         tenants: 0,
-        anchors: 0,
+        moved_tenants: 0,
     }
 }

@@ -82,11 +82,9 @@ async fn storm(
     let (is_raging, started) = (&Cell::new(true), Instant::now());
     let [mut wire_dice, mut mishap_dice, machine_dice] = [(); 3].map(|()| dice.split());
     let on_the_wire = async {
-        let mut rules = Vec::new();
         for fault in wire_dice.shuffled(wire_faults) {
-            rules.push(fault.inject(world, &mut wire_dice).await);
+            fault.inject(world, &mut wire_dice).await;
         }
-        rules
     };
     let elsewhere = async {
         for mishap in mishap_dice.shuffled(mishaps) {
@@ -94,10 +92,9 @@ async fn storm(
         }
     };
     let faults = async {
-        let (rules, ()) = tokio::join!(on_the_wire, elsewhere);
+        tokio::join!(on_the_wire, elsewhere);
         let undone = async || [machines::undone(&world.tally), volumes::undone(&world.tally)].concat();
         patiently("every kind of work", undone, Vec::is_empty).await;
-        rules.into_iter().for_each(|rule| world.vcenter.remove_rule(rule));
         is_raging.set(false);
     };
     let volumes = join_all(workloads.iter_mut().map(|workload| workload.churn(is_raging)));

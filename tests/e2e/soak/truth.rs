@@ -57,13 +57,18 @@ fn heap_mib(pid: u32) -> usize {
 }
 
 /// The names of the VMs that have the disk, once for each time that they do.
-pub async fn holders(world: &World, machines: &BTreeMap<String, Machine>, volume: &Volume) -> Vec<String> {
+async fn holders(world: &World, machines: &BTreeMap<String, Machine>, volume: &Volume) -> Vec<String> {
     let mut holders = Vec::new();
     for (name, machine) in machines {
         let disks = world.vcenter.disks(&machine.vm).await;
         holders.extend(disks.iter().filter(|disk| disk.uuid == volume.uuid).map(|_| name.clone()));
     }
     holders
+}
+
+pub async fn check_detached(world: &World, volume: &Volume, vm: &Vm) {
+    let holders = holders(world, &*world.machines.read().await, volume).await;
+    assert!(!holders.contains(&vm.name), "a false \"detached\": {} is still on {}", volume.name, vm.name);
 }
 
 /// Holds whenever no call about the volume is waiting for its answer.
@@ -127,8 +132,18 @@ async fn await_listing(world: &World, volumes: &[&Volume]) {
         .unwrap();
 }
 
+pub async fn await_tidy_logins(world: &World) {
+    let usage = async || (allowance(world).await, world.vcenter.usage().await);
+    let is_tidy = |(most, usage): &(Usage, Usage)| {
+        usage.soap_sessions <= most.soap_sessions
+            && usage.rest_sessions <= most.rest_sessions
+            && usage.views <= most.views
+    };
+    patiently("logins and views to keep within the first of these", usage, is_tidy).await;
+}
+
 /// Beside its own, the controller may leave a login whose reply it never got, since it cannot name that one.
-async fn await_tidy_logins(world: &World) {
+async fn allowance(world: &World) -> Usage {
     let (metrics, orphaned) = (world.metrics().await, world.orphaned.get());
     let unanswered = |method| {
         let count = |outcome| {
@@ -136,15 +151,9 @@ async fn await_tidy_logins(world: &World) {
         };
         ["network_error", "timeout", "bad_reply"].into_iter().filter_map(count).sum::<f64>() as usize
     };
-    let most = Usage {
+    Usage {
         soap_sessions: orphaned.soap_sessions + 1 + unanswered("Login"),
         rest_sessions: orphaned.rest_sessions + 1 + unanswered("RestLogin"),
         views: orphaned.views + MOST_VIEWS,
-    };
-    let is_tidy = |usage: &Usage| {
-        usage.soap_sessions <= most.soap_sessions
-            && usage.rest_sessions <= most.rest_sessions
-            && usage.views <= most.views
-    };
-    patiently(&format!("at most {most:?}"), async || world.vcenter.usage().await, is_tidy).await;
+    }
 }

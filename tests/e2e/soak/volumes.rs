@@ -44,6 +44,7 @@ enum Step {
     Attach,
     AbandonAttach,
     Detach,
+    DetachUnseen,
     AttachElsewhereToo,
     StorageVmotion,
 }
@@ -58,8 +59,14 @@ const WHILE_DETACHED: &[Step] = &[
     Step::ReplaceByClone,
     Step::Grow,
 ];
-const WHILE_ATTACHED: &[Step] =
-    &[Step::Detach, Step::Detach, Step::Detach, Step::AttachElsewhereToo, Step::StorageVmotion, Step::Grow];
+const WHILE_ATTACHED: &[Step] = &[
+    Step::Detach,
+    Step::DetachUnseen,
+    Step::AttachElsewhereToo,
+    Step::AttachElsewhereToo,
+    Step::StorageVmotion,
+    Step::Grow,
+];
 
 pub fn undone(tally: &Tally) -> Vec<String> {
     tally.lacking("volume", &[WITHOUT_VOLUME, WHILE_DETACHED, WHILE_ATTACHED].concat())
@@ -114,9 +121,10 @@ impl<'a> Workload<'a> {
             Step::Attach => self.attach(&mut volume).await,
             Step::AbandonAttach => self.abandon_attach(&volume).await,
             Step::Detach => self.detach(&mut volume).await,
-            Step::AttachElsewhereToo => self.attach_elsewhere_too(&volume).await,
+            Step::DetachUnseen => self.detach_unseen(&mut volume).await,
+            Step::AttachElsewhereToo if self.attach_elsewhere_too(&volume).await => {}
             Step::StorageVmotion if self.storage_vmotion(&mut volume).await => {}
-            Step::StorageVmotion => return self.volume = Some(volume),
+            Step::AttachElsewhereToo | Step::StorageVmotion => return self.volume = Some(volume),
         }
         let place = volume.seat.as_ref().map_or("no VM", |seat| &seat.vm.name);
         self.world.tally.record("volume", format!("{step:?}"), format!("{}, on {place}", volume.name));
@@ -193,7 +201,9 @@ impl<'a> Workload<'a> {
     /// The pod is deleted after one try, whatever came of that.
     async fn abandon_attach(&mut self, volume: &Volume) {
         let seat = self.book_seat(volume).await;
-        self.try_attach(volume, &seat.vm).await;
+        let call = async |driver: &Driver| driver.attach(&volume.handle, &seat.vm).await;
+        let what = format!("attach {} to {} once", volume.name, seat.vm.name);
+        self.sidecar.insist_unless(&what, call, async |_| true).await;
         self.leave_seat(volume, seat).await;
     }
 
@@ -202,15 +212,40 @@ impl<'a> Workload<'a> {
         self.leave_seat(volume, seat).await;
     }
 
-    async fn attach_elsewhere_too(&mut self, volume: &Volume) {
-        let home = &volume.seat.as_ref().expect("it is attached").vm;
-        if self.change_machine(home, |machine| machine.anchors += 1).await {
-            let rival = self.book_seat(volume).await;
-            let is_attached = self.try_attach(volume, &rival.vm).await;
-            assert!(!is_attached, "attached twice: {} to {} and {}", volume.name, home.name, rival.vm.name);
-            self.leave_seat(volume, rival).await;
-            self.change_machine(home, |machine| machine.anchors -= 1).await;
+    /// vCenter will not show the VM's disks, so there is no telling whether this one is among them.
+    async fn detach_unseen(&mut self, volume: &mut Volume) {
+        let (vcenter, vm) = (&self.world.vcenter, &volume.seat.as_ref().expect("it is attached").vm);
+        let id = format!(">{}<", vm.reference.id);
+        let reads = Rule::when(move |it| it.body.contains(&id) && it.body.contains("config.hardware.device"));
+        let rule = vcenter.add_rule(if self.dice.chance(50) { reads.unavailable() } else { reads.reset() });
+        let call = async |driver: &Driver| driver.detach(&volume.handle, vm).await;
+        let what = format!("detach {} from {} unseen", volume.name, vm.name);
+        if self.sidecar.insist_unless(&what, call, async |_| true).await.is_some() {
+            truth::check_detached(self.world, volume, vm).await;
         }
+        vcenter.remove_rule(rule);
+        self.detach(volume).await;
+    }
+
+    /// A VM that is off locks no disk, so only the driver stands in the way. Returns whether it could be tried.
+    async fn attach_elsewhere_too(&mut self, volume: &Volume) -> bool {
+        let (world, home) = (self.world, &volume.seat.as_ref().expect("it is attached").vm);
+        {
+            let (cluster, mut machines) = (world.cluster.read().await, world.machines.write().await);
+            let Some(machine) = machines.get_mut(&home.name).filter(|it| !it.is_reserved) else {
+                return false;
+            };
+            machine.is_reserved = true;
+            machine.power_off(&cluster, &world.vcenter).await;
+        }
+        let rival = self.book_seat(volume).await;
+        let call = async |driver: &Driver| driver.attach(&volume.handle, &rival.vm).await;
+        let what = format!("attach {} to {} as well as {}", volume.name, rival.vm.name, home.name);
+        let answer = self.sidecar.insist_unless(&what, call, async |status| is_final(status)).await;
+        assert!(answer.is_none(), "attached twice: the driver agreed to {what}");
+        self.leave_seat(volume, rival).await;
+        self.change_machine(home, |machine| machine.is_reserved = false).await;
+        true
     }
 
     /// Returns whether it could be done.
@@ -222,8 +257,7 @@ impl<'a> Workload<'a> {
         else {
             return false;
         };
-        // Only the detachment notes where the disk went, and a VM that is gone has none.
-        machine.anchors += usize::from(!std::mem::replace(&mut seat.has_moved, true));
+        machine.moved_tenants += usize::from(!std::mem::replace(&mut seat.has_moved, true));
         let from = &disks_for(vcenter, &volume.name).await[0];
         let file = format!("moved-{}/{}", self.world.serial(), from.rsplit('/').next().unwrap());
         vcenter.storage_vmotion(&seat.vm, from, &datastores[self.dice.below(2)].path(&file)).await;
@@ -248,28 +282,20 @@ impl<'a> Workload<'a> {
         }
     }
 
-    async fn try_attach(&mut self, volume: &Volume, vm: &Vm) -> bool {
-        let call = async |driver: &Driver| driver.attach(&volume.handle, vm).await;
-        let what = format!("attach {} to {} once", volume.name, vm.name);
-        self.sidecar.insist_unless(&what, call, async |_| true).await.is_some()
-    }
-
     async fn leave_seat(&mut self, volume: &Volume, Seat { vm, attachment, has_moved }: Seat) {
         let what = format!("detach {} from {}", volume.name, vm.name);
         self.sidecar.insist(&what, async |driver| driver.detach(&volume.handle, &vm).await).await;
-        let holders = truth::holders(self.world, &*self.world.machines.read().await, volume).await;
-        assert!(!holders.contains(&vm.name), "a false \"detached\": {} is still on {}", volume.name, vm.name);
+        truth::check_detached(self.world, volume, &vm).await;
         self.world.cluster.read().await.delete_attachment(&attachment).await;
         self.change_machine(&vm, |machine| {
             machine.tenants -= 1;
-            machine.anchors -= usize::from(has_moved);
+            machine.moved_tenants -= usize::from(has_moved);
         })
         .await;
     }
 
-    /// Returns whether the VM still exists.
-    async fn change_machine(&self, vm: &Vm, change: impl FnOnce(&mut Machine)) -> bool {
-        self.world.machines.write().await.get_mut(&vm.name).map(change).is_some()
+    async fn change_machine(&self, vm: &Vm, change: impl FnOnce(&mut Machine)) {
+        self.world.machines.write().await.get_mut(&vm.name).map(change);
     }
 }
 
