@@ -9,7 +9,6 @@ use testbed::*;
 
 use super::dice::Dice;
 use super::machines::Health;
-use super::truth;
 use super::world::{World, patiently};
 use crate::volume_bed::Driver;
 
@@ -36,7 +35,8 @@ pub enum WireFault {
 }
 
 impl WireFault {
-    pub const ALL: [Self; 11] = [
+    /// Without `LostCleanUp`, which ends every storm: a later expiry or kill would excuse what it leaves.
+    pub const SHUFFLED: [Self; 10] = [
         Self::Reset,
         Self::Unavailable,
         Self::Hang,
@@ -46,7 +46,6 @@ impl WireFault {
         Self::LostReconfigure,
         Self::LostRemoval,
         Self::LostLogin,
-        Self::LostCleanUp,
         Self::ExpiredLogin,
     ];
 
@@ -83,10 +82,6 @@ impl WireFault {
         };
         patiently(&format!("{self:?} to be met"), met, |met| *met >= hits).await;
         world.tally.update("fault", format!("{self:?}"), |total| total + hits);
-        // Now, because an expiry would remove whatever has been left.
-        if self == Self::LostCleanUp {
-            truth::await_tidy_logins(world).await;
-        }
     }
 }
 

@@ -53,7 +53,7 @@ async fn run(seed: u64, length: Duration) {
     let world = World::start().await;
     let mut workloads = Vec::from_iter((0..WORKLOADS).map(|_| Workload::new(&world, dice.split())));
     let storms = async {
-        let mut faults = (WireFault::ALL.to_vec(), Mishap::ALL.to_vec());
+        let mut faults = (WireFault::SHUFFLED.to_vec(), Mishap::ALL.to_vec());
         loop {
             storm(&world, faults, &mut workloads, dice.split()).await;
             truth::settle(&world, &workloads).await;
@@ -61,7 +61,7 @@ async fn run(seed: u64, length: Duration) {
                 break;
             }
             // Some faults wipe out the traces of others, so later storms each go without a few.
-            faults = (dice.some_of(WireFault::ALL, 70), dice.some_of(Mishap::ALL, 50));
+            faults = (dice.some_of(WireFault::SHUFFLED, 70), dice.some_of(Mishap::ALL, 50));
         }
         join_all(workloads.iter_mut().map(Workload::wind_up)).await;
         truth::settle(&world, &workloads).await;
@@ -93,6 +93,7 @@ async fn storm(
     };
     let faults = async {
         tokio::join!(on_the_wire, elsewhere);
+        WireFault::LostCleanUp.inject(world, &mut dice).await;
         let undone = async || [machines::undone(&world.tally), volumes::undone(&world.tally)].concat();
         patiently("every kind of work", undone, Vec::is_empty).await;
         is_raging.set(false);

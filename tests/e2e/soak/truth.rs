@@ -132,7 +132,7 @@ async fn await_listing(world: &World, volumes: &[&Volume]) {
         .unwrap();
 }
 
-pub async fn await_tidy_logins(world: &World) {
+async fn await_tidy_logins(world: &World) {
     let usage = async || (allowance(world).await, world.vcenter.usage().await);
     let is_tidy = |(most, usage): &(Usage, Usage)| {
         usage.soap_sessions <= most.soap_sessions

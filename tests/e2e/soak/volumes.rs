@@ -86,12 +86,16 @@ impl<'a> Workload<'a> {
 
     pub async fn churn(&mut self, is_raging: &Cell<bool>) {
         while is_raging.get() {
-            let step = self.dice.one_of(match &self.volume {
+            let possible = match &self.volume {
                 None => WITHOUT_VOLUME,
                 Some(Volume { seat: None, .. }) => WHILE_DETACHED,
                 Some(_) => WHILE_ATTACHED,
-            });
-            self.take(step).await;
+            };
+            // Left to chance, the rarest step would keep the first storm waiting.
+            let is_new = |step: &Step| !self.world.tally.lacking("volume", &[step]).is_empty();
+            let step = self.dice.one_of(possible);
+            let new = self.dice.pick(possible.iter().copied().filter(is_new));
+            self.take(new.unwrap_or(step)).await;
         }
     }
 
@@ -124,7 +128,11 @@ impl<'a> Workload<'a> {
             Step::DetachUnseen => self.detach_unseen(&mut volume).await,
             Step::AttachElsewhereToo if self.attach_elsewhere_too(&volume).await => {}
             Step::StorageVmotion if self.storage_vmotion(&mut volume).await => {}
-            Step::AttachElsewhereToo | Step::StorageVmotion => return self.volume = Some(volume),
+            // Another part of the run is in the way, and to try again at once would spin.
+            Step::AttachElsewhereToo | Step::StorageVmotion => {
+                self.volume = Some(volume);
+                return Box::pin(self.take(Step::Detach)).await;
+            }
         }
         let place = volume.seat.as_ref().map_or("no VM", |seat| &seat.vm.name);
         self.world.tally.record("volume", format!("{step:?}"), format!("{}, on {place}", volume.name));
