@@ -1,9 +1,11 @@
-.PHONY: build tools test lint demo bench
+.PHONY: build tools test test-chart test-cluster lint manifest demo bench soak fuzz
 
 GO_MODULE := tests/bed/servers
 LINTERS := .tools/linters/bin/python -m
 PAGE := src/http/status/page
 PAGE_LINTERS := .tools/page-linters/node_modules
+WITH_TOOLS := PATH="$(CURDIR)/.tools/bin:$$PATH"
+RENDER_MANIFEST := $(WITH_TOOLS) scripts/render-manifest.sh
 
 build:
 	cargo build --locked --release
@@ -11,7 +13,7 @@ build:
 tools:
 	@scripts/install-tools.sh test
 
-test: tools
+test: tools test-chart
 	cargo test --locked --workspace
 ifeq ($(shell id -u),0)
 	cargo test --locked --workspace --test e2e -- --ignored node_plugin::
@@ -19,6 +21,17 @@ else
 	@echo 'Left out: csi-sanity and the tests on loop devices, which need root.'
 	@echo 'To run them: sudo --preserve-env env "PATH=$$PATH" make test'
 endif
+
+test-chart:
+	@scripts/install-tools.sh chart
+	$(WITH_TOOLS) tests/chart/values.sh
+	$(WITH_TOOLS) tests/chart/alerts.sh
+
+# The images, the Compose file, and the chart on a real kubelet. It needs root.
+test-cluster:
+	@scripts/install-tools.sh cluster
+	cargo build --locked --workspace --bins --examples
+	tests/cluster/run.sh "$${CARGO_TARGET_DIR:-target}/debug/vsphere-provider"
 
 lint:
 	@scripts/install-tools.sh lint
@@ -32,7 +45,13 @@ lint:
 	NODE_PATH=$(PAGE_LINTERS) $(PAGE_LINTERS)/.bin/eslint --config scripts/eslint.config.cjs $(PAGE)
 	$(PAGE_LINTERS)/.bin/tsc --project scripts
 	$(PAGE_LINTERS)/.bin/prettier --check --print-width 110 $(PAGE)
-	.tools/bin/shellcheck .ci/run scripts/*.sh tests/bed/tests/bed/*.sh
+	.tools/bin/shellcheck --external-sources .ci/run scripts/*.sh deploy/*/*.sh tests/*/*.sh tests/bed/tests/bed/*.sh
+	.tools/bin/helm lint --quiet --strict deploy/chart --values deploy/chart/ci/full-values.yaml
+	$(RENDER_MANIFEST) | diff -u deploy/manifest.yaml - || { echo 'To update it: make manifest'; false; }
+
+manifest:
+	@scripts/install-tools.sh chart
+	$(RENDER_MANIFEST) >deploy/manifest.yaml
 
 # Runs until Ctrl-C. With ONCE=1 it exits by itself, and fails unless every Node is initialised and
 # the volume is attached.
@@ -41,7 +60,6 @@ demo:
 	cargo build --locked --workspace --bins --examples
 	@"$${CARGO_TARGET_DIR:-target}/debug/examples/demo" $(if $(ONCE),--once)
 
-.PHONY: soak fuzz
 soak: SEED := $(shell date +%s)
 soak: MINUTES := 10
 soak: tools
@@ -52,5 +70,8 @@ fuzz: TARGETS := ini yaml secret xml reply path
 fuzz:
 	scripts/fuzz.sh $$((60 * $(MINUTES))) $(TARGETS)
 
-bench: tools
-	cargo bench --locked --bench nodes --bench volumes
+# ESTATES and WORK narrow it, and OTHER names a second controller's binary: see docs/performance.md.
+bench:
+	@scripts/install-tools.sh bed
+	cargo bench --locked --bench scale -- $(if $(ESTATES),--estates '$(ESTATES)') $(if $(WORK),--work '$(WORK)') \
+		$(if $(OTHER),--other '$(OTHER)')

@@ -1,6 +1,7 @@
 //! The decisions about Nodes, as plain functions from facts to values. No I/O.
 
 pub mod addresses;
+pub mod diagnosis;
 #[cfg(test)]
 pub mod fixtures;
 pub mod health;
@@ -10,6 +11,7 @@ pub mod labels;
 pub mod lifecycle;
 pub mod matching;
 pub mod notice;
+pub mod object;
 pub mod obstacle;
 pub mod plan;
 pub mod state;

@@ -2,7 +2,9 @@
 
 mod cluster;
 mod cluster_id;
+mod inspection;
 mod instances;
+mod listing;
 mod machine;
 mod node_feed;
 mod runtime;
@@ -15,10 +17,12 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 pub(crate) use cluster::{ClusterOptions, DEADLINE as API_DEADLINE, client as api_client};
+pub(crate) use inspection::list_nodes;
 pub use instances::Instance;
+pub(crate) use listing::list;
 pub use machine::Machine;
 pub use volumes::{Attachment, Volume, VolumeListing, VolumeRequest};
-pub(crate) use volumes::{DISK_UUID_KEY, MIGRATION_DRIVER, Takeover};
+pub(crate) use volumes::{DISK_UUID_KEY, MIGRATION_DRIVER, Takeover, Whereabouts};
 pub use zones::Host;
 
 use crate::actors::{Actors, Clients, Settings};
@@ -45,8 +49,7 @@ use crate::metrics::Metrics;
 pub struct Provider {
     pub(crate) actors: Actors,
     pub(crate) metrics: Arc<Metrics>,
-    /// Whether the cluster's Nodes have been listed, or why not.
-    pub(crate) listing: watch::Receiver<Result<(), String>>,
+    pub(crate) node_feed: watch::Receiver<node_feed::FeedState>,
     kube: Option<kube::Client>,
     runtime: Arc<runtime::ActorThread>,
 }
@@ -71,8 +74,9 @@ impl Provider {
     }
 
     pub(crate) async fn await_nodes(&self) -> Result<(), Error> {
-        _ = tokio::time::timeout(API_DEADLINE, self.listing.clone().wait_for(Result::is_ok)).await;
-        self.listing.borrow().clone().map_err(Error::Cluster)
+        _ = tokio::time::timeout(API_DEADLINE, self.node_feed.clone().wait_for(|it| it.listing().is_ok()))
+            .await;
+        self.node_feed.borrow().listing().map_err(Error::Cluster)
     }
 
     pub(crate) async fn start(
@@ -80,15 +84,15 @@ impl Provider {
         clients: Option<Clients>,
         settings: Settings,
     ) -> Result<Self, Error> {
-        let metrics = Metrics::new();
+        let (metrics, follows_nodes) = (Metrics::new(), !settings.is_one_off);
         let starting = Actors::start(Arc::new(config), clients.clone(), settings, metrics.clone());
         let (runtime, actors) = runtime::ActorThread::spawn(starting).await?;
-        let (report, listing) = watch::channel(Err("the Nodes have not been listed yet".to_owned()));
+        let (report, node_feed) = watch::channel(node_feed::FeedState::default());
         let kube = clients.map(|clients| clients.own);
-        if let Some(kube) = kube.clone() {
+        if let Some(kube) = kube.clone().filter(|_| follows_nodes) {
             runtime.run(node_feed::run(kube, actors.registry.clone(), report));
         }
-        Ok(Self { actors, metrics, listing, kube, runtime: Arc::new(runtime) })
+        Ok(Self { actors, metrics, node_feed, kube, runtime: Arc::new(runtime) })
     }
 
     /// Logs out of every vCenter and waits for that. Later calls on any clone fail.

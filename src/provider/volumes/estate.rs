@@ -37,7 +37,7 @@ impl Member {
     }
 
     /// Its labels count, since they are what Kubernetes schedules by.
-    fn site(&self) -> NodeSite {
+    pub fn site(&self) -> NodeSite {
         let NodeView { node, zone, .. } = &self.view;
         let labelled = ZONE.value_in(&node.labels).zip(REGION.value_in(&node.labels));
         let labelled = labelled.map(|(zone, region)| Zone { region: region.into(), zone: zone.into() });
@@ -47,6 +47,10 @@ impl Member {
             host: self.vm().and_then(|vm| vm.host().ok_or_else(|| format!("{vm} is on no host"))),
         }
     }
+}
+
+pub(super) fn may_have_vm(view: &NodeView) -> bool {
+    view.lookup != Some(Lookup::Absent) && !view.node.keys().is_empty()
 }
 
 impl Provider {
@@ -112,8 +116,6 @@ impl Provider {
         };
         _ = tokio::time::timeout(SEARCH_PATIENCE, settling).await;
         let nodes = self.actors.registry.ask(GetNodes).await?.into_iter();
-        let may_have_vm =
-            |view: &NodeView| view.lookup != Some(Lookup::Absent) && !view.node.keys().is_empty();
         let members = nodes
             .filter(|(view, _)| may_have_vm(view))
             .map(|(view, target)| Member { view, last_known: target.known });

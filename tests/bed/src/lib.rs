@@ -25,7 +25,8 @@ mod xml;
 
 pub use browser::Browser;
 pub use cluster::{
-    ApiCall, ApiRelay, Cluster, NodeFacts, SHUTDOWN_TAINT, TestAttachment, TestNode, UNINITIALIZED_TAINT,
+    ApiCall, ApiRelay, AuditTail, Cluster, NodeFacts, SHUTDOWN_TAINT, TestAttachment, TestNode,
+    UNINITIALIZED_TAINT,
 };
 pub use controller::{Controller, ControllerCommand};
 pub use csi::CsiSocket;
