@@ -1,7 +1,7 @@
 //! VMs and their Nodes come, go, fail and move.
 
 use std::cell::Cell;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
@@ -18,7 +18,8 @@ const MOST: usize = 7;
 const MOST_AWAITING_DELETION: usize = 2;
 const HOSTS: [&str; 2] = ["DC0_C0_H0", "DC0_C0_H1"];
 const FIRST_ADDRESS: &str = "192.0.2.1";
-const PACE: Duration = Duration::from_millis(400);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(400);
+const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 
 #[derive(Debug)]
 pub struct Machine {
@@ -118,11 +119,9 @@ pub async fn populate(world: &World) {
 }
 
 pub async fn churn(world: &World, mut dice: Dice, is_raging: &Cell<bool>) {
-    let mut pace = tokio::time::interval(PACE);
-    pace.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     loop {
         for change in dice.shuffled(Change::ALL) {
-            pace.tick().await;
+            keep_pace(&world.tally).await;
             if !is_raging.get() {
                 return;
             }
@@ -130,6 +129,14 @@ pub async fn churn(world: &World, mut dice: Dice, is_raging: &Cell<bool>) {
                 world.tally.record("machine", format!("{change:?}"), name);
             }
         }
+    }
+}
+
+/// A VM that goes makes some volume operations start again, so on a busy machine a fixed pace would starve them.
+async fn keep_pace(tally: &Tally) {
+    let (started, steps) = (Instant::now(), tally.total("volume"));
+    while tally.total("volume") == steps && started.elapsed() < LONGEST_PAUSE {
+        tokio::time::sleep(SHORTEST_PAUSE).await;
     }
 }
 
