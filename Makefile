@@ -1,4 +1,4 @@
-.PHONY: build tools test test-chart test-cluster lint manifest demo bench
+.PHONY: build tools test test-chart test-cluster lint manifest demo bench soak fuzz
 
 GO_MODULE := tests/bed/servers
 LINTERS := .tools/linters/bin/python -m
@@ -59,6 +59,16 @@ demo:
 	@scripts/install-tools.sh bed
 	cargo build --locked --workspace --bins --examples
 	@"$${CARGO_TARGET_DIR:-target}/debug/examples/demo" $(if $(ONCE),--once)
+
+soak: SEED := $(shell date +%s)
+soak: MINUTES := 10
+soak: tools
+	SOAK_SEED=$(SEED) SOAK_MINUTES=$(MINUTES) cargo test --locked --workspace --test e2e -- --ignored --nocapture soak::
+
+fuzz: MINUTES := 3
+fuzz: TARGETS := ini yaml secret xml reply path
+fuzz:
+	scripts/fuzz.sh $$((60 * $(MINUTES))) $(TARGETS)
 
 # ESTATES and WORK narrow it, and OTHER names a second controller's binary: see docs/performance.md.
 bench:

@@ -16,6 +16,7 @@ mod first_class;
 mod guest;
 mod hardware;
 mod inventory;
+mod litter;
 mod login;
 mod pbm;
 mod privileges;

@@ -25,6 +25,7 @@ mod service_accounts;
 mod session_manager_login;
 mod sessions;
 mod shutdown;
+mod soak;
 mod status_page;
 mod status_report;
 mod support;
