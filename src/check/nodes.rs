@@ -69,7 +69,9 @@ fn judge(
     Some(match diagnosis.standing {
         Standing::Initialised if diagnosis.problems.is_empty() => return None,
         Standing::Initialised => (Outcome::Warning, "initialised, but in need of attention"),
-        Standing::Foreign => (Outcome::Passed, "left alone, for a providerID that is not vsphere://<BIOS UUID>"),
+        Standing::Foreign => {
+            (Outcome::Passed, "left alone, for a providerID that is not vsphere://<BIOS UUID>")
+        }
         Standing::Waiting => (Outcome::Warning, "waiting for the controller"),
         Standing::Stuck => (Outcome::Failed, kind_of_stuck(view, config)),
         Standing::NoVm if node.is_initialised() && node.provider_id.is_none() => {

@@ -68,9 +68,7 @@ impl ClusterIdActor {
         match sighting.map(|data| data.as_ref().map(Ids::from_data)) {
             Ok(Some(Ok(ids))) => this.adopt(ids),
             Ok(Some(Err(problem))) => this.complain(&problem),
-            Ok(None) if this.is_read_only => {
-                this.complain("it does not exist, and this run only reads")
-            }
+            Ok(None) if this.is_read_only => this.complain("it does not exist, and this run only reads"),
             Ok(None) => this.create(context),
             Err(failure) => this.retry_later(failure, context),
         }

@@ -103,7 +103,10 @@ impl Provider {
                     // It has moved while attached here, and is as usable as ever.
                     let (site, vm) = (self.site(&vm.id.vcenter)?, &vm.id.reference);
                     let hardware = site.call(|client| async move { client.hardware(vm).await }).await?;
-                    return Ok(Attachment { disk_uuid: uuid.as_str().into(), is_uuid_visible: hardware.shows_disk_uuids });
+                    return Ok(Attachment {
+                        disk_uuid: uuid.as_str().into(),
+                        is_uuid_visible: hardware.shows_disk_uuids,
+                    });
                 }
                 _ if holder.vm == vm.id => {}
                 // A handle can name a Node's boot disk, or a namesake on another datastore of that name.
