@@ -88,6 +88,9 @@ csi:
       allowVolumeExpansion: true
       # See docs/volumes.md.
       parameters: {}
+      # As in a StorageClass.
+      allowedTopologies: []
+      mountOptions: []
   sidecars:
     # For one call. Writing a thick disk can take minutes.
     timeout: 5m

@@ -75,6 +75,8 @@ omits insecure "${minimal[@]}" --set 'vcenters[0].insecure=false'
 omits 'kind: Secret' "${minimal[@]}"
 omits persistentvolumes "${minimal[@]}"
 omits '[secrets' "${full[@]}"
+renders '- "--strict-topology"' "${minimal[@]}" --set csi.enabled=true
+renders '"values":["north-a"]' "${full[@]}"
 
 version=$(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 renders "\"registry.lab.example/a:$version\"" "${minimal[@]}"

@@ -67,10 +67,12 @@ csi:
       volumeBindingMode: Immediate
       allowVolumeExpansion: false
       parameters: {storagepolicyname: gold, csi.storage.k8s.io/fstype: xfs}
+      allowedTopologies:
+        - matchLabelExpressions: [{key: topology.kubernetes.io/zone, values: [north-a]}]
       mountOptions: [noatime]
   sidecars:
     provisioner:
-      extraArgs: [--strict-topology]
+      extraArgs: [--worker-threads=20]
   node:
     image:
       digest: sha256:0000000000000000000000000000000000000000000000000000000000000000

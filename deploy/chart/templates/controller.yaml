@@ -105,8 +105,8 @@ spec:
             {{- toYaml . | nindent 12 }}
             {{- end }}
         {{- if .Values.csi.enabled }}
-        {{- /* Without a sweep for snapshots, which are not served. */}}
-        {{- include "vsphere-provider.sidecar" (list . "provisioner" (list "--extra-create-metadata" "--snapshot-orphan-sweep-interval=0")) | nindent 8 }}
+        {{- /* A disk goes to its pod's zone or nowhere. There is no sweep for snapshots, which are not served. */}}
+        {{- include "vsphere-provider.sidecar" (list . "provisioner" (list "--extra-create-metadata" "--strict-topology" "--snapshot-orphan-sweep-interval=0")) | nindent 8 }}
         {{- /* Many workers, because attaches that wait for one VM share a task. */}}
         {{- include "vsphere-provider.sidecar" (list . "attacher" (list "--worker-threads=100")) | nindent 8 }}
         {{- /* Disks grow while in use, so it need not watch every pod. */}}

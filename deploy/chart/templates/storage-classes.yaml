@@ -19,6 +19,9 @@ allowVolumeExpansion: {{ dig "allowVolumeExpansion" true . }}
 parameters:
   {{- toYaml . | nindent 2 }}
 {{- end }}
+{{- with .allowedTopologies }}
+allowedTopologies: {{ toJson . }}
+{{- end }}
 {{- with .mountOptions }}
 mountOptions: {{ toJson . }}
 {{- end }}
