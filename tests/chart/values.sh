@@ -78,6 +78,18 @@ omits '[secrets' "${full[@]}"
 renders '- "--strict-topology"' "${minimal[@]}" --set csi.enabled=true
 renders '"values":["north-a"]' "${full[@]}"
 
+# Helm renames a subchart after its alias, and the job's name follows.
+parent=$(mktemp --directory)
+trap 'rm -rf "$parent"' EXIT
+mkdir "$parent/charts"
+cp --recursive deploy/chart "$parent/charts/vsphere-provider"
+echo '{apiVersion: v2, name: platform, version: 1.0.0, dependencies: [{name: vsphere-provider, version: "*", alias: cloud}]}' \
+  >"$parent/Chart.yaml"
+{ echo cloud: && sed 's/^/  /' deploy/chart/ci/full-values.yaml; } >"$parent/values.yaml"
+aliased=$(helm template release "$parent")
+[[ $aliased == *'app.kubernetes.io/name: cloud'* && $aliased == *'up{job="cloud"}'* ]] ||
+  fail "under an alias, the alerts look for another job"
+
 version=$(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 renders "\"registry.lab.example/a:$version\"" "${minimal[@]}"
 echo "The chart's values pass."

@@ -7,5 +7,6 @@ metadata:
   labels:
     {{- merge (include "vsphere-provider.labels" (list . "monitoring") | fromYaml) .Values.monitoring.rules.labels | toYaml | nindent 4 }}
 spec:
-  {{- .Files.Get "files/alerts.yaml" | trim | nindent 2 }}
+  {{- /* The job is named after the chart, which an alias renames. */}}
+  {{- .Files.Get "files/alerts.yaml" | replace `job="vsphere-provider"` (printf "job=%q" .Chart.Name) | trim | nindent 2 }}
 {{- end }}
