@@ -90,6 +90,18 @@ aliased=$(helm template release "$parent")
 [[ $aliased == *'app.kubernetes.io/name: cloud'* && $aliased == *'up{job="cloud"}'* ]] ||
   fail "under an alias, the alerts look for another job"
 
+# notes TEXT OPTION...
+notes() {
+  local output
+  output=$(KUBECONFIG=/dev/null helm install release deploy/chart --dry-run=client "${@:2}" 2>&1) &&
+    [[ ${output##*NOTES:} == *"$1"* ]] && return
+  fail "the notes for ${*:2} lack '$1'" "${output##*NOTES:}"
+}
+
+notes 'exec deployment/release-vsphere-provider -- vsphere-provider check' "${minimal[@]}"
+notes --volumes=off "${minimal[@]}"
+notes --csi-driver-name=csi.vsphere.vmware.com "${minimal[@]}" --set csi.enabled=true,csi.driverName=csi.vsphere.vmware.com
+
 version=$(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 renders "\"registry.lab.example/a:$version\"" "${minimal[@]}"
 echo "The chart's values pass."

@@ -74,6 +74,13 @@ controller_grpc() {
   grpc /var/lib/kubelet/pods/*/volumes/kubernetes.io~empty-dir/socket/csi.sock "Controller/$1" "$2"
 }
 
+# Runs the troubleshooting page's recipe as it is written.
+check_a_copy() {
+  local recipe
+  recipe=$(sed --quiet '/^copy=/,/^rm /p' docs/troubleshooting.md)
+  env --chdir "$STATE" PATH="${BINARY%/*}:$PATH" bash -e -c "$recipe"
+}
+
 test_bootstrap() {
   check "the Node is tainted, and has no providerID" \
     holds "node/$NODE" ".spec.providerID == null and any(.spec.taints[]; .key == \"$TAINT\")"
@@ -144,6 +151,8 @@ test_manifest() {
   quietly kubectl kubectl apply --filename deploy/manifest.yaml
   eventually "the plain manifest, with an existing Secret, initialises a Node" \
     is_initialised worker-2 42000000-0000-4000-8000-000000000012 192.0.2.12
+  quietly kubectl kubectl delete node no-vm --ignore-not-found
+  check "\`check\` passes on a copy of the pod's files" prints "Passed: 0 failures" check_a_copy
 }
 
 start_cluster
