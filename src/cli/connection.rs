@@ -42,8 +42,10 @@ impl ConnectionFlags {
     }
 
     pub fn cluster(&self) -> ClusterOptions {
-        let listed = std::env::var_os("KUBECONFIG")
-            .and_then(|paths| std::env::split_paths(&paths).find(|path| path.exists()));
+        let variable = std::env::var_os("KUBECONFIG").unwrap_or_default();
+        let listed = std::env::split_paths(&variable).filter(|path| !path.as_os_str().is_empty());
+        // If none exists, the first is reported: the usual file may be another cluster's.
+        let listed = listed.min_by_key(|path| !path.exists());
         let usual =
             || std::env::home_dir().map(|home| home.join(".kube/config")).filter(|path| path.exists());
         let given = self.kubeconfig.as_ref().filter(|path| !path.is_empty()).map(PathBuf::from);

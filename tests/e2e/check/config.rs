@@ -3,9 +3,11 @@
 use std::path::Path;
 
 use testbed::*;
+use tokio::process::Command;
 
 use super::Report;
-use crate::by_hand::Operator;
+use crate::by_hand::{Operator, Ran};
+use crate::support::BINARY;
 
 const YAML: &str = "global: {user: reader, password: Elm41}\nvcenter:\n  main: {server: 127.0.0.1}\n";
 
@@ -46,4 +48,24 @@ async fn a_broken_config_hides_no_check_of_the_cluster_and_shows_no_password() {
     report.assert_has("login", "unchecked", "the config did not load");
     assert_eq!(report.topics("passed"), ["cluster", "rbac"]);
     assert!(!format!("{report:?}").contains("Elm"));
+}
+
+#[tokio::test]
+async fn a_mistyped_kubeconfig_variable_does_not_lead_to_the_usual_cluster() {
+    let (cluster, home) = (Cluster::start().await, tempfile::tempdir().unwrap());
+    std::fs::create_dir(home.path().join(".kube")).unwrap();
+    std::os::unix::fs::symlink(cluster.admin_kubeconfig(), home.path().join(".kube/config")).unwrap();
+    let with_variable = async |paths: &str| {
+        let mut command = Command::new(BINARY);
+        command.env_clear().env("HOME", home.path()).env("KUBECONFIG", paths);
+        command.args(["check", "--cloud-config=/nonexistent/vsphere.yaml"]);
+        Ran::of("check", &mut command).await
+    };
+    with_variable(":/nonexistent/staging:/nonexistent/b")
+        .await
+        .assert_shows(&["FAIL cluster kubeconfig /nonexistent/staging"]);
+    let second = format!("/nonexistent/staging:{}", cluster.admin_kubeconfig().display());
+    for paths in ["", &second] {
+        with_variable(paths).await.assert_shows(&["ok cluster"]);
+    }
 }
