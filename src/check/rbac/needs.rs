@@ -112,6 +112,7 @@ pub fn needs(
             storing(&["list", "watch"], "configmaps")
                 .within(SYSTEM_NAMESPACE)
                 .named(&deployment.cluster_id_config_map),
+            storing(&["get"], "nodes"),
             storing(&["list", "patch"], "persistentvolumes"),
             storing(&["list"], "volumeattachments").group("storage.k8s.io"),
             founding(&["create"], "configmaps").within(SYSTEM_NAMESPACE),

@@ -38,6 +38,7 @@ async fn an_administrator_learns_of_the_controllers_permissions_and_not_their_ow
     let report = Report::on(&cluster, &config, flag).await;
     assert!(report.subjects("rbac", "failed", "Node work").contains(&"patch nodes/status"));
     assert!(report.subjects("rbac", "failed", "credentials").contains(&"watch secrets login in kube-system"));
+    assert!(report.subjects("rbac", "warning", "for volumes").contains(&"get nodes"));
     report.assert_has("rbac", "failed", "leader election");
     let report = Report::on(&cluster, &config, &format!("{flag} --leader-elect=false")).await;
     assert!(report.findings.iter().all(|finding| !finding.message.contains("leader election")));
