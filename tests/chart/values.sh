@@ -75,6 +75,32 @@ omits insecure "${minimal[@]}" --set 'vcenters[0].insecure=false'
 omits 'kind: Secret' "${minimal[@]}"
 omits persistentvolumes "${minimal[@]}"
 omits '[secrets' "${full[@]}"
+renders '- "--strict-topology"' "${minimal[@]}" --set csi.enabled=true
+renders '"values":["north-a"]' "${full[@]}"
+
+# Helm renames a subchart after its alias, and the job's name follows.
+parent=$(mktemp --directory)
+trap 'rm -rf "$parent"' EXIT
+mkdir "$parent/charts"
+cp --recursive deploy/chart "$parent/charts/vsphere-provider"
+echo '{apiVersion: v2, name: platform, version: 1.0.0, dependencies: [{name: vsphere-provider, version: "*", alias: cloud}]}' \
+  >"$parent/Chart.yaml"
+{ echo cloud: && sed 's/^/  /' deploy/chart/ci/full-values.yaml; } >"$parent/values.yaml"
+aliased=$(helm template release "$parent")
+[[ $aliased == *'app.kubernetes.io/name: cloud'* && $aliased == *'up{job="cloud"}'* ]] ||
+  fail "under an alias, the alerts look for another job"
+
+# notes TEXT OPTION...
+notes() {
+  local output
+  output=$(KUBECONFIG=/dev/null helm install release deploy/chart --dry-run=client "${@:2}" 2>&1) &&
+    [[ ${output##*NOTES:} == *"$1"* ]] && return
+  fail "the notes for ${*:2} lack '$1'" "${output##*NOTES:}"
+}
+
+notes 'exec deployment/release-vsphere-provider -- vsphere-provider check' "${minimal[@]}"
+notes --volumes=off "${minimal[@]}"
+notes --csi-driver-name=csi.vsphere.vmware.com "${minimal[@]}" --set csi.enabled=true,csi.driverName=csi.vsphere.vmware.com
 
 version=$(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 renders "\"registry.lab.example/a:$version\"" "${minimal[@]}"
