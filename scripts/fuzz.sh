@@ -8,7 +8,7 @@ seconds=$1
 shift
 
 # Only this crate is instrumented. That includes the parsers' generic code, which is compiled into it.
-cargo rustc --locked --package fuzz --bin fuzz --features libfuzzer -- \
+cargo rustc --locked --package fuzz --example fuzz --features libfuzzer -- \
   -C opt-level=2 -C debug-assertions -C passes=sancov-module -C llvm-args=-sanitizer-coverage-level=4 \
   -C llvm-args=-sanitizer-coverage-inline-8bit-counters -C llvm-args=-sanitizer-coverage-pc-table \
   -C llvm-args=-sanitizer-coverage-trace-compares
@@ -22,6 +22,6 @@ for target; do
     *) cp "fuzz/seeds/$target"/* "$corpus" ;;
   esac
   echo "fuzzing $target for $seconds s" >&2
-  FUZZ_TARGET=$target "$build/debug/fuzz" "$corpus" -dict=fuzz/dictionary -artifact_prefix="$corpus-" \
+  FUZZ_TARGET=$target "$build/debug/examples/fuzz" "$corpus" -dict=fuzz/dictionary -artifact_prefix="$corpus-" \
     -max_total_time="$seconds" -timeout=10 -verbosity=0 -print_final_stats=1
 done
