@@ -69,8 +69,7 @@ async fn is_kept(reason: &str, fault: impl AsyncFn(&Scene)) {
     for is_cold in [false, true] {
         let scene = Scene::with(1).await;
         let _controller = scene.suffer(scene.command().flag("--vcenter-timeout=3s"), is_cold, &fault).await;
-        let message = wait_for_warning(&scene.cluster, "wrk-1", reason).await;
-        assert!(message.starts_with("The Node is not deleted"), "{message}");
+        wait_for_warning_with_all(&scene.cluster, "wrk-1", &["The Node is not deleted", reason]).await;
         assert_no_deletion(&scene.cluster, 1).await;
     }
 }

@@ -45,6 +45,11 @@ pub async fn wait_for_ip(cluster: &Cluster, node: &str, ip: &str) {
 
 /// Waits for a Warning event whose message contains `text`, and returns the message.
 pub async fn wait_for_warning(cluster: &Cluster, node: &str, text: &str) -> String {
+    wait_for_warning_with_all(cluster, node, &[text]).await
+}
+
+/// For a cause that several warnings may name, in either order.
+pub async fn wait_for_warning_with_all(cluster: &Cluster, node: &str, texts: &[&str]) -> String {
     let warnings = async || {
         let events = cluster.events(node).await.into_iter();
         events
@@ -52,8 +57,9 @@ pub async fn wait_for_warning(cluster: &Cluster, node: &str, text: &str) -> Stri
             .filter_map(|event| event.message)
             .collect()
     };
-    let has_text = |message: &String| message.contains(text);
-    let seen: Vec<String> = eventually(text, warnings, |seen: &Vec<String>| seen.iter().any(has_text)).await;
+    let has_text = |message: &String| texts.iter().all(|text| message.contains(text));
+    let seen: Vec<String> =
+        eventually(&format!("{texts:?}"), warnings, |seen: &Vec<String>| seen.iter().any(has_text)).await;
     seen.into_iter().find(has_text).unwrap()
 }
 
