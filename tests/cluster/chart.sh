@@ -74,10 +74,10 @@ controller_grpc() {
   grpc /var/lib/kubelet/pods/*/volumes/kubernetes.io~empty-dir/socket/csi.sock "Controller/$1" "$2"
 }
 
-# Runs the troubleshooting page's recipe as it is written.
-check_a_copy() {
+# troubleshoot FIRST LAST runs the lines of the troubleshooting page between these patterns, as they are written.
+troubleshoot() {
   local recipe
-  recipe=$(sed --quiet '/^copy=/,/^rm /p' docs/troubleshooting.md)
+  recipe=$(sed --quiet "/$1/,/$2/p" docs/troubleshooting.md)
   env --chdir "$STATE" PATH="${BINARY%/*}:$PATH" bash -e -c "$recipe"
 }
 
@@ -113,6 +113,8 @@ test_csi() {
   route_service --delete
   eventually "the node plugin reads its Node at apiServer.host, and reports its zone" \
     prints north-a grpc /var/lib/kubelet/plugins/vmdk.csi.vsphere-provider/csi.sock Node/NodeGetInfo ''
+  check "the node plugin can be restarted" \
+    kubectl --namespace kube-system rollout restart daemonset/vsphere-provider-node
   local writable_mount='\x1a\x06\x12\x00\x1a\x02\x08\x01'
   eventually "the controller creates a volume" \
     prints dynamic-books.vmdk controller_grpc CreateVolume "\\x0a\\x05books$writable_mount"
@@ -152,7 +154,8 @@ test_manifest() {
   eventually "the plain manifest, with an existing Secret, initialises a Node" \
     is_initialised worker-2 42000000-0000-4000-8000-000000000012 192.0.2.12
   quietly kubectl kubectl delete node no-vm --ignore-not-found
-  check "\`check\` passes on a copy of the pod's files" prints "Passed: 0 failures" check_a_copy
+  check "\`check\` passes on a copy of the pod's files" prints "Passed: 0 failures" troubleshoot '^copy=' '^rm '
+  eventually "\`check\` passes in the pod" prints "Passed: 0 failures" troubleshoot ' exec deployment' --cloud-config
 }
 
 start_cluster
