@@ -89,11 +89,7 @@ fn judge(
             on_datastore(format!("no Node's host can write to {store}; mount it there"))
         }
         Whereabouts::Inaccessible(store) => on_datastore(format!("{store} is inaccessible; restore it")),
-        Whereabouts::NoDatastore => on_datastore(format!(
-            "there is no datastore {:?} within reach; check that it is mounted, that its datacenter is in the \
-             config, and that the account has a role on it",
-            path.datastore.name
-        )),
+        Whereabouts::NoDatastore => on_datastore(path.datastore.out_of_reach()),
         Whereabouts::Missing => Err(Obstacle::Certain(
             "cannot be served, because their files are missing; restore each, or make a PersistentVolume with its new path",
             path.to_string(),

@@ -17,6 +17,15 @@ pub struct DatastoreName {
 }
 
 impl DatastoreName {
+    /// What to say when no vCenter shows a datastore of this name.
+    pub fn out_of_reach(&self) -> String {
+        format!(
+            "there is no datastore {:?} within reach; check that it is mounted, that its datacenter is in the \
+             config, and that the account has a role on it",
+            self.name
+        )
+    }
+
     pub fn parse(text: &str) -> Option<Self> {
         let text = text.trim_matches(|c: char| c == '/' || c.is_whitespace());
         let mut parents = Vec::from_iter(text.split('/').filter(|part| !part.is_empty()).map(str::to_owned));

@@ -117,11 +117,7 @@ impl Provider {
                 first.store, second.store
             ))),
             // A datastore that the account may not see looks just like one that is gone.
-            (_, path) if spelt.places.is_empty() => Err(Error::Unknown(format!(
-                "there is no datastore {:?} within reach; check that it is mounted, that its datacenter is in the \
-                 config, and that the account has a role on it",
-                path.datastore.name
-            ))),
+            (_, path) if spelt.places.is_empty() => Err(Error::Unknown(path.datastore.out_of_reach())),
             _ => Ok(files.pop()),
         }
     }

@@ -2,7 +2,7 @@
 
 /** @import { Mailbox } from "./report.d.ts" */
 import { showDiagram } from "./diagram.js";
-import { cell, element, find, mirror } from "./dom.js";
+import { cell, element, find, mirror, rowHeading } from "./dom.js";
 import { duration, whole } from "./format.js";
 
 /**
@@ -39,8 +39,7 @@ function loadOf(mailbox) {
 
 /** @param {Load} load */
 function drawRow({ actor, name, depth, inFlight, wait, messages }) {
-  const heading = element("th", "", actor);
-  heading.scope = "row";
+  const heading = rowHeading(actor);
   return element(
     "tr",
     "",

@@ -83,3 +83,10 @@ export function mirror(parent, draw) {
     shown = wanted;
   };
 }
+
+/** @param {string} text */
+export function rowHeading(text) {
+  const heading = element("th", "", text);
+  heading.scope = "row";
+  return heading;
+}

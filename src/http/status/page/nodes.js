@@ -1,7 +1,7 @@
 // The table of Nodes. The report already has the problems first.
 
 /** @import { ClusterNode } from "./report.d.ts" */
-import { badge, cell, element, find } from "./dom.js";
+import { badge, cell, element, find, rowHeading } from "./dom.js";
 import { Listing } from "./listing.js";
 import { NODE_STATES, hasProblem } from "./states.js";
 
@@ -31,12 +31,10 @@ document.addEventListener("keydown", (event) => {
 /** @param {ClusterNode} node */
 function drawNode({ name, state, problems, isReady, zone, addresses, vm }) {
   const { label, tone } = NODE_STATES[state];
-  const heading = element("th", "", name);
-  heading.scope = "row";
   const facts = element(
     "tr",
     "",
-    heading,
+    rowHeading(name),
     cell("State", badge(tone, label), isReady ? null : element("small", "", "NotReady")),
     cell("VM", vm?.name ?? null, vm?.power && vm.power !== "on" ? element("small", "", vm.power) : null),
     cell("vCenter", vm?.vcenter ?? null),

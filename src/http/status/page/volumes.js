@@ -1,7 +1,7 @@
 // The table of which disk is on which Node.
 
 /** @import { Volume } from "./report.d.ts" */
-import { badge, cell, element } from "./dom.js";
+import { badge, cell, element, rowHeading } from "./dom.js";
 import { size } from "./format.js";
 import { Listing } from "./listing.js";
 
@@ -9,12 +9,10 @@ const listing = new Listing("#volumes", drawVolume, ({ path, node, uuid }) => [p
 
 /** @param {Volume} volume */
 function drawVolume({ path, node, bytes, uuid, isVerified }) {
-  const heading = element("th", "", path);
-  heading.scope = "row";
   const row = element(
     "tr",
     "",
-    heading,
+    rowHeading(path),
     cell("State", isVerified ? badge("good", "Attached") : badge("warn", "As last seen")),
     cell("Node", node),
     cell("Size", size(bytes)),
