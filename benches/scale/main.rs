@@ -6,12 +6,9 @@ mod cold_start;
 mod estate;
 mod meter;
 mod nodes;
-#[expect(dead_code, reason = "the tests use the rest")]
-#[path = "../../tests/e2e/support.rs"]
+#[expect(dead_code, unused_imports, reason = "the tests use the rest")]
+#[path = "../../tests/e2e/support/mod.rs"]
 mod support;
-#[expect(dead_code, reason = "the tests use the rest")]
-#[path = "../../tests/e2e/volume_bed.rs"]
-mod volume_bed;
 mod volumes;
 
 use std::path::{Path, PathBuf};

@@ -11,8 +11,7 @@ use tonic::Status;
 use crate::cold_start::time_until_written;
 use crate::estate::{create_vms, distant_vcenter, machine};
 use crate::meter::Meter;
-use crate::support::controller;
-use crate::volume_bed::{DRIVER, Driver, claim, grant_volume_rights};
+use crate::support::{DRIVER, Driver, claim, controller, grant_volume_rights};
 
 const BY: &str = "vsphere-provider";
 const BATCH: usize = 30;

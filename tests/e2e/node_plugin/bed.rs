@@ -10,7 +10,7 @@ use testbed::{LoopDisk, MIB, NodeMachine, NodePlugin, ReservedPort};
 use tonic::{Code, Status};
 
 use crate::support::BINARY;
-pub use crate::volume_bed::filesystem;
+pub use crate::support::filesystem;
 
 pub const NODE_ID: &str = "4217a9c3-5be1-7d40-9f26-0c81d3e5b7a4";
 pub const UUID: &str = "6000c29a1b2c3d4e5f60718293a4b5c6";

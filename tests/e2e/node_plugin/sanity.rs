@@ -7,7 +7,6 @@ use std::time::Duration;
 use testbed::*;
 
 use crate::support::*;
-use crate::volume_bed::*;
 
 /// The suite's reasons for skipping that name something which the driver does not offer.
 const NOT_OFFERED: [&str; 6] =

@@ -7,10 +7,10 @@ use kube::ResourceExt;
 use testbed::csi::proto::ControllerUnpublishVolumeRequest;
 use testbed::*;
 
-use super::dice::Dice;
+use super::environment::{World, patiently};
 use super::machines::Health;
-use super::world::{World, patiently};
-use crate::volume_bed::Driver;
+use super::random::Dice;
+use crate::support::Driver;
 
 const WAIT: &str = "WaitForUpdatesEx";
 const CREATIONS: &[&str] =

@@ -7,9 +7,9 @@ use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 use testbed::*;
 
-use super::dice::Dice;
-use super::tally::Tally;
-use super::world::World;
+use super::environment::World;
+use super::random::Dice;
+use super::run_log::Tally;
 use crate::support::*;
 
 const FEWEST: usize = 4;

@@ -5,24 +5,24 @@
 
 #![expect(clippy::disallowed_types, reason = "the run's parts take turns on the bed, and are no actors")]
 
-mod dice;
+mod environment;
 mod faults;
+mod invariants;
 mod machines;
+mod random;
+mod run_log;
 mod sidecars;
-mod tally;
-mod truth;
 mod volumes;
-mod world;
 
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 
-use dice::Dice;
+use environment::{World, patiently};
 use faults::{Mishap, WireFault};
+use random::Dice;
 use volumes::Workload;
-use world::{World, patiently};
 
 const WORKLOADS: usize = 5;
 
@@ -56,7 +56,7 @@ async fn run(seed: u64, length: Duration) {
         let mut faults = (WireFault::SHUFFLED.to_vec(), Mishap::ALL.to_vec());
         loop {
             storm(&world, faults, &mut workloads, dice.split()).await;
-            truth::settle(&world, &workloads).await;
+            invariants::settle(&world, &workloads).await;
             if world.tally.elapsed() > length {
                 break;
             }
@@ -64,11 +64,11 @@ async fn run(seed: u64, length: Duration) {
             faults = (dice.some_of(WireFault::SHUFFLED, 70), dice.some_of(Mishap::ALL, 50));
         }
         join_all(workloads.iter_mut().map(Workload::wind_up)).await;
-        truth::settle(&world, &workloads).await;
+        invariants::settle(&world, &workloads).await;
     };
     tokio::select! {
         () = storms => println!("seed {seed} passed\n{}", world.tally),
-        never = truth::keep_watch(&world) => never,
+        never = invariants::keep_watch(&world) => never,
     }
 }
 

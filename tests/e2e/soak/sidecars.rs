@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use tonic::{Code, Status};
 
-use super::dice::Dice;
-use super::world::{PATIENCE, World};
-use crate::volume_bed::Driver;
+use super::environment::{PATIENCE, World};
+use super::random::Dice;
+use crate::support::Driver;
 
 const DEADLINE: Duration = Duration::from_secs(15);
 /// Ends a call while the driver is still at work on it.

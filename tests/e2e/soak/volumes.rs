@@ -9,13 +9,13 @@ use testbed::csi::proto::{
 use testbed::*;
 use tonic::Status;
 
-use super::dice::Dice;
+use super::environment::{POLICY, World};
+use super::invariants;
 use super::machines::Machine;
+use super::random::Dice;
+use super::run_log::Tally;
 use super::sidecars::{Sidecar, is_final};
-use super::tally::Tally;
-use super::truth;
-use super::world::{POLICY, World};
-use crate::volume_bed::*;
+use crate::support::*;
 
 /// What the driver's answers so far promise.
 #[derive(Debug)]
@@ -136,7 +136,7 @@ impl<'a> Workload<'a> {
         }
         let place = volume.seat.as_ref().map_or("no VM", |seat| &seat.vm.name);
         self.world.tally.record("volume", format!("{step:?}"), format!("{}, on {place}", volume.name));
-        truth::check_volume(self.world, &volume).await;
+        invariants::check_volume(self.world, &volume).await;
         self.volume = Some(volume);
     }
 
@@ -229,7 +229,7 @@ impl<'a> Workload<'a> {
         let call = async |driver: &Driver| driver.detach(&volume.handle, vm).await;
         let what = format!("detach {} from {} unseen", volume.name, vm.name);
         if self.sidecar.insist_unless(&what, call, async |_| true).await.is_some() {
-            truth::check_detached(self.world, volume, vm).await;
+            invariants::check_detached(self.world, volume, vm).await;
         }
         vcenter.remove_rule(rule);
         self.detach(volume).await;
@@ -293,7 +293,7 @@ impl<'a> Workload<'a> {
     async fn leave_seat(&mut self, volume: &Volume, Seat { vm, attachment, has_moved }: Seat) {
         let what = format!("detach {} from {}", volume.name, vm.name);
         self.sidecar.insist(&what, async |driver| driver.detach(&volume.handle, &vm).await).await;
-        truth::check_detached(self.world, volume, &vm).await;
+        invariants::check_detached(self.world, volume, &vm).await;
         self.world.cluster.read().await.delete_attachment(&attachment).await;
         self.change_machine(&vm, |machine| {
             machine.tenants -= 1;

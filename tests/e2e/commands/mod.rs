@@ -1,0 +1,7 @@
+//! The commands that an operator types.
+
+mod check;
+mod help;
+mod nodes;
+mod volume;
+mod whoami;

@@ -1,0 +1,88 @@
+//! The bed that the run's parts share, and what they have made of it so far.
+//!
+//! Locks are taken in the order of the fields.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, HashMap};
+use std::fmt::Debug;
+use std::rc::Rc;
+use std::time::Duration;
+
+use testbed::*;
+use tokio::sync::RwLock;
+
+use super::machines::{self, Machine};
+use super::run_log::Tally;
+use crate::support::*;
+
+pub const POLICY: &str = "gold";
+/// The product's pauses add up after a storm, and the machine may be busy.
+pub const PATIENCE: Duration = Duration::from_secs(180);
+
+pub struct World {
+    /// Written while the API server restarts.
+    pub cluster: RwLock<Cluster>,
+    /// Written while the controller restarts.
+    pub driver: RwLock<Rc<Driver>>,
+    /// Those whose VMs exist, by name.
+    pub machines: RwLock<BTreeMap<String, Machine>>,
+    /// The roomier comes first. Written during an outage.
+    pub datastores: RwLock<[Datastore; 2]>,
+    pub vcenter: VCenter,
+    pub command: ControllerCommand,
+    /// What killed controllers had no chance to close.
+    pub orphaned: Cell<Usage>,
+    /// The volumes whose creation is not answered yet, and whether a controller was killed meanwhile.
+    pub creations: RefCell<HashMap<String, bool>>,
+    pub tally: Tally,
+    serial: Cell<usize>,
+}
+
+impl World {
+    pub async fn start() -> Self {
+        let (cluster, vcenter) = storage_bed().await;
+        vcenter.tag(&vcenter.find("DC0").await, "k8s-region", "north").await;
+        vcenter.tag(&vcenter.find("DC0_C0").await, "k8s-zone", "a").await;
+        let blue = vcenter.create_datastore(DatastoreSpec::named("blue").vsan().free_bytes(900 * GIB)).await;
+        let red = vcenter.create_datastore(DatastoreSpec::named("red")).await;
+        vcenter.create_policy(POLICY, &[&blue, &red]).await;
+        vcenter.set_task_duration(Duration::from_millis(50)).await;
+
+        // Without a grace period, one wrong verdict is enough to delete a Node.
+        let command =
+            controller(&cluster, vcenter.ini() + "[Labels]\nzone = k8s-zone\nregion = k8s-region\n")
+                .flag("--node-deletion-grace=0s")
+                .flag("--vcenter-timeout=3s");
+        let world = Self {
+            driver: RwLock::new(Driver::start(&command).await.into()),
+            cluster: cluster.into(),
+            machines: RwLock::default(),
+            datastores: [blue, red].into(),
+            vcenter,
+            command,
+            orphaned: Cell::default(),
+            creations: RefCell::default(),
+            tally: Tally::start(),
+            serial: Cell::new(0),
+        };
+        machines::populate(&world).await;
+        world
+    }
+
+    /// A number that no other call gives.
+    pub fn serial(&self) -> usize {
+        self.serial.replace(self.serial.get() + 1)
+    }
+
+    pub async fn metrics(&self) -> Metrics {
+        self.driver.read().await.process.metrics().await
+    }
+}
+
+pub async fn patiently<T: Debug>(
+    what: &str,
+    probe: impl AsyncFnMut() -> T,
+    accept: impl Fn(&T) -> bool,
+) -> T {
+    eventually_within(PATIENCE, what, probe, accept).await
+}

@@ -1,0 +1,13 @@
+//! What the tests of several folders share. The benchmark includes this module too.
+
+mod driver;
+mod operator;
+mod setup;
+mod volume_bed;
+mod waits;
+
+pub use driver::*;
+pub use operator::*;
+pub use setup::*;
+pub use volume_bed::*;
+pub use waits::*;
