@@ -7,8 +7,6 @@ use clap::ValueEnum;
 use testbed::*;
 
 const DATACENTERS: [&str; 4] = ["DC0", "DC1", "DC2", "DC3"];
-/// Each request must finish within the control API's deadline.
-const VMS_AT_ONCE: usize = 500;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Shape {
@@ -67,7 +65,7 @@ impl Estate {
     pub async fn build(shape: Shape) -> Self {
         let vcenter = distant_vcenter(DATACENTERS.len()).await;
         let placed = |number| machine(number).datacenter(DATACENTERS[number % DATACENTERS.len()]);
-        let mut vms = create_vms(&vcenter, shape.vms(), placed).await;
+        let mut vms = vcenter.create_vms((0..shape.vms()).map(placed)).await;
         vms.truncate(shape.nodes());
         for datacenter in DATACENTERS {
             let compute = format!("{datacenter}_C0");
@@ -97,8 +95,12 @@ impl Estate {
 /// A vCenter that is 5 ms away.
 pub async fn distant_vcenter(datacenters: usize) -> VCenter {
     let vcenter = VCenter::start_with(VCenterOptions { datacenters, ..VCenterOptions::default() }).await;
-    vcenter.add_rule(Rule::always().delay(Duration::from_millis(5)));
+    vcenter.add_rule(latency());
     vcenter
+}
+
+pub fn latency() -> Rule {
+    Rule::always().delay(Duration::from_millis(5))
 }
 
 pub fn address(number: usize) -> String {
@@ -107,12 +109,4 @@ pub fn address(number: usize) -> String {
 
 pub fn machine(number: usize) -> VmSpec {
     VmSpec::named(&format!("wrk-{number}")).ip(&address(number))
-}
-
-pub async fn create_vms(vcenter: &VCenter, count: usize, spec: impl Fn(usize) -> VmSpec) -> Vec<Vm> {
-    let mut vms = Vec::new();
-    for first in (0..count).step_by(VMS_AT_ONCE) {
-        vms.extend(vcenter.create_vms((first..count.min(first + VMS_AT_ONCE)).map(&spec)).await);
-    }
-    vms
 }

@@ -10,7 +10,7 @@ use kube::api::{WatchEvent, WatchParams};
 use testbed::*;
 
 use crate::cold_start::time_until_written;
-use crate::estate::{Estate, create_vms, distant_vcenter, machine};
+use crate::estate::{Estate, distant_vcenter, machine};
 use crate::meter::{Meter, in_words};
 
 const MOST_TRIES: usize = 5;
@@ -177,7 +177,7 @@ impl<'a> Run<'a> {
 pub async fn stale_password(name: &str, binary: &Path) {
     const NODES: usize = 10;
     let (cluster, vcenter) = tokio::join!(Cluster::start(), distant_vcenter(1));
-    cluster.register_all(create_vms(&vcenter, NODES, machine).await.iter().map(TestNode::on)).await;
+    cluster.register_all(vcenter.create_vms((0..NODES).map(machine)).await.iter().map(TestNode::on)).await;
     let keys = ["username", "password"].map(|key| format!("{}.{key}", vcenter.host()));
     let store = async |password| {
         cluster.put_secret("login", &[(&keys[0], vcenter.user()), (&keys[1], password)]).await

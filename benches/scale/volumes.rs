@@ -9,9 +9,9 @@ use testbed::*;
 use tonic::Status;
 
 use crate::cold_start::time_until_written;
-use crate::estate::{create_vms, distant_vcenter, machine};
+use crate::estate::{latency, machine};
 use crate::meter::Meter;
-use crate::support::{DRIVER, Driver, claim, controller, grant_volume_rights};
+use crate::support::{DRIVER, Driver, VolumeBed, claim};
 
 const BY: &str = "vsphere-provider";
 const BATCH: usize = 30;
@@ -21,13 +21,13 @@ const MOST_NODES_FOR_POLICIES: usize = 100;
 
 struct Bench {
     driver: Driver,
-    cluster: Cluster,
-    vcenter: VCenter,
+    bed: VolumeBed,
 }
 
 pub async fn measure(nodes: usize) {
-    let (bench, vm) = &Bench::start(nodes).await;
-    let Bench { driver, cluster, vcenter } = bench;
+    let bench = &Bench::start(nodes).await;
+    let Bench { driver, bed: VolumeBed { cluster, vcenter, vms, .. } } = bench;
+    let vm = &vms[0];
     let plain = ("datastore", "blue");
     let batch = bench.create("plain", plain, BATCH, 10).await;
     let lone = &bench.create("plain", plain, FEW, 1).await[0];
@@ -60,21 +60,22 @@ pub async fn measure(nodes: usize) {
 }
 
 impl Bench {
-    async fn start(nodes: usize) -> (Self, Vm) {
-        let (cluster, vcenter) = tokio::join!(Cluster::start(), distant_vcenter(1));
+    async fn start(nodes: usize) -> Self {
         let equipped = |number| machine(number).boot_disk(ScsiKind::Pvscsi).enable_disk_uuid();
-        let mut vms = create_vms(&vcenter, nodes, equipped).await;
-        cluster.register_all(vms.iter().map(TestNode::on)).await;
-        tokio::join!(grant_volume_rights(&cluster), vcenter.fill_stock_datastores());
-        let datastore = vcenter.create_datastore(DatastoreSpec::named("blue").free_bytes(1000 * GIB)).await;
-        vcenter.create_policy("gold", &[&datastore]).await;
+        let bed = VolumeBed::builder()
+            .datastore(DatastoreSpec::named("blue").free_bytes(1000 * GIB))
+            .policy("gold", &["blue"])
+            .nodes((0..nodes).map(equipped))
+            .start()
+            .await;
+        bed.vcenter.add_rule(latency());
 
-        let (mut meter, started) = (Meter::new(&cluster, &vcenter), Timestamp::now());
-        let driver = Driver::start(&controller(&cluster, vcenter.ini())).await;
+        let (mut meter, started) = (Meter::new(&bed.cluster, &bed.vcenter), Timestamp::now());
+        let driver = bed.start_driver().await;
         let time = time_until_written(&mut meter.audit, nodes, started).await;
         meter.settle().await;
         meter.print("Cold start, watching disks", BY, time, &driver.process);
-        (Self { driver, cluster, vcenter }, vms.swap_remove(0))
+        Self { driver, bed }
     }
 
     async fn create(&self, kind: &str, parameter: (&str, &str), count: usize, width: usize) -> Vec<String> {
@@ -94,7 +95,7 @@ impl Bench {
     }
 
     async fn reconfigure<T>(&self, what: &str, work: impl Future<Output = Result<T, Status>>) {
-        self.measure(|| format!("{what} (tasks: {})", self.vcenter.count("ReconfigVM_Task")), work).await;
+        self.measure(|| format!("{what} (tasks: {})", self.bed.vcenter.count("ReconfigVM_Task")), work).await;
     }
 
     async fn measure<T>(
@@ -103,7 +104,7 @@ impl Bench {
         work: impl Future<Output = Result<T, Status>>,
     ) -> T {
         let (mut meter, started) =
-            (Meter::on(&self.driver.process, &self.cluster, &self.vcenter), Instant::now());
+            (Meter::on(&self.driver.process, &self.bed.cluster, &self.bed.vcenter), Instant::now());
         let (result, time) = (work.await.unwrap(), started.elapsed());
         meter.settle().await;
         meter.print(&what(), BY, time, &self.driver.process);

@@ -11,21 +11,18 @@ use crate::support::*;
 
 #[tokio::test]
 async fn the_commands_manage_a_volume_mark_orphans_and_show_progress_only_on_a_terminal() {
-    let (cluster, vcenter) = storage_bed().await;
-    let vm = join(&cluster, &vcenter, storage_worker(1)).await;
-    vcenter.create_datastore(DatastoreSpec::named("red")).await;
-    vcenter.create_datastore(DatastoreSpec::named("blue").free_bytes(9 * GIB)).await;
-    let config = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&config, vcenter.ini()).unwrap();
-    let connection = [("--cloud-config", config.path()), ("--kubeconfig", cluster.admin_kubeconfig())]
-        .map(|(flag, path)| format!("{flag}={}", path.display()));
+    let bed = VolumeBed::builder()
+        .datastore("red")
+        .datastore(DatastoreSpec::named("blue").free_bytes(9 * GIB))
+        .node(storage_worker(1))
+        .start()
+        .await;
+    let VolumeBed { cluster, vcenter, .. } = &bed;
+    let (vm, operator) = (&bed.vms[0], bed.operator());
     let run = async |arguments: &[&str]| {
-        let mut command = Command::new(BINARY);
-        let output =
-            command.env_clear().arg("volume").args(arguments).args(&connection).output().await.unwrap();
-        let [text, errors] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+        let Ran { status, output, errors } = operator.run_with(&[&["volume"], arguments].concat()).await;
         assert!(!errors.contains("Creating"), "{errors}");
-        if output.status.success() { Ok(text.trim_end().to_owned()) } else { Err(errors) }
+        if status == 0 { Ok(output.trim_end().to_owned()) } else { Err(errors) }
     };
     let run_json = async |arguments: &[&str]| {
         serde_json::from_str::<Value>(&run(&[arguments, &["-o", "json"]].concat()).await.unwrap()).unwrap()
@@ -35,7 +32,7 @@ async fn the_commands_manage_a_volume_mark_orphans_and_show_progress_only_on_a_t
     let path = &run(&create).await.unwrap();
     assert_eq!(run_json(&create).await, json!({"path": path, "bytes": 2 * GIB, "zones": []}));
     let uuid = run(&["attach", path, "--node=wrk-1"]).await.unwrap();
-    assert_eq!(vcenter.disks(&vm).await[1].uuid, uuid);
+    assert_eq!(vcenter.disks(vm).await[1].uuid, uuid);
     for (arguments, why) in [
         (&["delete", path][..], "attached to Node wrk-1"),
         (&["delete", "books"], "no volume's path"),
@@ -68,10 +65,10 @@ async fn the_commands_manage_a_volume_mark_orphans_and_show_progress_only_on_a_t
 
     assert_eq!(run_json(&["detach", path, "--node=wrk-1"]).await["isAttached"], false);
     assert_eq!(run(&["delete", path]).await.unwrap(), format!("{path} is gone"));
-    assert_eq!((vcenter.disks(&vm).await.len(), vcenter.disk_file(path).await), (1, None));
+    assert_eq!((vcenter.disks(vm).await.len(), vcenter.disk_file(path).await), (1, None));
 
     vcenter.hold_tasks(TaskKind::CreateDisk).await;
-    let line = format!("'{BINARY}' volume create slow '{}'", connection.join("' '"));
+    let line = format!("'{BINARY}' volume create slow '{}'", operator.connection().join("' '"));
     let mut terminal = Command::new("script");
     terminal.args(["--quiet", "--return", "--command", &line, "/dev/null"]).env_clear().env("TERM", "xterm");
     let mut terminal =
@@ -84,5 +81,5 @@ async fn the_commands_manage_a_volume_mark_orphans_and_show_progress_only_on_a_t
     vcenter.release_tasks(TaskKind::CreateDisk).await;
     screen.read_to_end(&mut shown).await.unwrap();
     assert!(terminal.wait().await.unwrap().success());
-    assert!(String::from_utf8_lossy(&shown).contains(&disks_for(&vcenter, "slow").await[0]));
+    assert!(String::from_utf8_lossy(&shown).contains(&disks_for(vcenter, "slow").await[0]));
 }

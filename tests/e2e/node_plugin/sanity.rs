@@ -31,11 +31,9 @@ async fn mirror_disks(vcenter: &VCenter, vm: &Vm, machine: &NodeMachine) -> Infa
 }
 
 async fn csi_sanity_passes(access_type: &str) {
-    let (cluster, vcenter) = storage_bed().await;
-    let vm = join(&cluster, &vcenter, storage_worker(1)).await;
-    vcenter.create_datastore(DatastoreSpec::named("vmfs")).await;
-    let driver = Driver::start(&controller(&cluster, vcenter.ini())).await;
-    cluster.wait_until_all_initialized().await;
+    let (bed, driver) =
+        VolumeBed::builder().datastore("vmfs").node(storage_worker(1)).start_with_driver().await;
+    let (cluster, vcenter, vm) = (&bed.cluster, &bed.vcenter, &bed.vms[0]);
     let machine = NodeMachine::start().await;
     let flags = [
         format!("--kubeconfig={}", cluster.controller_kubeconfig().display()),
@@ -61,7 +59,7 @@ async fn csi_sanity_passes(access_type: &str) {
     let program = tool("csi-sanity");
     let (exit, log) = tokio::select! {
         ended = machine.run(&program, &arguments) => ended,
-        never = mirror_disks(&vcenter, &vm, &machine) => match never {},
+        never = mirror_disks(vcenter, vm, &machine) => match never {},
     };
     println!("{log}");
     assert!(exit.success());

@@ -5,7 +5,6 @@ use vsphere_provider::{Error, Instance};
 
 use crate::support::*;
 
-const LABELS: &str = "[Labels]\nzone = k8s-zone\nregion = k8s-region\n";
 const HOST_LABEL: &str = "vsphere-provider/host";
 
 /// Region `north`, with zone `a` on the cluster and the nearer zone `b` on its second host.

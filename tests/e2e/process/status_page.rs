@@ -40,9 +40,9 @@ async fn open_behind_proxy(
 
 #[tokio::test]
 async fn problems_come_first_and_clear_without_a_reload() {
-    let bed = AttachBed::start([storage_worker(1)]).await;
+    let (bed, driver) = &VolumeBed::with_nodes([storage_worker(1)]).await;
     let silent = join(&bed.cluster, &bed.vcenter, VmSpec::named("wrk-2")).await;
-    let browser = open(&bed.driver.process).await;
+    let browser = open(&driver.process).await;
     browser.wait_for_texts("h1", &["1 Node needs attention"]).await;
     assert_eq!(browser.texts(NODE_NAMES).await, ["wrk-2", "wrk-1"]);
     browser.wait_for_mention("#nodes .problem", "VMware Tools").await;
@@ -50,7 +50,7 @@ async fn problems_come_first_and_clear_without_a_reload() {
 
     bed.vcenter.set_guest(&silent, Guest::with_ip("wrk-2", "192.0.2.2")).await;
     let disk = bed.disk("data").await;
-    bed.driver.attach(&disk, &bed.vms[0]).await.unwrap();
+    driver.attach(&disk, &bed.vms[0]).await.unwrap();
     browser.wait_for_texts("h1", &["All is well"]).await;
     assert_eq!(browser.texts(NODE_NAMES).await, ["wrk-1", "wrk-2"]);
     browser

@@ -82,7 +82,8 @@ async fn a_standby_says_so_until_it_leads() {
 
 #[tokio::test]
 async fn volumes_come_from_the_watch_and_looking_costs_vcenter_nothing() {
-    let AttachBed { driver, cluster: _cluster, vcenter, vms } = AttachBed::start([storage_worker(1)]).await;
+    let (bed, driver) = VolumeBed::with_nodes([storage_worker(1)]).await;
+    let VolumeBed { vcenter, vms, .. } = &bed;
     let path = vcenter.create_disk("[blue] kubevols/a.vmdk", GIB).await.path;
     let uuid = driver.attach(&path, &vms[0]).await.unwrap();
     let volume = json!({ "path": path, "node": "wrk-1", "bytes": GIB, "uuid": uuid, "isVerified": true });

@@ -40,24 +40,25 @@ pub struct World {
 
 impl World {
     pub async fn start() -> Self {
-        let (cluster, vcenter) = storage_bed().await;
-        vcenter.tag(&vcenter.find("DC0").await, "k8s-region", "north").await;
-        vcenter.tag(&vcenter.find("DC0_C0").await, "k8s-zone", "a").await;
-        let blue = vcenter.create_datastore(DatastoreSpec::named("blue").vsan().free_bytes(900 * GIB)).await;
-        let red = vcenter.create_datastore(DatastoreSpec::named("red")).await;
-        vcenter.create_policy(POLICY, &[&blue, &red]).await;
+        let bed = VolumeBed::builder()
+            .zone("DC0_C0", "a")
+            .datastore(DatastoreSpec::named("blue").vsan().free_bytes(900 * GIB))
+            .datastore("red")
+            .policy(POLICY, &["blue", "red"])
+            // Without a grace period, one wrong verdict is enough to delete a Node.
+            .flag("--node-deletion-grace=0s")
+            .flag("--vcenter-timeout=3s")
+            .start()
+            .await;
+        let (command, datastores) = (bed.command(), ["blue", "red"].map(|name| bed.datastore(name).clone()));
+        let VolumeBed { cluster, vcenter, .. } = bed;
         vcenter.set_task_duration(Duration::from_millis(50)).await;
 
-        // Without a grace period, one wrong verdict is enough to delete a Node.
-        let command =
-            controller(&cluster, vcenter.ini() + "[Labels]\nzone = k8s-zone\nregion = k8s-region\n")
-                .flag("--node-deletion-grace=0s")
-                .flag("--vcenter-timeout=3s");
         let world = Self {
             driver: RwLock::new(Driver::start(&command).await.into()),
             cluster: cluster.into(),
             machines: RwLock::default(),
-            datastores: [blue, red].into(),
+            datastores: datastores.into(),
             vcenter,
             command,
             orphaned: Cell::default(),

@@ -1,11 +1,13 @@
 //! What the tests of several folders share. The benchmark includes this module too.
 
+mod csi_messages;
 mod driver;
 mod operator;
 mod setup;
 mod volume_bed;
 mod waits;
 
+pub use csi_messages::*;
 pub use driver::*;
 pub use operator::*;
 pub use setup::*;

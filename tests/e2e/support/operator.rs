@@ -28,19 +28,29 @@ impl Operator {
         Self { config: file, kubeconfig: kubeconfig.into() }
     }
 
-    fn connection(&self) -> [String; 2] {
+    /// The flags that name the config and the kubeconfig.
+    pub fn connection(&self) -> [String; 2] {
         [("--cloud-config", self.config.path()), ("--kubeconfig", &self.kubeconfig)]
             .map(|(flag, path)| format!("{flag}={}", path.display()))
     }
 
     pub fn command(&self, line: &str) -> Command {
+        self.command_with(&Vec::from_iter(line.split_whitespace()))
+    }
+
+    fn command_with(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(BINARY);
-        command.env_clear().args(line.split_whitespace()).args(self.connection()).kill_on_drop(true);
+        command.env_clear().args(arguments).args(self.connection()).kill_on_drop(true);
         command
     }
 
     pub async fn run(&self, line: &str) -> Ran {
         Ran::of(line, &mut self.command(line)).await
+    }
+
+    /// For arguments with spaces in them, such as a volume's path.
+    pub async fn run_with(&self, arguments: &[&str]) -> Ran {
+        Ran::of(&arguments.join(" "), &mut self.command_with(arguments)).await
     }
 
     /// What reaches the screen. `variables` are assignments, as in `NO_COLOR=1`.

@@ -5,6 +5,8 @@ use vsphere_provider::{Config, Provider};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_vsphere-provider");
 pub const VM_ANNOTATION: &str = "vsphere-provider/vm";
+/// The config section that turns zones on.
+pub const LABELS: &str = "[Labels]\nzone = k8s-zone\nregion = k8s-region\n";
 
 pub async fn bed() -> (Cluster, VCenter) {
     tokio::join!(Cluster::start(), VCenter::start())

@@ -12,8 +12,8 @@ use crate::support::*;
 
 #[tokio::test]
 async fn disks_for_one_vm_share_tasks_and_fill_it_to_its_limit() {
-    let bed = AttachBed::start([storage_worker(1)]).await;
-    let AttachBed { driver, vcenter, vms, .. } = &bed;
+    let (bed, driver) = &VolumeBed::with_nodes([storage_worker(1)]).await;
+    let VolumeBed { vcenter, vms, .. } = bed;
     let (vm, paths) = (&vms[0], bed.disks("a", 60).await);
     let attach = async |paths: &[String]| try_join_all(paths.iter().map(|it| driver.attach(it, vm))).await;
     vcenter.set_task_duration(Duration::from_secs(1)).await;
@@ -42,8 +42,9 @@ async fn disks_for_one_vm_share_tasks_and_fill_it_to_its_limit() {
 
 #[tokio::test]
 async fn a_bad_disk_fails_alone_and_each_refusal_says_why() {
-    let bed = AttachBed::start([storage_worker(1), worker(2).boot_disk(ScsiKind::LsiLogic)]).await;
-    let AttachBed { driver, cluster, vcenter, vms } = &bed;
+    let (bed, driver) =
+        &VolumeBed::with_nodes([storage_worker(1), worker(2).boot_disk(ScsiKind::LsiLogic)]).await;
+    let VolumeBed { cluster, vcenter, vms, .. } = bed;
     let (outsider, paths) = (vcenter.create_vm(storage_worker(9)).await, bed.disks("a", 8).await);
     vcenter.attach(&outsider, &paths[5], DiskMode::Persistent).await;
 
@@ -76,36 +77,42 @@ async fn a_bad_disk_fails_alone_and_each_refusal_says_why() {
 
 #[tokio::test]
 async fn a_standalone_host_attaches_on_the_configured_kind_of_controller() {
-    let options = VCenterOptions { esxi: true, ..VCenterOptions::default() };
-    let (cluster, host) = tokio::join!(Cluster::start(), VCenter::start_with(options));
-    grant_volume_rights(&cluster).await;
-    let vm = join(&cluster, &host, storage_worker(1)).await;
+    let bed = VolumeBed::builder()
+        .vcenter(VCenterOptions { esxi: true, ..Default::default() })
+        .keep_stock_datastores()
+        .node(storage_worker(1))
+        .config("[Disk]\nscsicontrollertype = LSILogic-SAS\n")
+        .start()
+        .await;
+    let VolumeBed { cluster, vcenter: host, .. } = &bed;
+    let vm = &bed.vms[0];
     let file = host.create_disk("[LocalDS_0] kubevols/a.vmdk", GIB).await;
     cluster.create_csi_pv("a", DRIVER, &file.path).await;
-    let config = host.ini() + "[Disk]\nscsicontrollertype = LSILogic-SAS\n";
-    let driver = Driver::start(&controller(&cluster, config)).await;
+    let driver = bed.start_driver().await;
 
-    assert_eq!(driver.attach(&file.path, &vm).await.unwrap(), file.uuid);
-    assert_eq!(host.disks(&vm).await[1].controller, ScsiController { kind: ScsiKind::LsiLogicSas, bus: 1 });
+    assert_eq!(driver.attach(&file.path, vm).await.unwrap(), file.uuid);
+    assert_eq!(host.disks(vm).await[1].controller, ScsiController { kind: ScsiKind::LsiLogicSas, bus: 1 });
     driver.wait_for_holders(&file.path, &[&vm.uuid]).await;
-    driver.detach(&file.path, &vm).await.unwrap();
-    assert_eq!(host.disks(&vm).await.len(), 1);
+    driver.detach(&file.path, vm).await.unwrap();
+    assert_eq!(host.disks(vm).await.len(), 1);
 }
 
 #[tokio::test]
 async fn one_disk_under_two_paths_is_one_disk_and_every_pair_has_an_answer() {
-    let options = VCenterOptions { folders: 1, ..VCenterOptions::default() };
-    let (cluster, vcenter) = tokio::join!(Cluster::start(), VCenter::start_with(options));
-    grant_volume_rights(&cluster).await;
-    vcenter.create_datastore(DatastoreSpec::named("vsan-blue").vsan().in_cluster("Pool-A")).await;
+    let bed = VolumeBed::builder()
+        .vcenter(VCenterOptions { folders: 1, ..Default::default() })
+        .keep_stock_datastores()
+        .datastore(DatastoreSpec::named("vsan-blue").vsan().in_cluster("Pool-A"))
+        .nodes([1, 2].map(storage_worker))
+        .config("datacenters = \"/F0/Harbour Side\"\n")
+        .start()
+        .await;
+    let VolumeBed { vcenter, vms, .. } = &bed;
+    let (vm, doomed) = (&vms[0], &vms[1]);
     let file = vcenter.create_disk("[vsan-blue] ledger/books.vmdk", GIB).await;
-    let vm = join(&cluster, &vcenter, storage_worker(1)).await;
-    let doomed = join(&cluster, &vcenter, storage_worker(2)).await;
-    vcenter.attach(&vm, &file.path, DiskMode::IndependentPersistent).await;
+    vcenter.attach(vm, &file.path, DiskMode::IndependentPersistent).await;
     vcenter.rename(&vcenter.find("F0/DC0").await, "Harbour Side").await;
-    let config = (vcenter.ini() + "datacenters = \"/F0/Harbour Side\"\n").parse().unwrap();
-    let kubeconfig = Some(cluster.controller_kubeconfig());
-    let provider = vsphere_provider::Provider::connect_to_cluster(config, kubeconfig).await.unwrap();
+    let provider = bed.library().await;
     let (handle, node) = ("[Pool-A/vsan-blue] ledger/books.vmdk", Instance::Named("wrk-1"));
 
     let spellings = [handle, "[vsan-blue] ledger/books", &file.path];
@@ -117,7 +124,7 @@ async fn one_disk_under_two_paths_is_one_disk_and_every_pair_has_an_answer() {
     assert_eq!(provider.disk_is_attached(handle, Instance::Named("wrk-2")).await, Ok(false));
     assert_eq!(provider.disk_is_attached(handle, Instance::Named("nobody")).await, Ok(false));
 
-    vcenter.destroy(&doomed).await;
+    vcenter.destroy(doomed).await;
     let paths = Vec::from_iter(spellings.into_iter().chain(["no brackets"]).map(String::from));
     let asked = BTreeMap::from(["wrk-1", "wrk-2", "nobody"].map(|node| (node.to_owned(), paths.clone())));
     let answers = provider.disks_are_attached(&asked).await.unwrap();
@@ -125,7 +132,7 @@ async fn one_disk_under_two_paths_is_one_disk_and_every_pair_has_an_answer() {
         assert_eq!(answers[node][path], node == "wrk-1" && path != "no brackets", "{node} {path}");
     }
 
-    let rule = vcenter.add_rule(Rule::strip_config(&[&vm]));
+    let rule = vcenter.add_rule(Rule::strip_config(&[vm]));
     assert!(provider.disks_are_attached(&asked).await.is_err());
     assert!(provider.disk_is_attached(handle, node).await.is_err());
     vcenter.remove_rule(rule);
@@ -134,7 +141,7 @@ async fn one_disk_under_two_paths_is_one_disk_and_every_pair_has_an_answer() {
     eventually("the detachment", async || provider.detach_disk(handle, node).await, Result::is_ok)
         .await
         .unwrap();
-    assert_eq!(vcenter.disks(&vm).await.len(), 1);
+    assert_eq!(vcenter.disks(vm).await.len(), 1);
     assert!(!provider.disks_are_attached(&asked).await.unwrap()["wrk-1"][handle]);
     provider.attach_disk(handle, node, None).await.unwrap();
     let sent = vcenter.requests_for(RECONFIGURE).pop().unwrap();

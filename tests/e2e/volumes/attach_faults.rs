@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use testbed::csi::proto::ControllerUnpublishVolumeRequest;
 use testbed::*;
 use tonic::Code;
 
@@ -26,8 +27,8 @@ async fn in_mid_task<T>(
 
 #[tokio::test]
 async fn a_disturbed_task_leaves_the_disk_attached_once() {
-    let bed = AttachBed::start([storage_worker(1)]).await;
-    let AttachBed { driver, vcenter, vms, .. } = &bed;
+    let (bed, driver) = &VolumeBed::with_nodes([storage_worker(1)]).await;
+    let VolumeBed { vcenter, vms, .. } = bed;
     let (vm, paths) = (&vms[0], bed.disks("a", 6).await);
 
     let rival = vcenter.attach(vm, &paths[1], DiskMode::Persistent);
@@ -69,13 +70,13 @@ async fn a_disturbed_task_leaves_the_disk_attached_once() {
 
 #[tokio::test]
 async fn an_attachment_that_outlives_its_process_is_neither_doubled_nor_overlooked() {
-    let bed = AttachBed::start([storage_worker(1), storage_worker(2)]).await;
-    let AttachBed { driver, vcenter, vms, .. } = &bed;
+    let (bed, driver) = &VolumeBed::with_nodes([storage_worker(1), storage_worker(2)]).await;
+    let VolumeBed { vcenter, vms, .. } = bed;
     let (kept, dropped) = (bed.disk("kept").await, bed.disk("dropped").await);
     vcenter.hold_tasks(TASK).await;
     let kill = async {
         vcenter.wait_for_held_tasks(TASK, 2).await;
-        bed.restart().await
+        bed.restart(driver).await
     };
     let (first, second, driver) =
         tokio::join!(driver.attach(&kept, &vms[0]), driver.attach(&dropped, &vms[1]), kill);
@@ -96,8 +97,8 @@ async fn an_attachment_that_outlives_its_process_is_neither_doubled_nor_overlook
 
 #[tokio::test]
 async fn a_disk_counts_as_detached_only_when_it_surely_is() {
-    let bed = AttachBed::start((1..=3).map(storage_worker)).await;
-    let AttachBed { driver, cluster, vcenter, vms } = &bed;
+    let (bed, driver) = &VolumeBed::with_nodes((1..=3).map(storage_worker)).await;
+    let VolumeBed { cluster, vcenter, vms, .. } = bed;
     let paths = bed.disks("a", 3).await;
     for (path, vm) in paths.iter().zip(vms) {
         driver.attach(path, vm).await.unwrap();
@@ -129,4 +130,25 @@ async fn a_disk_counts_as_detached_only_when_it_surely_is() {
 
     vcenter.destroy(&vms[2]).await;
     driver.detach(&paths[2], &vms[2]).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_name_that_finds_no_vm_is_no_proof_while_a_stopped_vm_has_the_disk() {
+    let bed = VolumeBed::builder().datastore("vmfs").node(storage_worker(1)).start().await;
+    let vcenter = &bed.vcenter;
+    let stopped = vcenter
+        .create_vm(VmSpec::named("retired").boot_disk(ScsiKind::Pvscsi).power(Power::PoweredOff))
+        .await;
+    let handle = vcenter.create_disk("[vmfs] old/data.vmdk", GIB).await.path;
+    vcenter.attach(&stopped, &handle, DiskMode::IndependentPersistent).await;
+    let driver = bed.start_driver().await;
+    let by_name = ControllerUnpublishVolumeRequest { volume_id: handle.clone(), node_id: "wrk-9".into() };
+    assert_refused(
+        driver.client().controller_unpublish_volume(by_name.clone()).await,
+        Code::Unavailable,
+        &["by its UUID"],
+    );
+
+    driver.detach(&handle, &stopped).await.unwrap();
+    driver.client().controller_unpublish_volume(by_name).await.unwrap();
 }

@@ -10,13 +10,14 @@ use crate::support::*;
 const GOLD: &[(&str, &str)] = &[("storagepolicyname", "gold")];
 
 /// Two datastores that satisfy `gold`, of which the first has more room.
-async fn two_datastores() -> (Cluster, VCenter, Datastore, Datastore) {
-    let (cluster, vcenter) = storage_bed().await;
-    join(&cluster, &vcenter, storage_worker(1)).await;
-    let first = vcenter.create_datastore(DatastoreSpec::named("first").vsan()).await;
-    let second = vcenter.create_datastore(DatastoreSpec::named("second").free_bytes(50 * GIB)).await;
-    vcenter.create_policy("gold", &[&first, &second]).await;
-    (cluster, vcenter, first, second)
+async fn two_datastores() -> VolumeBed {
+    VolumeBed::builder()
+        .datastore(DatastoreSpec::named("first").vsan())
+        .datastore(DatastoreSpec::named("second").free_bytes(50 * GIB))
+        .policy("gold", &["first", "second"])
+        .node(storage_worker(1))
+        .start()
+        .await
 }
 
 /// Calls as the provisioner does: again for as long as the code says that work may be going on.
@@ -38,55 +39,56 @@ async fn assert_ends_with_one_disk(
 
 #[tokio::test]
 async fn a_process_killed_at_any_step_of_a_creation_leaves_one_disk_though_free_space_has_changed() {
-    let (cluster, vcenter, _, second) = two_datastores().await;
-    let command = controller(&cluster, vcenter.ini());
-    let mut driver = Driver::start(&command).await;
+    let bed = two_datastores().await;
+    let (vcenter, second) = (&bed.vcenter, bed.datastore("second"));
+    let mut driver = bed.start_driver().await;
     for (name, parameters, step) in [
         ("plain", &[][..], TaskKind::CreateDisk),
         ("making", GOLD, TaskKind::CreateVm),
         ("unloading", GOLD, TaskKind::ReconfigureVm),
         ("destroying", GOLD, TaskKind::DestroyVm),
     ] {
-        vcenter.set_free_bytes(&second, 50 * GIB).await;
+        vcenter.set_free_bytes(second, 50 * GIB).await;
         vcenter.hold_tasks(step).await;
         let kill = async {
             vcenter.wait_for_held_tasks(step, 1).await;
             driver.process.signal(Signal::SIGKILL);
         };
         tokio::join!(driver.create(claim(name, parameters)), kill).0.unwrap_err();
-        vcenter.set_free_bytes(&second, 900 * GIB).await;
+        vcenter.set_free_bytes(second, 900 * GIB).await;
 
-        driver = Driver::start(&command).await;
+        driver = bed.start_driver().await;
         let release = async {
             let held = async || vcenter.held_tasks(step).await;
             consistently(Duration::from_secs(1), "no second task", held, |held| *held == 1).await;
             vcenter.release_tasks(step).await;
         };
-        tokio::join!(assert_ends_with_one_disk(&driver, &vcenter, name, parameters), release);
+        tokio::join!(assert_ends_with_one_disk(&driver, vcenter, name, parameters), release);
     }
 }
 
 #[tokio::test]
 async fn a_lost_reply_a_caller_that_gives_up_or_a_failed_look_leaves_one_disk() {
-    let (cluster, vcenter, _, second) = two_datastores().await;
-    let driver = Driver::start(&controller(&cluster, vcenter.ini())).await;
+    let bed = two_datastores().await;
+    let (vcenter, second) = (&bed.vcenter, bed.datastore("second"));
+    let driver = bed.start_driver().await;
     for (method, parameters) in [
         ("CreateVirtualDisk_Task", &[][..]),
         ("CreateVM_Task", GOLD),
         ("ReconfigVM_Task", GOLD),
         ("Destroy_Task", GOLD),
     ] {
-        vcenter.set_free_bytes(&second, 50 * GIB).await;
+        vcenter.set_free_bytes(second, 50 * GIB).await;
         let rule = vcenter.add_rule(Rule::on(method).times(1).lose_reply());
         if let Err(status) = driver.create(claim(method, parameters)).await {
             assert_eq!(status.code(), Code::Unavailable, "{status:?}");
         }
         assert_eq!(vcenter.rule_hits(rule), 1);
-        vcenter.set_free_bytes(&second, 900 * GIB).await;
-        assert_ends_with_one_disk(&driver, &vcenter, method, parameters).await;
+        vcenter.set_free_bytes(second, 900 * GIB).await;
+        assert_ends_with_one_disk(&driver, vcenter, method, parameters).await;
     }
 
-    vcenter.set_free_bytes(&second, 50 * GIB).await;
+    vcenter.set_free_bytes(second, 50 * GIB).await;
     vcenter.hold_tasks(TaskKind::CreateDisk).await;
     tokio::select! {
         early = driver.create(claim("slow", &[])) => panic!("{early:?}"),
@@ -94,8 +96,8 @@ async fn a_lost_reply_a_caller_that_gives_up_or_a_failed_look_leaves_one_disk() 
     }
     assert_refused(driver.create(claim("slow", &[])).await, Code::Aborted, &["still running"]);
     vcenter.release_tasks(TaskKind::CreateDisk).await;
-    vcenter.set_free_bytes(&second, 900 * GIB).await;
-    assert_ends_with_one_disk(&driver, &vcenter, "slow", &[]).await;
+    vcenter.set_free_bytes(second, 900 * GIB).await;
+    assert_ends_with_one_disk(&driver, vcenter, "slow", &[]).await;
 
     // The disk exists, so any code but this one would let the provisioner forget it.
     for method in ["QueryVirtualDiskUuid", "SearchDatastore_Task"] {
@@ -103,39 +105,41 @@ async fn a_lost_reply_a_caller_that_gives_up_or_a_failed_look_leaves_one_disk() 
         assert_refused(driver.create(claim("slow", &[])).await, Code::Unavailable, &[]);
         vcenter.remove_rule(rule);
     }
-    assert_ends_with_one_disk(&driver, &vcenter, "slow", &[]).await;
+    assert_ends_with_one_disk(&driver, vcenter, "slow", &[]).await;
 }
 
 #[tokio::test]
 async fn a_retry_finds_its_disk_or_waits_while_that_datastore_is_out_of_reach() {
-    let (cluster, vcenter, first, _) = two_datastores().await;
-    let driver = Driver::start(&controller(&cluster, vcenter.ini())).await;
+    let bed = two_datastores().await;
+    let (vcenter, first) = (&bed.vcenter, bed.datastore("first"));
+    let driver = bed.start_driver().await;
     let pinned = &[("datastore", "first")][..];
     for (name, parameters) in [("plain", &[][..]), ("gold", GOLD), ("pinned", pinned)] {
         // As far as the driver can tell, this answer may never have arrived.
         let handle = driver.create(claim(name, parameters)).await.unwrap().volume_id;
 
-        vcenter.set_accessible(&first, false).await;
+        vcenter.set_accessible(first, false).await;
         assert_refused(driver.create(claim(name, parameters)).await, Code::Unavailable, &["an earlier try"]);
         let newcomer = driver.create(claim(&format!("beside-{name}"), &[])).await.unwrap();
         assert_eq!(datastore_of(&newcomer.volume_id), "second");
-        vcenter.set_accessible(&first, true).await;
+        vcenter.set_accessible(first, true).await;
 
-        vcenter.set_mount(&first, "DC0_C0_H0", Mount::Unreachable).await;
+        vcenter.set_mount(first, "DC0_C0_H0", Mount::Unreachable).await;
         assert_refused(driver.create(claim(name, parameters)).await, Code::AlreadyExists, &["not mounted"]);
-        vcenter.set_mount(&first, "DC0_C0_H0", Mount::Mounted).await;
+        vcenter.set_mount(first, "DC0_C0_H0", Mount::Mounted).await;
 
-        assert_ends_with_one_disk(&driver, &vcenter, name, parameters).await;
+        assert_ends_with_one_disk(&driver, vcenter, name, parameters).await;
         driver.delete(&handle).await.unwrap();
     }
-    vcenter.set_accessible(&first, false).await;
+    vcenter.set_accessible(first, false).await;
     assert_eq!(datastore_of(&driver.create(claim("plain", &[])).await.unwrap().volume_id), "second");
 }
 
 #[tokio::test]
 async fn a_passing_fault_is_no_final_answer_and_leaves_no_disk_unprotected() {
-    let (cluster, vcenter, ..) = two_datastores().await;
-    let driver = Driver::start(&controller(&cluster, vcenter.ini())).await;
+    let bed = two_datastores().await;
+    let vcenter = &bed.vcenter;
+    let driver = bed.start_driver().await;
     for (method, fault) in [
         ("CreateVirtualDisk_Task", "HostCommunication"),
         ("RegisterDisk", "InaccessibleDatastore"),
@@ -144,8 +148,8 @@ async fn a_passing_fault_is_no_final_answer_and_leaves_no_disk_unprotected() {
         let rule = vcenter.add_rule(Rule::on(method).fault(fault));
         assert_refused(driver.create(claim(fault, &[])).await, Code::Unavailable, &[fault]);
         vcenter.remove_rule(rule);
-        assert_ends_with_one_disk(&driver, &vcenter, fault, &[]).await;
-        let file = vcenter.disk_file(&disks_for(&vcenter, fault).await[0]).await.unwrap();
+        assert_ends_with_one_disk(&driver, vcenter, fault, &[]).await;
+        let file = vcenter.disk_file(&disks_for(vcenter, fault).await[0]).await.unwrap();
         assert!(file.first_class.unwrap().keep_after_delete_vm, "{fault}");
     }
 }

@@ -7,19 +7,24 @@ use crate::support::*;
 
 #[tokio::test]
 async fn a_disk_is_deleted_only_when_it_is_surely_the_one_meant_and_no_node_has_it() {
-    let (cluster, vcenter) = storage_bed_with(VCenterOptions { datacenters: 2, ..Default::default() }).await;
-    let off = join(&cluster, &vcenter, storage_worker(1).power(Power::PoweredOff)).await;
-    join(&cluster, &vcenter, storage_worker(2).datacenter("DC1")).await;
-    let vsan = vcenter.create_datastore(DatastoreSpec::named("vsan").vsan().in_cluster("Pool")).await;
-    vcenter.create_datastore(DatastoreSpec::named("vmfs")).await;
-    let twin = vcenter.create_datastore(DatastoreSpec::named("twin")).await;
-    vcenter.create_datastore(DatastoreSpec::named("twin").datacenter("DC1")).await;
-    vcenter.create_disk_on(&twin, "kubevols/a.vmdk", GIB).await;
+    let bed = VolumeBed::builder()
+        .vcenter(VCenterOptions { datacenters: 2, ..Default::default() })
+        .datastore(DatastoreSpec::named("vsan").vsan().in_cluster("Pool"))
+        .datastore("vmfs")
+        .datastore("twin")
+        .datastore(DatastoreSpec::named("twin").datacenter("DC1"))
+        .node(storage_worker(1).power(Power::PoweredOff))
+        .node(storage_worker(2).datacenter("DC1"))
+        .start()
+        .await;
+    let VolumeBed { cluster, vcenter, .. } = &bed;
+    let (off, vsan) = (&bed.vms[0], bed.datastore("vsan"));
+    vcenter.create_disk_on(bed.datastore("twin"), "kubevols/a.vmdk", GIB).await;
     for name in ["held", "forked", "moved", "free", "lost"] {
         let file = vcenter.create_disk(&format!("[vsan] ledger/{name}.vmdk"), GIB).await;
         match name {
-            "held" | "moved" => vcenter.attach(&off, &file.path, DiskMode::IndependentPersistent).await,
-            "forked" => vcenter.attach(&off, &file.path, DiskMode::Persistent).await,
+            "held" | "moved" => vcenter.attach(off, &file.path, DiskMode::IndependentPersistent).await,
+            "forked" => vcenter.attach(off, &file.path, DiskMode::Persistent).await,
             _ => {}
         }
     }
@@ -28,10 +33,10 @@ async fn a_disk_is_deleted_only_when_it_is_surely_the_one_meant_and_no_node_has_
     cluster
         .create_attachment(TestAttachment::new(DRIVER, "moved", "wrk-1").metadata("diskUUID", &uuid))
         .await;
-    vcenter.storage_vmotion(&off, "[vsan] ledger/moved.vmdk", "[vmfs] wrk-1/wrk-1_3.vmdk").await;
-    let boot = vcenter.disks(&off).await.remove(0).path;
-    vcenter.snapshot(&off, "backup").await;
-    let driver = Driver::start(&controller(&cluster, vcenter.ini())).await;
+    vcenter.storage_vmotion(off, "[vsan] ledger/moved.vmdk", "[vmfs] wrk-1/wrk-1_3.vmdk").await;
+    let boot = vcenter.disks(off).await.remove(0).path;
+    vcenter.snapshot(off, "backup").await;
+    let driver = bed.start_driver().await;
     let before = vcenter.disk_files().await;
 
     for (handle, code, why) in [
@@ -53,15 +58,15 @@ async fn a_disk_is_deleted_only_when_it_is_surely_the_one_meant_and_no_node_has_
     for (rule, code) in [
         (Rule::on("QueryVirtualDiskUuid").fault("NoPermission"), Code::Internal),
         (Rule::on("QueryVirtualDiskUuid").unavailable(), Code::Unavailable),
-        (Rule::strip_config(&[&off]), Code::Unavailable),
+        (Rule::strip_config(&[off]), Code::Unavailable),
     ] {
         let rule = vcenter.add_rule(rule);
         assert_refused(driver.delete(free).await, code, &[]);
         vcenter.remove_rule(rule);
     }
-    vcenter.set_accessible(&vsan, false).await;
+    vcenter.set_accessible(vsan, false).await;
     assert_refused(driver.delete(free).await, Code::Unavailable, &[]);
-    vcenter.set_accessible(&vsan, true).await;
+    vcenter.set_accessible(vsan, true).await;
     assert_eq!(vcenter.disk_files().await, before);
 
     let rule = vcenter.add_rule(Rule::on("DeleteVStorageObject_Task").times(1).lose_reply());

@@ -24,10 +24,14 @@ async fn attach_inline(cluster: &Cluster, handle: &str, node: &str) {
 
 #[tokio::test]
 async fn volumes_are_listed_as_kubernetes_spells_them_in_full_and_at_no_cost() {
-    let (cluster, vcenter) = storage_bed().await;
-    vcenter.create_datastore(DatastoreSpec::named("vsan").vsan().in_cluster("Pool")).await;
-    let vm = join(&cluster, &vcenter, storage_worker(1)).await;
-    let other = join(&cluster, &vcenter, storage_worker(2)).await;
+    let bed = VolumeBed::builder()
+        .datastore(DatastoreSpec::named("vsan").vsan().in_cluster("Pool"))
+        .nodes([1, 2].map(storage_worker))
+        .flag(format!("--csi-driver-name={MIGRATION_DRIVER}"))
+        .start()
+        .await;
+    let VolumeBed { cluster, vcenter, vms, .. } = &bed;
+    let (vm, other) = (&vms[0], &vms[1]);
     let (old, inline, spare) =
         ("[Pool/vsan] ledger/old books", "[vsan] ledger/inline.vmdk", "[vsan] ledger/spare.vmdk");
     let file = vcenter.create_disk("[vsan] ledger/old books.vmdk", GIB).await;
@@ -37,11 +41,10 @@ async fn volumes_are_listed_as_kubernetes_spells_them_in_full_and_at_no_cost() {
     cluster.create_csi_pv("spare", MIGRATION_DRIVER, spare).await;
     cluster.create_csi_pv("foreign", "other.example.com", "[vsan] ledger/foreign.vmdk").await;
     cluster.create_attachment(TestAttachment::new(MIGRATION_DRIVER, "old", "wrk-1").node_id("wrk-1")).await;
-    attach_inline(&cluster, inline, "wrk-2").await;
-    let command = controller(&cluster, vcenter.ini()).flag(format!("--csi-driver-name={MIGRATION_DRIVER}"));
-    let driver = Driver::start(&command).await;
-    driver.attach(old, &vm).await.unwrap();
-    driver.attach(inline, &other).await.unwrap();
+    attach_inline(cluster, inline, "wrk-2").await;
+    let driver = bed.start_driver().await;
+    driver.attach(old, vm).await.unwrap();
+    driver.attach(inline, other).await.unwrap();
     driver.wait_for_holders(old, &["wrk-1"]).await;
     driver.wait_for_holders(inline, &[&other.uuid]).await;
     driver.wait_for_holders(spare, &[]).await;
@@ -67,15 +70,15 @@ async fn volumes_are_listed_as_kubernetes_spells_them_in_full_and_at_no_cost() {
     };
     eventually("listings that cost nothing", cost, |counts| counts.is_empty()).await;
 
-    vcenter.detach(&vm, &file.path).await;
+    vcenter.detach(vm, &file.path).await;
     driver.wait_for_holders(old, &[]).await;
-    driver.attach(old, &vm).await.unwrap();
+    driver.attach(old, vm).await.unwrap();
     driver.wait_for_holders(old, &["wrk-1"]).await;
 
-    vcenter.set_connection(&other, ConnectionState::Disconnected).await;
+    vcenter.set_connection(other, ConnectionState::Disconnected).await;
     let refusal = eventually("a refusal", async || driver.list().await, Result::is_err).await;
     assert_refused(refusal, Code::Unavailable, &["wrk-2"]);
-    vcenter.set_connection(&other, ConnectionState::Connected).await;
+    vcenter.set_connection(other, ConnectionState::Connected).await;
     driver.wait_for_holders(inline, &[&other.uuid]).await;
     vcenter.down().await;
     let refusal = eventually("a refusal", async || driver.list().await, Result::is_err).await;

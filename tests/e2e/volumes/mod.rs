@@ -2,8 +2,10 @@
 
 mod attach;
 mod attach_faults;
+mod cloning;
 mod create_retries;
 mod deletion;
+mod expansion;
 mod lifecycle;
 mod listing;
 mod migration;
@@ -12,4 +14,7 @@ mod multi_attach;
 mod parameters;
 mod placement;
 mod protection;
+mod replicas;
+mod several_vcenters;
+mod storage_policies;
 mod temporary_vm;

@@ -7,10 +7,10 @@ use vsphere_provider::Instance;
 use crate::support::*;
 
 /// A disk on the first VM, whose VolumeAttachment has its UUID.
-async fn recorded(bed: &AttachBed, name: &str, mode: DiskMode) -> String {
+async fn recorded(bed: &VolumeBed, driver: &Driver, name: &str, mode: DiskMode) -> String {
     let path = bed.volume(name).await;
     bed.vcenter.attach(&bed.vms[0], &path, mode).await;
-    let uuid = bed.driver.attach(&path, &bed.vms[0]).await.unwrap();
+    let uuid = driver.attach(&path, &bed.vms[0]).await.unwrap();
     bed.cluster
         .create_attachment(TestAttachment::new(DRIVER, name, "wrk-1").metadata("diskUUID", &uuid))
         .await;
@@ -19,13 +19,13 @@ async fn recorded(bed: &AttachBed, name: &str, mode: DiskMode) -> String {
 
 #[tokio::test]
 async fn a_moved_disk_is_followed_by_its_recorded_uuid_also_after_a_restart() {
-    let bed = AttachBed::start([storage_worker(1), storage_worker(2)]).await;
-    let AttachBed { vcenter, vms, .. } = &bed;
-    let dependent = recorded(&bed, "dependent", DiskMode::Persistent).await;
-    let path = recorded(&bed, "plain", DiskMode::IndependentPersistent).await;
+    let (bed, driver) = &VolumeBed::with_nodes([storage_worker(1), storage_worker(2)]).await;
+    let VolumeBed { vcenter, vms, .. } = bed;
+    let dependent = recorded(bed, driver, "dependent", DiskMode::Persistent).await;
+    let path = recorded(bed, driver, "plain", DiskMode::IndependentPersistent).await;
     let moved = vcenter.storage_vmotion(&vms[0], &path, "[red] wrk-1/wrk-1_1.vmdk").await;
     vcenter.storage_vmotion(&vms[0], &dependent, "[red] wrk-1/wrk-1_3.vmdk").await;
-    let (driver, uuid) = (bed.restart().await, vcenter.disk_file(&moved).await.unwrap().uuid);
+    let (driver, uuid) = (bed.restart(driver).await, vcenter.disk_file(&moved).await.unwrap().uuid);
 
     driver.wait_for_holders(&path, &[&vms[0].uuid]).await;
     assert_eq!(bed.library().await.disk_is_attached(&path, Instance::Named("wrk-1")).await, Ok(true));
@@ -57,8 +57,8 @@ async fn a_moved_disk_is_followed_by_its_recorded_uuid_also_after_a_restart() {
 
 #[tokio::test]
 async fn a_disk_that_has_moved_unrecorded_or_is_under_a_snapshot_never_passes_for_detached() {
-    let bed = AttachBed::start([storage_worker(1), storage_worker(2)]).await;
-    let AttachBed { driver, vcenter, vms, .. } = &bed;
+    let (bed, driver) = &VolumeBed::with_nodes([storage_worker(1), storage_worker(2)]).await;
+    let VolumeBed { vcenter, vms, .. } = bed;
     let (vm, other) = (&vms[0], &vms[1]);
     let (watched, racing, unseen) =
         (bed.volume("watched").await, bed.volume("racing").await, bed.volume("unseen").await);
@@ -84,7 +84,7 @@ async fn a_disk_that_has_moved_unrecorded_or_is_under_a_snapshot_never_passes_fo
     detach(&racing).await.unwrap();
 
     let moved = vcenter.storage_vmotion(vm, &unseen, "[red] wrk-1/unseen.vmdk").await;
-    let driver = bed.restart().await;
+    let driver = bed.restart(driver).await;
     assert_refused(driver.detach(&unseen, vm).await, Code::FailedPrecondition, &[&moved]);
     assert_refused(driver.detach_everywhere(&unseen).await, Code::FailedPrecondition, &[&moved]);
     assert_refused(driver.attach(&unseen, other).await, Code::NotFound, &["no disk"]);
@@ -107,9 +107,36 @@ async fn a_disk_that_has_moved_unrecorded_or_is_under_a_snapshot_never_passes_fo
 
 #[tokio::test]
 async fn a_moved_disk_is_no_more_visible_to_a_guest_without_disk_uuids() {
-    let bed = AttachBed::start([crate::support::worker(1).boot_disk(ScsiKind::Pvscsi)]).await;
-    let path = recorded(&bed, "plain", DiskMode::IndependentPersistent).await;
+    let (bed, driver) = &VolumeBed::with_nodes([worker(1).boot_disk(ScsiKind::Pvscsi)]).await;
+    let path = recorded(bed, driver, "plain", DiskMode::IndependentPersistent).await;
     bed.vcenter.storage_vmotion(&bed.vms[0], &path, "[red] wrk-1/wrk-1_1.vmdk").await;
     let attachment = bed.library().await.attach_disk(&path, Instance::Named("wrk-1"), None).await.unwrap();
     assert!(!attachment.is_uuid_visible);
+}
+
+#[tokio::test]
+async fn a_moved_disk_is_known_by_its_uuid_whatever_has_become_of_its_old_place() {
+    let bed = VolumeBed::builder().datastore("vmfs").node(storage_worker(1)).start().await;
+    let (cluster, vcenter, vm) = (&bed.cluster, &bed.vcenter, &bed.vms[0]);
+    let old = vcenter.create_datastore(DatastoreSpec::named("old")).await;
+    let driver = bed.start_driver().await;
+    let handle = &vcenter.create_disk("[old] kubevols/data.vmdk", GIB).await.path;
+    let uuid = driver.attach(handle, vm).await.unwrap();
+    cluster.create_csi_pv("data", DRIVER, handle).await;
+    cluster.create_attachment(TestAttachment::new(DRIVER, "data", "wrk-1").metadata("diskUUID", &uuid)).await;
+    cluster.create_csi_pv("namesake", DRIVER, "[elsewhere] wrk-1/wrk-1_1.vmdk").await;
+    let moved = vcenter.storage_vmotion(vm, handle, "[vmfs] wrk-1/wrk-1_1.vmdk").await;
+
+    let answer = format!(
+        r#"<QueryVirtualDiskUuidResponse xmlns="urn:vim25"><returnval>{uuid}</returnval></QueryVirtualDiskUuidResponse>"#
+    );
+    let left_behind = vcenter.add_rule(Rule::on("QueryVirtualDiskUuid").reply(Reply::soap(&answer)));
+    assert_refused(driver.detach(handle, vm).await, Code::FailedPrecondition, &[&moved, "stale file"]);
+    vcenter.remove_rule(left_behind);
+
+    vcenter.set_accessible(&old, false).await;
+    driver.detach(handle, vm).await.unwrap();
+    assert_eq!(vcenter.disks(vm).await.len(), 1);
+    driver.delete(handle).await.unwrap();
+    assert!(vcenter.disk_file(&moved).await.is_none());
 }

@@ -1,4 +1,4 @@
-//! A disk that another Node has.
+//! Attaching a disk that another Node has.
 
 use testbed::*;
 use tonic::Code;
@@ -8,8 +8,8 @@ use crate::support::*;
 
 #[tokio::test]
 async fn a_holder_is_named_and_released_only_once_nothing_expects_the_disk_there() {
-    let bed = AttachBed::start([storage_worker(1), storage_worker(2)]).await;
-    let AttachBed { driver, cluster, vcenter, vms } = &bed;
+    let (bed, driver) = &VolumeBed::with_nodes([storage_worker(1), storage_worker(2)]).await;
+    let VolumeBed { cluster, vcenter, vms, .. } = bed;
     let (path, holder, wanted) = (bed.volume("a").await, &vms[0], &vms[1]);
     let refuse =
         async |path| assert_refused(driver.attach(path, wanted).await, Code::FailedPrecondition, &["wrk-1"]);
@@ -40,7 +40,7 @@ async fn a_holder_is_named_and_released_only_once_nothing_expects_the_disk_there
 
     driver.attach(&path, holder).await.unwrap();
     vcenter.set_connection(holder, ConnectionState::Disconnected).await;
-    let driver = bed.restart().await;
+    let driver = bed.restart(driver).await;
     assert_refused(driver.attach(&path, wanted).await, Code::Unavailable, &["wrk-1"]);
     assert_eq!(bed.times_on(wanted, &path).await, 0);
 }

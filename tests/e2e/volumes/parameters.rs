@@ -15,12 +15,16 @@ fn between(required_bytes: u64, limit_bytes: u64, request: CreateVolumeRequest) 
 
 #[tokio::test]
 async fn every_format_vocabulary_and_sample_class_gives_the_disk_that_it_describes() {
-    let (cluster, vcenter) = storage_bed().await;
-    join(&cluster, &vcenter, storage_worker(1)).await;
-    let vmfs = vcenter.create_datastore(DatastoreSpec::named("vmfs-red").in_cluster("Pool-A")).await;
-    let vsan = vcenter.create_datastore(DatastoreSpec::named("vsan-blue").vsan().free_bytes(50 * GIB)).await;
-    vcenter.create_policy("gold", &[&vmfs, &vsan]).await;
-    let driver = Driver::start(&controller(&cluster, vcenter.ini())).await;
+    let bed = VolumeBed::builder()
+        .datastore(DatastoreSpec::named("vmfs-red").in_cluster("Pool-A"))
+        .datastore(DatastoreSpec::named("vsan-blue").vsan().free_bytes(50 * GIB))
+        .policy("gold", &["vmfs-red", "vsan-blue"])
+        .node(storage_worker(1))
+        .start()
+        .await;
+    let VolumeBed { cluster, vcenter, .. } = &bed;
+    let vsan = bed.datastore("vsan-blue");
+    let driver = bed.start_driver().await;
     let made = async |name: &str, parameters: &[(&str, &str)]| {
         let volume = driver.create(claim(name, parameters)).await.unwrap();
         assert_eq!(volume.volume_context["initialvolumefilepath"], volume.volume_id);
@@ -77,11 +81,13 @@ async fn every_format_vocabulary_and_sample_class_gives_the_disk_that_it_describ
 
 #[tokio::test]
 async fn each_outcome_has_its_grpc_code_and_its_in_tree_metric() {
-    let (cluster, vcenter) = storage_bed().await;
-    join(&cluster, &vcenter, storage_worker(1)).await;
-    let vsan = vcenter.create_datastore(DatastoreSpec::named("vsan").vsan()).await;
-    vcenter.create_policy("gold", &[&vsan]).await;
-    let driver = Driver::start(&controller(&cluster, vcenter.ini())).await;
+    let bed = VolumeBed::builder()
+        .datastore(DatastoreSpec::named("vsan").vsan())
+        .policy("gold", &["vsan"])
+        .node(storage_worker(1))
+        .start()
+        .await;
+    let (vcenter, driver) = (&bed.vcenter, bed.start_driver().await);
     // The API reference gives this fault, and not FileNotFound, for a folder that cannot be converted.
     let rule =
         vcenter.add_rule(Rule::on("ConvertNamespacePathToUuidPath").times(2).fault("InvalidDatastorePath"));
@@ -118,7 +124,7 @@ async fn each_outcome_has_its_grpc_code_and_its_in_tree_metric() {
     }
     vcenter.add_rule(Rule::on("CreateVirtualDisk_Task").times(1).fault("NoPermission"));
     assert_refused(driver.create(claim("new", &[])).await, Code::Internal, &[]);
-    assert_eq!(disks_for(&vcenter, "new").await, [""; 0]);
+    assert_eq!(disks_for(vcenter, "new").await, [""; 0]);
     driver.delete(&rounded.volume_id).await.unwrap();
 
     let metrics = driver.process.metrics().await;
@@ -142,11 +148,13 @@ async fn each_outcome_has_its_grpc_code_and_its_in_tree_metric() {
 
 #[tokio::test]
 async fn a_size_that_the_browser_leaves_out_is_read_from_the_descriptor_under_the_whole_datacenter_path() {
-    let options = VCenterOptions { strict_storage: false, folders: 1, ..Default::default() };
-    let (cluster, vcenter) = tokio::join!(Cluster::start(), VCenter::start_with(options));
-    grant_volume_rights(&cluster).await;
-    join(&cluster, &vcenter, worker(1)).await;
-    let driver = Driver::start(&controller(&cluster, vcenter.ini())).await;
+    let bed = VolumeBed::builder()
+        .vcenter(VCenterOptions { strict_storage: false, folders: 1, ..Default::default() })
+        .keep_stock_datastores()
+        .node(worker(1))
+        .start()
+        .await;
+    let (vcenter, driver) = (&bed.vcenter, bed.start_driver().await);
 
     let request = between(8 * MIB, 0, claim("stock", &[]));
     let volume = driver.create(request.clone()).await.unwrap();

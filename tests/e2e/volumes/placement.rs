@@ -10,7 +10,6 @@ use vsphere_provider::{Error, Provider, VolumeRequest};
 
 use crate::support::*;
 
-const LABELS: &str = "[Labels]\nzone = k8s-zone\nregion = k8s-region\n";
 const GOLD: (&str, &str) = ("storagepolicyname", "gold");
 
 fn sized(name: &str, gib: u64) -> DatastoreSpec {
@@ -48,18 +47,22 @@ async fn offers_topology(driver: &Driver) -> bool {
 
 #[tokio::test]
 async fn without_zones_a_disk_goes_to_a_healthy_datastore_that_every_node_reaches() {
-    let (cluster, vcenter) = storage_bed().await;
-    vcenter.create_datastore(sized("usual", 10)).await;
-    vcenter.create_datastore(sized("roomy", 500).in_cluster("Pool")).await;
-    let small = vcenter.create_datastore(sized("small", 20)).await;
-    let large = vcenter.create_datastore(sized("large", 30)).await;
-    let local = vcenter.create_datastore(sized("local", 900).hosts(&["DC0_C0_H0"])).await;
-    vcenter.create_policy("gold", &[&small, &large, &local]).await;
-    let config = with_workspace(&vcenter, "default-datastore = usual");
-    let driver = Driver::start(&controller(&cluster, config)).await;
+    let bed = VolumeBed::builder()
+        .datastore(sized("usual", 10))
+        .datastore(sized("roomy", 500).in_cluster("Pool"))
+        .datastore(sized("small", 20))
+        .datastore(sized("large", 30))
+        .datastore(sized("local", 900).hosts(&["DC0_C0_H0"]))
+        .policy("gold", &["small", "large", "local"])
+        .workspace("default-datastore = usual")
+        .start()
+        .await;
+    let VolumeBed { cluster, vcenter, .. } = &bed;
+    let (small, large) = (bed.datastore("small"), bed.datastore("large"));
+    let driver = bed.start_driver().await;
     assert_refused(driver.create(claim("early", &[])).await, Code::ResourceExhausted, &["no Node"]);
     for (number, host) in [(1, "DC0_C0_H0"), (2, "DC0_C0_H1")] {
-        let vm = join(&cluster, &vcenter, storage_worker(number).host(host)).await;
+        let vm = join(cluster, vcenter, storage_worker(number).host(host)).await;
         cluster.wait_for_node(&vm.name, |node| node.is_initialized()).await;
     }
 
@@ -71,9 +74,9 @@ async fn without_zones_a_disk_goes_to_a_healthy_datastore_that_every_node_reache
     assert_eq!(placed(&driver, claim("both", &[("datastore", "small"), GOLD])).await, "small");
     let clustered = driver.create(claim("member", &[("datastore", "Pool/roomy")])).await.unwrap().volume_id;
     assert_eq!(datastore_of(&clustered), "Pool/roomy");
-    assert_eq!(disks_for(&vcenter, "member").await, [clustered.replace("Pool/", "")]);
+    assert_eq!(disks_for(vcenter, "member").await, [clustered.replace("Pool/", "")]);
     driver.delete(&clustered).await.unwrap();
-    assert_eq!(disks_for(&vcenter, "member").await, [""; 0]);
+    assert_eq!(disks_for(vcenter, "member").await, [""; 0]);
 
     for (parameters, code, why) in [
         (&[("datastore", "local")][..], Code::ResourceExhausted, "not mounted on the host of Node wrk-2"),
@@ -87,42 +90,43 @@ async fn without_zones_a_disk_goes_to_a_healthy_datastore_that_every_node_reache
     assert_eq!(free_gib(&driver, &[GOLD], None).await, 30);
     assert_eq!(free_gib(&driver, &[("datastore", "local")], None).await, 0);
 
-    vcenter.set_maintenance(&large, true).await;
+    vcenter.set_maintenance(large, true).await;
     assert_eq!(placed(&driver, claim("maintenance", &[GOLD])).await, "small");
-    vcenter.set_free_bytes(&small, MIB).await;
+    vcenter.set_free_bytes(small, MIB).await;
     let reasons = ["is in maintenance mode", "has only 1 MiB free", "does not satisfy", "is not mounted"];
     assert_refused(driver.create(claim("refused", &[GOLD])).await, Code::ResourceExhausted, &reasons);
-    vcenter.set_maintenance(&large, false).await;
-    vcenter.set_mount(&large, "DC0_C0_H1", Mount::ReadOnly).await;
+    vcenter.set_maintenance(large, false).await;
+    vcenter.set_mount(large, "DC0_C0_H1", Mount::ReadOnly).await;
     assert_eq!(free_gib(&driver, &[("datastore", "large")], None).await, 0);
-    vcenter.set_accessible(&large, false).await;
+    vcenter.set_accessible(large, false).await;
     assert_refused(
         driver.create(claim("refused", &[GOLD])).await,
         Code::ResourceExhausted,
         &["inaccessible"],
     );
-    vcenter.set_accessible(&large, true).await;
-    assert_eq!(disks_for(&vcenter, "refused").await, [""; 0]);
+    vcenter.set_accessible(large, true).await;
+    assert_eq!(disks_for(vcenter, "refused").await, [""; 0]);
 }
 
 #[tokio::test]
 async fn with_zones_a_disk_goes_where_the_zones_nodes_reach_it_and_is_labelled_so() {
-    let (cluster, vcenter) = storage_bed_with(VCenterOptions { hosts: 3, ..Default::default() }).await;
-    vcenter.tag(&vcenter.find("DC0").await, "k8s-region", "north").await;
-    for (host, zone) in [("DC0_C0_H0", "b"), ("DC0_C0_H1", "a"), ("DC0_C0_H2", "c")] {
-        vcenter.tag(&vcenter.find(host).await, "k8s-zone", zone).await;
-    }
-    join(&cluster, &vcenter, storage_worker(1).host("DC0_C0_H1")).await;
-    join(&cluster, &vcenter, storage_worker(2).host("DC0_C0_H0")).await;
-    let everywhere = vcenter.create_datastore(sized("everywhere", 10)).await;
-    vcenter.create_datastore(sized("a-large", 50).hosts(&["DC0_C0_H1"])).await;
-    let a_gold = vcenter.create_datastore(sized("a-gold", 20).hosts(&["DC0_C0_H1"])).await;
-    let b_gold = vcenter.create_datastore(sized("b-gold", 90).hosts(&["DC0_C0_H0"])).await;
-    vcenter.create_policy("gold", &[&a_gold, &b_gold, &everywhere]).await;
-    // A default that does not exist does no harm while it is not used.
-    let config = with_workspace(&vcenter, "default-datastore = Pool/gone") + LABELS;
-    let driver = Driver::start(&controller(&cluster, &config)).await;
-    cluster.wait_until_all_initialized().await;
+    let (bed, driver) = VolumeBed::builder()
+        .vcenter(VCenterOptions { hosts: 3, ..Default::default() })
+        .zone("DC0_C0_H0", "b")
+        .zone("DC0_C0_H1", "a")
+        .zone("DC0_C0_H2", "c")
+        .node(storage_worker(1).host("DC0_C0_H1"))
+        .node(storage_worker(2).host("DC0_C0_H0"))
+        .datastore(sized("everywhere", 10))
+        .datastore(sized("a-large", 50).hosts(&["DC0_C0_H1"]))
+        .datastore(sized("a-gold", 20).hosts(&["DC0_C0_H1"]))
+        .datastore(sized("b-gold", 90).hosts(&["DC0_C0_H0"]))
+        .policy("gold", &["a-gold", "b-gold", "everywhere"])
+        // A default that does not exist does no harm while it is not used.
+        .workspace("default-datastore = Pool/gone")
+        .start_with_driver()
+        .await;
+    let VolumeBed { cluster, vcenter, config, .. } = &bed;
     assert!(offers_topology(&driver).await);
 
     for (name, parameters, zones, datastore, reached) in [
@@ -175,33 +179,17 @@ async fn with_zones_a_disk_goes_where_the_zones_nodes_reach_it_and_is_labelled_s
 }
 
 #[tokio::test]
-async fn a_disk_is_made_and_deleted_in_the_vcenter_and_datacenter_of_its_datastore() {
-    let (cluster, first) = storage_bed().await;
-    let second = VCenter::start_with(VCenterOptions { datacenters: 2, ..Default::default() }).await;
-    first.create_datastore(sized("twin", 900)).await;
-    let twin = second.create_datastore(sized("twin", 10).datacenter("DC1")).await;
-    second.create_policy("gold", &[&twin]).await;
-    join(&cluster, &second, storage_worker(1).datacenter("DC1")).await;
-    let config = with_workspace(&first, "folder = kubernetes") + &second.ini();
-    let driver = Driver::start(&controller(&cluster, config)).await;
-
-    for (name, parameter) in [("named", ("datastore", "twin")), ("policy", GOLD)] {
-        let handle = driver.create(claim(name, &[parameter])).await.unwrap().volume_id;
-        assert_eq!((disks_for(&first, name).await.len(), disks_for(&second, name).await.len()), (0, 1));
-        driver.delete(&handle).await.unwrap();
-        assert_eq!(disks_for(&second, name).await, [""; 0]);
-    }
-}
-
-#[tokio::test]
 async fn a_standalone_esxi_host_serves_disks_and_refuses_policies_for_good() {
-    let (cluster, host) = storage_bed_with(VCenterOptions { esxi: true, ..Default::default() }).await;
-    host.create_datastore(sized("local", 10)).await;
-    join(&cluster, &host, storage_worker(1)).await;
-    let driver = Driver::start(&controller(&cluster, host.ini())).await;
+    let bed = VolumeBed::builder()
+        .vcenter(VCenterOptions { esxi: true, ..Default::default() })
+        .datastore(sized("local", 10))
+        .node(storage_worker(1))
+        .start()
+        .await;
+    let (host, driver) = (&bed.vcenter, bed.start_driver().await);
 
     let handle = driver.create(claim("plain", &[])).await.unwrap().volume_id;
-    assert_eq!(disks_for(&host, "plain").await, [handle.as_str()]);
+    assert_eq!(disks_for(host, "plain").await, [handle.as_str()]);
     assert_refused(
         driver.create(claim("policy", &[GOLD])).await,
         Code::InvalidArgument,
@@ -209,4 +197,22 @@ async fn a_standalone_esxi_host_serves_disks_and_refuses_policies_for_good() {
     );
     driver.delete(&handle).await.unwrap();
     assert_eq!(host.disk_file(&handle).await, None);
+}
+
+#[tokio::test]
+async fn labels_take_the_first_region_in_order_and_count_tags_on_folders() {
+    let bed = VolumeBed::builder().datastore("blue").config(LABELS).start().await;
+    let VolumeBed { cluster, vcenter, .. } = &bed;
+    for (object, category, tag) in [
+        ("DC0/host", "k8s-region", "south"),
+        ("DC0_C0", "k8s-zone", "z"),
+        ("DC0_C0_H1", "k8s-region", "west"),
+    ] {
+        vcenter.tag(&vcenter.find(object).await, category, tag).await;
+    }
+    let path = vcenter.create_disk("[blue] old/data.vmdk", GIB).await.path;
+    let config = bed.config.parse().unwrap();
+    let provider = Provider::connect_to_cluster(config, Some(cluster.admin_kubeconfig())).await.unwrap();
+    assert_eq!(provider.volume_zones(&path).await.unwrap().len(), 2);
+    assert_eq!(provider.volume_labels(&path).await.unwrap()["topology.kubernetes.io/region"], "south");
 }

@@ -9,15 +9,19 @@ const GOLD: &[(&str, &str)] = &[("storagepolicyname", "gold")];
 
 #[tokio::test]
 async fn carriers_are_made_in_the_workspace_and_only_our_own_spent_ones_are_destroyed() {
-    let (cluster, vcenter) = storage_bed_with(VCenterOptions { pools: 1, ..Default::default() }).await;
-    join(&cluster, &vcenter, storage_worker(1)).await;
-    let datastore = vcenter.create_datastore(DatastoreSpec::named("vmfs")).await;
-    vcenter.create_policy("gold", &[&datastore]).await;
-    let folder = vcenter.create_folder(&vcenter.find("DC0/vm").await, "kubernetes").await;
     let keys = "folder = /DC0/vm/kubernetes\nresourcepool-path = /DC0/host/DC0_C0/Resources/DC0_C0_RP1";
-    let command = controller(&cluster, with_workspace(&vcenter, keys));
+    let bed = VolumeBed::builder()
+        .vcenter(VCenterOptions { pools: 1, ..Default::default() })
+        .datastore("vmfs")
+        .policy("gold", &["vmfs"])
+        .node(storage_worker(1))
+        .workspace(keys)
+        .start()
+        .await;
+    let vcenter = &bed.vcenter;
+    let folder = vcenter.create_folder(&vcenter.find("DC0/vm").await, "kubernetes").await;
 
-    let driver = Driver::start(&command).await;
+    let driver = bed.start_driver().await;
     vcenter.add_rule(Rule::on("Destroy_Task").fault("NoPermission"));
     let volume = driver.create(claim("first", GOLD)).await.unwrap();
     let creation = &vcenter.requests_for("CreateVM_Task")[0];
@@ -39,10 +43,10 @@ async fn carriers_are_made_in_the_workspace_and_only_our_own_spent_ones_are_dest
         ])
         .await;
     let names = |vms: &[Vm]| Vec::from_iter(vms.iter().map(|vm| vm.name.clone()));
-    let driver = Driver::start(&command).await;
+    let driver = bed.start_driver().await;
     driver.create(claim("second", GOLD)).await.unwrap();
     assert_eq!(names(&vcenter.vms_named("vsphere-k8s").await), names(&spared));
-    assert_eq!(disks_for(&vcenter, "first").await, [volume.volume_id.as_str()]);
+    assert_eq!(disks_for(vcenter, "first").await, [volume.volume_id.as_str()]);
 
     // A stranger with the carrier's name stands in the way of a new disk, but not of a finished one.
     vcenter.create_vm(like_ours(&spent.name).annotation("someone's")).await;
@@ -57,6 +61,6 @@ async fn carriers_are_made_in_the_workspace_and_only_our_own_spent_ones_are_dest
     assert!(vcenter.requests_for("Destroy_Task").is_empty());
     vcenter.remove_rule(rule);
     let handle = driver.create(claim("stuck", GOLD)).await.unwrap().volume_id;
-    assert_eq!(disks_for(&vcenter, "stuck").await, [handle]);
+    assert_eq!(disks_for(vcenter, "stuck").await, [handle]);
     assert_eq!(vcenter.vms_named("vsphere-k8s").await.len(), spared.len() + 1);
 }

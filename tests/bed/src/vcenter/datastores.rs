@@ -52,6 +52,12 @@ pub struct DatastoreSpec {
     storage: Storage,
 }
 
+impl From<&str> for DatastoreSpec {
+    fn from(name: &str) -> Self {
+        Self::named(name)
+    }
+}
+
 impl DatastoreSpec {
     /// VMFS with 100 GiB free, mounted on every host of the first datacenter.
     pub fn named(name: &str) -> Self {

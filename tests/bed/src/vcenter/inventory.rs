@@ -6,6 +6,9 @@ use serde_json::json;
 use super::VCenter;
 use super::vm::{ConnectionState, Guest, Power, Role, Vm, VmSpec, VmState};
 
+/// Each request must finish within the control API's deadline.
+const VMS_AT_ONCE: usize = 500;
+
 /// A managed object reference.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ObjectRef {
@@ -46,10 +49,14 @@ impl VCenter {
         self.create_vms([spec]).await.remove(0)
     }
 
-    /// Creates VMs in one call. Do so before a watch starts: vcsim rereads a whole filter at each change.
+    /// Creates VMs in bulk. Do so before a watch starts: vcsim rereads a whole filter at each change.
     pub async fn create_vms(&self, specs: impl IntoIterator<Item = VmSpec>) -> Vec<Vm> {
         let specs: Vec<_> = specs.into_iter().collect();
-        let references: Vec<ObjectRef> = self.simulator.ask("create-vms", &specs).await;
+        let mut references = Vec::new();
+        for batch in specs.chunks(VMS_AT_ONCE) {
+            let created: Vec<ObjectRef> = self.simulator.ask("create-vms", batch).await;
+            references.extend(created);
+        }
         std::iter::zip(references, specs)
             .map(|(reference, spec)| Vm { reference, name: spec.name.clone(), uuid: spec.uuid.clone(), spec })
             .collect()

@@ -13,8 +13,6 @@ use testbed::{Cluster, Rule, TestNode, VCenter, Vm, VmSpec};
 
 use crate::support::Operator;
 
-const LABELS: &str = "[Labels]\nzone = k8s-zone\nregion = k8s-region\n";
-
 #[derive(Debug, Deserialize)]
 struct Report {
     passed: bool,

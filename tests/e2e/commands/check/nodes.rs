@@ -66,8 +66,7 @@ async fn each_troubled_node_gets_its_cause_and_its_remedy() {
 
 #[tokio::test]
 async fn hidden_disk_uuids_fail_only_with_volumes_and_old_hardware_only_warns() {
-    let (cluster, vcenter) = storage_bed().await;
-    vcenter.create_datastore(DatastoreSpec::named("red")).await;
+    let VolumeBed { cluster, vcenter, .. } = VolumeBed::builder().datastore("red").start().await;
     join_initialized(&cluster, &vcenter, storage_worker(1)).await;
     join_initialized(&cluster, &vcenter, worker(2)).await;
 

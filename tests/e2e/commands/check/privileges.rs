@@ -20,7 +20,7 @@ fn deny(privilege: &'static str, entity: &ObjectRef) -> Rule {
 
 #[tokio::test]
 async fn a_missing_privilege_names_its_objects_and_fails_only_a_cluster_that_needs_it() {
-    let (cluster, vcenter) = storage_bed().await;
+    let VolumeBed { cluster, vcenter, .. } = VolumeBed::builder().start().await;
     join_initialized(&cluster, &vcenter, storage_worker(1)).await;
     let vm = join_initialized(&cluster, &vcenter, storage_worker(2)).await;
     let red = vcenter.create_datastore(DatastoreSpec::named("red").vsan()).await;

@@ -2,7 +2,7 @@
 
 use testbed::*;
 
-use super::{LABELS, Report, join_initialized};
+use super::{Report, join_initialized};
 use crate::support::*;
 
 #[tokio::test]

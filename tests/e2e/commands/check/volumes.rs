@@ -5,21 +5,23 @@ use kube::api::Patch;
 use serde_json::json;
 use testbed::*;
 
-use super::{LABELS, Report, join_initialized};
+use super::{Report, join_initialized};
 use crate::support::*;
 
 const VMWARES: &str = "csi.vsphere.vmware.com";
 
 #[tokio::test]
 async fn each_vsphere_volume_is_servable_or_says_why_not() {
-    let (cluster, vcenter) = storage_bed().await;
+    let bed = VolumeBed::builder()
+        .datastore("red")
+        .datastore(DatastoreSpec::named("blue").vsan())
+        .datastore(DatastoreSpec::named("far").hosts(&["DC0_C0_H1"]))
+        .datastore("down")
+        .start()
+        .await;
+    bed.vcenter.set_accessible(bed.datastore("down"), false).await;
+    let VolumeBed { cluster, vcenter, .. } = bed;
     let vm = join_initialized(&cluster, &vcenter, storage_worker(1).host("DC0_C0_H0")).await;
-    for spec in [DatastoreSpec::named("red"), DatastoreSpec::named("blue").vsan()] {
-        vcenter.create_datastore(spec).await;
-    }
-    vcenter.create_datastore(DatastoreSpec::named("far").hosts(&["DC0_C0_H1"])).await;
-    let down = vcenter.create_datastore(DatastoreSpec::named("down")).await;
-    vcenter.set_accessible(&down, false).await;
     for (name, path) in [
         ("plain", "[red] kubevols/plain.vmdk"),
         ("aliased", "[blue] ledger/aliased.vmdk"),
@@ -88,13 +90,15 @@ async fn each_vsphere_volume_is_servable_or_says_why_not() {
 
 #[tokio::test]
 async fn a_zone_or_a_default_datastore_without_room_is_told_by_the_rules_of_placement() {
-    let (cluster, vcenter) = storage_bed().await;
-    vcenter.tag(&vcenter.find("DC0").await, "k8s-region", "north").await;
-    for (number, host, zone) in [(1, "DC0_C0_H0", "a"), (2, "DC0_C0_H1", "b")] {
-        vcenter.tag(&vcenter.find(host).await, "k8s-zone", zone).await;
+    let VolumeBed { cluster, vcenter, .. } = VolumeBed::builder()
+        .zone("DC0_C0_H0", "a")
+        .zone("DC0_C0_H1", "b")
+        .datastore(DatastoreSpec::named("red").hosts(&["DC0_C0_H0"]))
+        .start()
+        .await;
+    for (number, host) in [(1, "DC0_C0_H0"), (2, "DC0_C0_H1")] {
         join_initialized(&cluster, &vcenter, storage_worker(number).host(host)).await;
     }
-    vcenter.create_datastore(DatastoreSpec::named("red").hosts(&["DC0_C0_H0"])).await;
 
     let report = Report::on(&cluster, vcenter.ini() + LABELS, "--volumes=required").await;
     report.assert_has("datastores", "passed", "zone \"a\" would go to red");

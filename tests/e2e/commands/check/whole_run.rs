@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use testbed::*;
 
-use super::{LABELS, Report, hardware_version, join_initialized};
+use super::{Report, hardware_version, join_initialized};
 use crate::support::*;
 
 /// Every SOAP method that `check` may use. The views and the collector end with the session.
@@ -30,14 +30,12 @@ const HARMLESS: [&str; 17] = [
 
 #[tokio::test]
 async fn a_healthy_cluster_passes_every_check_and_nothing_is_changed_or_left_open() {
-    let (cluster, vcenter) = storage_bed().await;
+    let VolumeBed { cluster, vcenter, .. } =
+        VolumeBed::builder().zone("DC0_C0", "a").datastore(DatastoreSpec::named("red").vsan()).start().await;
     cluster.grant("storage.k8s.io", "storageclasses", &["list"]).await;
     join_initialized(&cluster, &vcenter, storage_worker(1)).await;
     join(&cluster, &vcenter, storage_worker(2)).await;
-    vcenter.tag(&vcenter.find("DC0").await, "k8s-region", "north").await;
-    vcenter.tag(&vcenter.find("DC0_C0").await, "k8s-zone", "a").await;
-    let datastore = vcenter.create_datastore(DatastoreSpec::named("red").vsan()).await;
-    let disk = vcenter.create_disk(&datastore.path("kubevols/books.vmdk"), GIB).await;
+    let disk = vcenter.create_disk("[red] kubevols/books.vmdk", GIB).await;
     cluster.create_csi_pv("books", DRIVER, &disk.path).await;
     vcenter.add_rule(hardware_version(19));
     let config = config_with_secret(&cluster, &vcenter).await + LABELS;
@@ -65,14 +63,13 @@ async fn a_healthy_cluster_passes_every_check_and_nothing_is_changed_or_left_ope
 
 #[tokio::test]
 async fn requests_and_output_do_not_grow_with_nodes_or_volumes() {
-    let (cluster, vcenter) = storage_bed().await;
-    let datastore = vcenter.create_datastore(DatastoreSpec::named("red")).await;
-    let vms = vcenter.create_vms((0..300).map(|number| VmSpec::named(&format!("wrk-{number}")))).await;
-    cluster.register_all(vms.iter().map(TestNode::on)).await;
+    let nodes = (0..300).map(|number| VmSpec::named(&format!("wrk-{number}")));
+    let bed = VolumeBed::builder().datastore("red").nodes(nodes).start().await;
+    let (cluster, vcenter, datastore) = (&bed.cluster, &bed.vcenter, bed.datastore("red"));
     for name in (0..60).map(|number| format!("pv-{number}")) {
         cluster.create_csi_pv(&name, DRIVER, &datastore.path(&format!("kubevols/{name}.vmdk"))).await;
     }
-    let operator = Operator::new(cluster.admin_kubeconfig(), vcenter.ini());
+    let operator = bed.operator();
 
     let ran = operator.run("check").await;
     ran.assert_shows(&["for want of an address (300):", "and 295 more; --all shows them", "and 55 more"]);

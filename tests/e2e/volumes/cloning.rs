@@ -1,0 +1,90 @@
+//! Creating a volume as a copy of another.
+
+use testbed::csi::proto::content_source::{Id, Type};
+use testbed::csi::proto::{ContentSource, CreateVolumeRequest};
+use testbed::*;
+use tonic::Code;
+
+use crate::support::*;
+
+const ON_VMFS: (&str, &str) = ("datastore", "vmfs");
+
+fn clone_of(source: &str, name: &str, size: u64) -> CreateVolumeRequest {
+    let volume_content_source = Some(ContentSource { r#type: Some(Type::Volume(Id { id: source.into() })) });
+    CreateVolumeRequest { volume_content_source, capacity_range: gib(size), ..claim(name, &[ON_VMFS]) }
+}
+
+async fn volume_files(vcenter: &VCenter) -> Vec<DiskFile> {
+    vcenter.disk_files().await.into_iter().filter(|file| file.path.contains("kubevols")).collect()
+}
+
+#[tokio::test]
+async fn a_clone_has_its_own_uuid_and_needs_a_detached_source() {
+    let bed = VolumeBed::builder().datastore("vmfs").node(storage_worker(1)).start().await;
+    let (vcenter, vm) = (&bed.vcenter, &bed.vms[0]);
+    let driver = bed.start_driver().await;
+    let source = &driver
+        .create(CreateVolumeRequest { capacity_range: gib(2), ..claim("pvc-1", &[ON_VMFS]) })
+        .await
+        .unwrap()
+        .volume_id;
+    let request = clone_of(source, "pvc-2", 3);
+    let clone = driver.create(request.clone()).await.unwrap();
+    assert_eq!(
+        (clone.capacity_bytes as u64, &clone.content_source),
+        (3 * GIB, &request.volume_content_source)
+    );
+    let file = vcenter.disk_file(&clone.volume_id).await.unwrap();
+    assert!(file.bytes == 3 * GIB && file.disk_type == "thin" && file.first_class.is_some(), "{file:?}");
+
+    let uuids =
+        [driver.attach(source, vm).await.unwrap(), driver.attach(&clone.volume_id, vm).await.unwrap()];
+    assert_ne!(uuids[0], uuids[1]);
+    assert_eq!(driver.create(request).await.unwrap(), clone);
+    assert_eq!(
+        driver.create(clone_of(source, "pvc-3", 2)).await.unwrap_err().code(),
+        Code::FailedPrecondition
+    );
+    assert_eq!(
+        driver.create(clone_of("[vmfs] none.vmdk", "pvc-3", 2)).await.unwrap_err().code(),
+        Code::NotFound
+    );
+
+    driver.detach(source, vm).await.unwrap();
+    vcenter.add_rule(Rule::on("CopyVirtualDisk_Task").times(1).fault("NotImplemented"));
+    assert_eq!(driver.create(clone_of(source, "pvc-3", 1)).await.unwrap().capacity_bytes as u64, 2 * GIB);
+    assert_eq!(volume_files(vcenter).await.len(), 3);
+}
+
+#[tokio::test]
+async fn a_process_killed_in_mid_clone_leaves_one_whole_copy() {
+    let bed = VolumeBed::builder().datastore("vmfs").node(storage_worker(1)).start().await;
+    let vcenter = &bed.vcenter;
+    let source = vcenter.create_disk("[vmfs] old/data.vmdk", GIB).await;
+    for (clones, stage) in (1..).zip([TaskKind::CopyDisk, TaskKind::ExtendDisk, TaskKind::MoveDisk]) {
+        let (request, doomed) =
+            (clone_of(&source.path, &format!("pvc-{clones}"), 2), bed.start_driver().await);
+        vcenter.hold_tasks(stage).await;
+        let kill = async {
+            vcenter.wait_for_held_tasks(stage, 1).await;
+            doomed.process.signal(Signal::SIGKILL);
+        };
+        tokio::join!(doomed.create(request.clone()), kill).0.unwrap_err();
+
+        let (driver, watches) = (bed.start_driver().await, vcenter.count("ModifyListView"));
+        let release = async {
+            let is_following =
+                |request: &Request| request.values("add").iter().any(|member| member.starts_with("task"));
+            let follows = async || vcenter.requests_for("ModifyListView")[watches..].iter().any(is_following);
+            eventually("the retry to wait for the task", follows, |follows| *follows).await;
+            vcenter.release_tasks(stage).await;
+        };
+        tokio::join!(driver.create(request), release).0.unwrap();
+        let files = volume_files(vcenter).await;
+        assert!(
+            files.len() == clones
+                && files.iter().all(|file| file.bytes == 2 * GIB && file.uuid != source.uuid),
+            "{files:?}"
+        );
+    }
+}
