@@ -12,14 +12,14 @@ use testbed::*;
 use tokio::sync::RwLock;
 
 use super::machines::{self, Machine};
-use super::run_log::Tally;
+use super::run_log::RunLog;
 use crate::support::*;
 
 pub const POLICY: &str = "gold";
 /// The product's pauses add up after a storm, and the machine may be busy.
-pub const PATIENCE: Duration = Duration::from_secs(180);
+pub const WAIT_LIMIT: Duration = Duration::from_secs(180);
 
-pub struct World {
+pub struct Environment {
     /// Written while the API server restarts.
     pub cluster: RwLock<Cluster>,
     /// Written while the controller restarts.
@@ -34,11 +34,11 @@ pub struct World {
     pub orphaned: Cell<Usage>,
     /// The volumes whose creation is not answered yet, and whether a controller was killed meanwhile.
     pub creations: RefCell<HashMap<String, bool>>,
-    pub tally: Tally,
+    pub log: RunLog,
     serial: Cell<usize>,
 }
 
-impl World {
+impl Environment {
     pub async fn start() -> Self {
         let bed = VolumeBed::builder()
             .zone("DC0_C0", "a")
@@ -54,7 +54,7 @@ impl World {
         let VolumeBed { cluster, vcenter, .. } = bed;
         vcenter.set_task_duration(Duration::from_millis(50)).await;
 
-        let world = Self {
+        let env = Self {
             driver: RwLock::new(Driver::start(&command).await.into()),
             cluster: cluster.into(),
             machines: RwLock::default(),
@@ -63,11 +63,11 @@ impl World {
             command,
             orphaned: Cell::default(),
             creations: RefCell::default(),
-            tally: Tally::start(),
+            log: RunLog::start(),
             serial: Cell::new(0),
         };
-        machines::populate(&world).await;
-        world
+        machines::populate(&env).await;
+        env
     }
 
     /// A number that no other call gives.
@@ -80,10 +80,10 @@ impl World {
     }
 }
 
-pub async fn patiently<T: Debug>(
+pub async fn wait_until<T: Debug>(
     what: &str,
     probe: impl AsyncFnMut() -> T,
     accept: impl Fn(&T) -> bool,
 ) -> T {
-    eventually_within(PATIENCE, what, probe, accept).await
+    eventually_within(WAIT_LIMIT, what, probe, accept).await
 }

@@ -1,4 +1,4 @@
-//! The rules, held against what vcsim and the API server have and not against what the product says.
+//! What must hold. It is checked against what vcsim and the API server have, not against what the product says.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -6,7 +6,7 @@ use std::time::Duration;
 use kube::ResourceExt;
 use testbed::*;
 
-use super::environment::{World, patiently};
+use super::environment::{Environment, wait_until};
 use super::machines::Machine;
 use super::volumes::{Volume, Workload};
 
@@ -18,30 +18,30 @@ const MOST_HEAP_MIB: usize = 48;
 const MOST_VIEWS: usize = 2 + 3;
 
 /// Checks what must hold at every moment.
-pub async fn keep_watch(world: &World) -> ! {
+pub async fn check_continuously(env: &Environment) -> ! {
     loop {
-        check_nodes(world).await;
-        check_process(world).await;
+        check_nodes(env).await;
+        check_process(env).await;
         tokio::time::sleep(WATCH_INTERVAL).await;
     }
 }
 
-async fn check_nodes(world: &World) {
-    let cluster = world.cluster.read().await;
-    let machines = world.machines.read().await;
+async fn check_nodes(env: &Environment) {
+    let cluster = env.cluster.read().await;
+    let machines = env.machines.read().await;
     let nodes = BTreeSet::from_iter(cluster.nodes().await.iter().map(ResourceExt::name_any));
     let deleted = Vec::from_iter(machines.keys().filter(|name| !nodes.contains(*name)));
     assert!(deleted.is_empty(), "a live Node was deleted: {deleted:?}");
 }
 
-async fn check_process(world: &World) {
-    let driver = world.driver.read().await;
+async fn check_process(env: &Environment) {
+    let driver = env.driver.read().await;
     assert_eq!(driver.process.exit_status(), None, "the controller has ended by itself");
     let (messages, heap) = (messages(&driver.process.metrics().await), heap_mib(driver.process.pid()));
     assert!(messages <= MOST_MESSAGES, "{messages} messages are in the mailboxes");
     assert!(heap <= MOST_HEAP_MIB, "the controller holds {heap} MiB");
-    world.tally.update("peak", "messages", |peak| peak.max(messages));
-    world.tally.update("peak", "heap MiB", |peak| peak.max(heap));
+    env.log.update("peak", "messages", |peak| peak.max(messages));
+    env.log.update("peak", "heap MiB", |peak| peak.max(heap));
 }
 
 fn messages(metrics: &Metrics) -> usize {
@@ -57,23 +57,23 @@ fn heap_mib(pid: u32) -> usize {
 }
 
 /// The names of the VMs that have the disk, once for each time that they do.
-async fn holders(world: &World, machines: &BTreeMap<String, Machine>, volume: &Volume) -> Vec<String> {
+async fn holders(env: &Environment, machines: &BTreeMap<String, Machine>, volume: &Volume) -> Vec<String> {
     let mut holders = Vec::new();
     for (name, machine) in machines {
-        let disks = world.vcenter.disks(&machine.vm).await;
+        let disks = env.vcenter.disks(&machine.vm).await;
         holders.extend(disks.iter().filter(|disk| disk.uuid == volume.uuid).map(|_| name.clone()));
     }
     holders
 }
 
-pub async fn check_detached(world: &World, volume: &Volume, vm: &Vm) {
-    let holders = holders(world, &*world.machines.read().await, volume).await;
+pub async fn check_detached(env: &Environment, volume: &Volume, vm: &Vm) {
+    let holders = holders(env, &*env.machines.read().await, volume).await;
     assert!(!holders.contains(&vm.name), "a false \"detached\": {} is still on {}", volume.name, vm.name);
 }
 
 /// Holds whenever no call about the volume is waiting for its answer.
-pub async fn check_volume(world: &World, volume: &Volume) {
-    let (name, mut files) = (&volume.name, world.vcenter.disk_files().await);
+pub async fn check_volume(env: &Environment, volume: &Volume) {
+    let (name, mut files) = (&volume.name, env.vcenter.disk_files().await);
     files.retain(|file| file.path.ends_with(&format!("-dynamic-{name}.vmdk")));
     let file = files.iter().find(|file| file.uuid == volume.uuid);
     let file = file.unwrap_or_else(|| panic!("a disk is lost: {volume:?}"));
@@ -82,69 +82,73 @@ pub async fn check_volume(world: &World, volume: &Volume) {
     let is_protected = file.first_class.as_ref().is_some_and(|it| it.keep_after_delete_vm);
     assert!(is_protected, "{name} would be deleted with a VM that it is attached to");
 
-    let machines = world.machines.read().await;
-    let home = volume.seat.iter().map(|seat| seat.vm.name.clone()).filter(|name| machines.contains_key(name));
-    let (holders, home) = (holders(world, &machines, volume).await, Vec::from_iter(home));
+    let machines = env.machines.read().await;
+    let home = volume
+        .attachment
+        .iter()
+        .map(|attachment| attachment.vm.name.clone())
+        .filter(|name| machines.contains_key(name));
+    let (holders, home) = (holders(env, &machines, volume).await, Vec::from_iter(home));
     assert_eq!(holders, home, "{name} is attached twice, or elsewhere than was answered");
 }
 
 /// Waits for all that must come about once the faults have stopped.
-pub async fn settle(world: &World, workloads: &[Workload<'_>]) {
+pub async fn settle(env: &Environment, workloads: &[Workload<'_>]) {
     let volumes = Vec::from_iter(workloads.iter().filter_map(|workload| workload.volume.as_ref()));
-    patiently("the Nodes to match their VMs", async || wrong_nodes(world).await, Vec::is_empty).await;
-    await_listing(world, &volumes).await;
-    patiently("empty mailboxes", async || messages(&world.metrics().await), |count| *count == 0).await;
-    await_tidy_logins(world).await;
+    wait_until("the Nodes to match their VMs", async || wrong_nodes(env).await, Vec::is_empty).await;
+    await_listing(env, &volumes).await;
+    wait_until("empty mailboxes", async || messages(&env.metrics().await), |count| *count == 0).await;
+    await_tidy_logins(env).await;
 
     for volume in &volumes {
-        check_volume(world, volume).await;
+        check_volume(env, volume).await;
     }
-    let mut strays = world.vcenter.disk_files().await;
+    let mut strays = env.vcenter.disk_files().await;
     strays.retain(|file| file.path.contains("-dynamic-") && volumes.iter().all(|it| it.uuid != file.uuid));
     assert!(strays.is_empty(), "no volume accounts for {strays:#?}");
-    for carrier in world.vcenter.vms_named("vsphere-k8s").await {
-        assert_eq!(world.vcenter.disks(&carrier).await, [], "{} has kept a disk", carrier.name);
+    for carrier in env.vcenter.vms_named("vsphere-k8s").await {
+        assert_eq!(env.vcenter.disks(&carrier).await, [], "{} has kept a disk", carrier.name);
     }
-    world.tally.update("vCenter", "requests", |total| total + world.vcenter.total_requests());
-    world.vcenter.forget_requests();
+    env.log.update("vCenter", "requests", |total| total + env.vcenter.total_requests());
+    env.vcenter.forget_requests();
 }
 
-async fn wrong_nodes(world: &World) -> Vec<String> {
-    let nodes = world.cluster.read().await.nodes().await;
-    let machines = world.machines.read().await;
+async fn wrong_nodes(env: &Environment) -> Vec<String> {
+    let nodes = env.cluster.read().await.nodes().await;
+    let machines = env.machines.read().await;
     let fault = |node| match machines.get(&ResourceExt::name_any(node)) {
-        Some(machine) if machine.is_shown_by(node, &world.vcenter) => None,
+        Some(machine) if machine.is_shown_by(node, &env.vcenter) => None,
         machine => Some(format!("{} for {machine:?}", serde_json::to_string(node).unwrap())),
     };
     nodes.iter().filter_map(fault).collect()
 }
 
 /// The attacher repeats whatever this list lacks.
-async fn await_listing(world: &World, volumes: &[&Volume]) {
-    let (driver, machines) = (world.driver.read().await.clone(), world.machines.read().await);
+async fn await_listing(env: &Environment, volumes: &[&Volume]) {
+    let (driver, machines) = (env.driver.read().await.clone(), env.machines.read().await);
     let expected = BTreeMap::from_iter(volumes.iter().map(|volume| {
-        let homes = volume.seat.iter().filter(|seat| machines.contains_key(&seat.vm.name));
-        (volume.handle.clone(), Vec::from_iter(homes.map(|seat| seat.vm.uuid.clone())))
+        let homes = volume.attachment.iter().filter(|attachment| machines.contains_key(&attachment.vm.name));
+        (volume.handle.clone(), Vec::from_iter(homes.map(|attachment| attachment.vm.uuid.clone())))
     }));
     let is_expected = |listed: &Result<_, _>| listed.as_ref().is_ok_and(|listed| *listed == expected);
-    patiently(&format!("ListVolumes to give {expected:#?}"), async || driver.list().await, is_expected)
+    wait_until(&format!("ListVolumes to give {expected:#?}"), async || driver.list().await, is_expected)
         .await
         .unwrap();
 }
 
-async fn await_tidy_logins(world: &World) {
-    let usage = async || (allowance(world).await, world.vcenter.usage().await);
+async fn await_tidy_logins(env: &Environment) {
+    let usage = async || (allowance(env).await, env.vcenter.usage().await);
     let is_tidy = |(most, usage): &(Usage, Usage)| {
         usage.soap_sessions <= most.soap_sessions
             && usage.rest_sessions <= most.rest_sessions
             && usage.views <= most.views
     };
-    patiently("logins and views to keep within the first of these", usage, is_tidy).await;
+    wait_until("logins and views to keep within the first of these", usage, is_tidy).await;
 }
 
 /// Beside its own, the controller may leave a login whose reply it never got, since it cannot name that one.
-async fn allowance(world: &World) -> Usage {
-    let (metrics, orphaned) = (world.metrics().await, world.orphaned.get());
+async fn allowance(env: &Environment) -> Usage {
+    let (metrics, orphaned) = (env.metrics().await, env.orphaned.get());
     let unanswered = |method| {
         let count = |outcome| {
             metrics.value("vsphere_vcenter_requests_total", &[("method", method), ("outcome", outcome)])

@@ -7,9 +7,9 @@ use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 use testbed::*;
 
-use super::environment::World;
-use super::random::Dice;
-use super::run_log::Tally;
+use super::environment::Environment;
+use super::random::Random;
+use super::run_log::RunLog;
 use crate::support::*;
 
 const FEWEST: usize = 4;
@@ -30,9 +30,9 @@ pub struct Machine {
     /// Another part of the run is using it, so nothing else happens to it.
     pub is_reserved: bool,
     /// The volumes that are on it, or may be.
-    pub tenants: usize,
+    pub volumes: usize,
     /// Those of them that have moved while here. Only a detachment notes where to, and a destroyed VM has none.
-    pub moved_tenants: usize,
+    pub moved_volumes: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -70,9 +70,9 @@ impl Change {
     fn suits(self, machine: &Machine) -> bool {
         match self {
             Self::Join | Self::Migrate => true,
-            Self::Destroy => machine.moved_tenants == 0,
+            Self::Destroy => machine.moved_volumes == 0,
             // The bed's new registration has no volumes, and a Node that is not Ready is rightly deleted meanwhile.
-            Self::RegisterAnew => machine.tenants == 0 && machine.health == Health::Ready,
+            Self::RegisterAnew => machine.volumes == 0 && machine.health == Health::Ready,
             Self::Readdress | Self::PowerOff => machine.health != Health::Off,
             Self::FallSilent => machine.health == Health::Ready,
             Self::Recover => machine.health != Health::Ready,
@@ -105,63 +105,63 @@ impl Machine {
     }
 }
 
-pub fn undone(tally: &Tally) -> Vec<String> {
-    tally.lacking("machine", &Change::ALL)
+pub fn undone(log: &RunLog) -> Vec<String> {
+    log.lacking("machine", &Change::ALL)
 }
 
-pub async fn populate(world: &World) {
-    let cluster = world.cluster.read().await;
+pub async fn populate(env: &Environment) {
+    let cluster = env.cluster.read().await;
     for _ in 0..=FEWEST {
-        let machine = boot(world, &cluster).await;
-        world.machines.write().await.insert(machine.vm.name.clone(), machine);
+        let machine = boot(env, &cluster).await;
+        env.machines.write().await.insert(machine.vm.name.clone(), machine);
     }
     cluster.wait_until_all_initialized().await;
 }
 
-pub async fn churn(world: &World, mut dice: Dice, is_raging: &Cell<bool>) {
+pub async fn churn(env: &Environment, mut random: Random, is_storm_on: &Cell<bool>) {
     loop {
-        for change in dice.shuffled(Change::ALL) {
-            keep_pace(&world.tally).await;
-            if !is_raging.get() {
+        for change in random.shuffled(Change::ALL) {
+            keep_pace(&env.log).await;
+            if !is_storm_on.get() {
                 return;
             }
-            if let Some(name) = apply(change, world, &mut dice).await {
-                world.tally.record("machine", format!("{change:?}"), name);
+            if let Some(name) = apply(change, env, &mut random).await {
+                env.log.record("machine", format!("{change:?}"), name);
             }
         }
     }
 }
 
 /// A VM that goes makes some volume operations start again, so on a busy machine a fixed pace would starve them.
-async fn keep_pace(tally: &Tally) {
-    let (started, steps) = (Instant::now(), tally.total("volume"));
-    while tally.total("volume") == steps && started.elapsed() < LONGEST_PAUSE {
+async fn keep_pace(log: &RunLog) {
+    let (started, steps) = (Instant::now(), log.total("volume"));
+    while log.total("volume") == steps && started.elapsed() < LONGEST_PAUSE {
         tokio::time::sleep(SHORTEST_PAUSE).await;
     }
 }
 
 /// Returns the machine's name, unless the change suits none at present.
-async fn apply(change: Change, world: &World, dice: &mut Dice) -> Option<String> {
-    let (cluster, vcenter) = (world.cluster.read().await, &world.vcenter);
+async fn apply(change: Change, env: &Environment, random: &mut Random) -> Option<String> {
+    let (cluster, vcenter) = (env.cluster.read().await, &env.vcenter);
     let nodes = cluster.nodes().await;
-    let mut machines = world.machines.write().await;
+    let mut machines = env.machines.write().await;
     let (count, awaiting_deletion) = (machines.len(), nodes.len().saturating_sub(machines.len()));
     let is_initialized =
         |name: &str| nodes.iter().any(|node| node.name_any() == name && node.is_initialized());
     let candidates =
         machines.values_mut().filter(|it| !it.is_reserved && is_initialized(&it.vm.name) && change.suits(it));
-    let machine = dice.pick(candidates)?;
+    let machine = random.pick(candidates)?;
     let (vm, mut name) = (&machine.vm, machine.vm.name.clone());
     match change {
         Change::Join if count < MOST => {
-            let machine = boot(world, &cluster).await;
+            let machine = boot(env, &cluster).await;
             name.clone_from(&machine.vm.name);
             machines.insert(name.clone(), machine);
         }
         Change::Destroy if count > FEWEST && awaiting_deletion < MOST_AWAITING_DELETION => {
             // In this order, because the Node may be deleted as soon as both have happened.
             cluster.set_ready(&name, false).await;
-            vcenter.add_rule(sure_departure(vm));
+            vcenter.add_rule(report_vm_removal(vm));
             vcenter.destroy(vm).await;
             machines.remove(&name);
         }
@@ -171,13 +171,13 @@ async fn apply(change: Change, world: &World, dice: &mut Dice) -> Option<String>
             vcenter.relocate(vm, machine.host).await;
         }
         Change::RegisterAnew => {
-            vcenter.add_rule(sure_departure(vm));
+            vcenter.add_rule(report_vm_removal(vm));
             vcenter.unregister(vm).await;
             machine.vm = vcenter.register_again(vm).await;
             (machine.host, machine.address) = (HOSTS[0], FIRST_ADDRESS.into());
         }
         Change::Readdress => {
-            machine.address = format!("198.51.100.{}", 1 + dice.below(250));
+            machine.address = format!("198.51.100.{}", 1 + random.below(250));
             vcenter.set_guest(vm, Guest::with_ip(&name, &machine.address)).await;
         }
         Change::FallSilent => {
@@ -195,7 +195,7 @@ async fn apply(change: Change, world: &World, dice: &mut Dice) -> Option<String>
 }
 
 /// When a view changes, vcsim reports its members anew and drops any `leave` that is pending. vCenter does not.
-fn sure_departure(vm: &Vm) -> Rule {
+fn report_vm_removal(vm: &Vm) -> Rule {
     const A_VM: &str = r#"<obj type="VirtualMachine">"#;
     let leave =
         format!("<objectSet><kind>leave</kind>{A_VM}{}</obj></objectSet></filterSet>", vm.reference.id);
@@ -206,15 +206,15 @@ fn sure_departure(vm: &Vm) -> Rule {
     })
 }
 
-async fn boot(world: &World, cluster: &Cluster) -> Machine {
-    let spec = VmSpec::named(&format!("wrk-{}", world.serial())).ip(FIRST_ADDRESS).host(HOSTS[0]);
+async fn boot(env: &Environment, cluster: &Cluster) -> Machine {
+    let spec = VmSpec::named(&format!("wrk-{}", env.serial())).ip(FIRST_ADDRESS).host(HOSTS[0]);
     Machine {
-        vm: join(cluster, &world.vcenter, spec.boot_disk(ScsiKind::Pvscsi).enable_disk_uuid()).await,
+        vm: join(cluster, &env.vcenter, spec.boot_disk(ScsiKind::Pvscsi).enable_disk_uuid()).await,
         health: Health::Ready,
         address: FIRST_ADDRESS.into(),
         host: HOSTS[0],
         is_reserved: false,
-        tenants: 0,
-        moved_tenants: 0,
+        volumes: 0,
+        moved_volumes: 0,
     }
 }

@@ -19,9 +19,9 @@ use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 
-use environment::{World, patiently};
-use faults::{Mishap, WireFault};
-use random::Dice;
+use environment::{Environment, wait_until};
+use faults::{ComponentFault, WireFault};
+use random::Random;
 use volumes::Workload;
 
 const WORKLOADS: usize = 5;
@@ -49,56 +49,56 @@ async fn no_live_node_and_no_disk_is_lost_in_storm_after_storm() {
 /// Starts storms until `length` has passed, and always one.
 async fn run(seed: u64, length: Duration) {
     println!("seed {seed}");
-    let mut dice = Dice::new(seed);
-    let world = World::start().await;
-    let mut workloads = Vec::from_iter((0..WORKLOADS).map(|_| Workload::new(&world, dice.split())));
+    let mut random = Random::new(seed);
+    let env = Environment::start().await;
+    let mut workloads = Vec::from_iter((0..WORKLOADS).map(|_| Workload::new(&env, random.split())));
     let storms = async {
-        let mut faults = (WireFault::SHUFFLED.to_vec(), Mishap::ALL.to_vec());
+        let mut faults = (WireFault::SHUFFLED.to_vec(), ComponentFault::ALL.to_vec());
         loop {
-            storm(&world, faults, &mut workloads, dice.split()).await;
-            invariants::settle(&world, &workloads).await;
-            if world.tally.elapsed() > length {
+            storm(&env, faults, &mut workloads, random.split()).await;
+            invariants::settle(&env, &workloads).await;
+            if env.log.elapsed() > length {
                 break;
             }
             // Some faults wipe out the traces of others, so later storms each go without a few.
-            faults = (dice.some_of(WireFault::SHUFFLED, 70), dice.some_of(Mishap::ALL, 50));
+            faults = (random.some_of(WireFault::SHUFFLED, 70), random.some_of(ComponentFault::ALL, 50));
         }
-        join_all(workloads.iter_mut().map(Workload::wind_up)).await;
-        invariants::settle(&world, &workloads).await;
+        join_all(workloads.iter_mut().map(Workload::clean_up)).await;
+        invariants::settle(&env, &workloads).await;
     };
     tokio::select! {
-        () = storms => println!("seed {seed} passed\n{}", world.tally),
-        never = invariants::keep_watch(&world) => never,
+        () = storms => println!("seed {seed} passed\n{}", env.log),
+        never = invariants::check_continuously(&env) => never,
     }
 }
 
 /// Lasts until each fault has been met and each kind of work has been done.
 async fn storm(
-    world: &World,
-    (wire_faults, mishaps): (Vec<WireFault>, Vec<Mishap>),
+    env: &Environment,
+    (wire_faults, component_faults): (Vec<WireFault>, Vec<ComponentFault>),
     workloads: &mut [Workload<'_>],
-    mut dice: Dice,
+    mut random: Random,
 ) {
-    let (is_raging, started) = (&Cell::new(true), Instant::now());
-    let [mut wire_dice, mut mishap_dice, machine_dice] = [(); 3].map(|()| dice.split());
+    let (is_storm_on, started) = (&Cell::new(true), Instant::now());
+    let [mut wire_random, mut component_random, machine_random] = [(); 3].map(|()| random.split());
     let on_the_wire = async {
-        for fault in wire_dice.shuffled(wire_faults) {
-            fault.inject(world, &mut wire_dice).await;
+        for fault in wire_random.shuffled(wire_faults) {
+            fault.inject(env, &mut wire_random).await;
         }
     };
     let elsewhere = async {
-        for mishap in mishap_dice.shuffled(mishaps) {
-            mishap.inject(world, &mut mishap_dice).await;
+        for fault in component_random.shuffled(component_faults) {
+            fault.inject(env, &mut component_random).await;
         }
     };
     let faults = async {
         tokio::join!(on_the_wire, elsewhere);
-        WireFault::LostCleanUp.inject(world, &mut dice).await;
-        let undone = async || [machines::undone(&world.tally), volumes::undone(&world.tally)].concat();
-        patiently("every kind of work", undone, Vec::is_empty).await;
-        is_raging.set(false);
+        WireFault::LostCleanUp.inject(env, &mut random).await;
+        let undone = async || [machines::undone(&env.log), volumes::undone(&env.log)].concat();
+        wait_until("every kind of work", undone, Vec::is_empty).await;
+        is_storm_on.set(false);
     };
-    let volumes = join_all(workloads.iter_mut().map(|workload| workload.churn(is_raging)));
-    tokio::join!(faults, volumes, machines::churn(world, machine_dice, is_raging));
-    world.tally.record("storm", "Weathered", format!("in {:.0?}", started.elapsed()));
+    let volumes = join_all(workloads.iter_mut().map(|workload| workload.churn(is_storm_on)));
+    tokio::join!(faults, volumes, machines::churn(env, machine_random, is_storm_on));
+    env.log.record("storm", "Weathered", format!("in {:.0?}", started.elapsed()));
 }

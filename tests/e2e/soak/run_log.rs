@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 
 const STEPS_KEPT: usize = 150;
 
-pub struct Tally {
+pub struct RunLog {
     started: Instant,
     totals: RefCell<BTreeMap<&'static str, BTreeMap<String, usize>>>,
     steps: RefCell<VecDeque<String>>,
 }
 
-impl Tally {
+impl RunLog {
     pub fn start() -> Self {
         Self { started: Instant::now(), totals: RefCell::default(), steps: RefCell::default() }
     }
@@ -54,7 +54,7 @@ impl Tally {
     }
 }
 
-impl fmt::Display for Tally {
+impl fmt::Display for RunLog {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:>10}: {:.0?}", "time", self.elapsed())?;
         for (group, kinds) in self.totals.borrow().iter() {
@@ -65,7 +65,7 @@ impl fmt::Display for Tally {
     }
 }
 
-impl Drop for Tally {
+impl Drop for RunLog {
     fn drop(&mut self) {
         if std::thread::panicking() {
             let steps = self.steps.get_mut().make_contiguous().join("\n");

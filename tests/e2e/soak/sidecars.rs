@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use tonic::{Code, Status};
 
-use super::environment::{PATIENCE, World};
-use super::random::Dice;
+use super::environment::{Environment, WAIT_LIMIT};
+use super::random::Random;
 use crate::support::Driver;
 
 const DEADLINE: Duration = Duration::from_secs(15);
@@ -15,8 +15,8 @@ const SHORT_DEADLINE: Duration = Duration::from_millis(120);
 const LONGEST_PAUSE: Duration = Duration::from_millis(800);
 
 pub struct Sidecar<'a> {
-    pub world: &'a World,
-    pub dice: Dice,
+    pub env: &'a Environment,
+    pub random: Random,
 }
 
 /// Whether the driver promises with this that it has no work going on.
@@ -26,37 +26,37 @@ pub fn is_final(status: &Status) -> bool {
 }
 
 impl Sidecar<'_> {
-    pub async fn insist<T>(&mut self, what: &str, call: impl AsyncFn(&Driver) -> Result<T, Status>) -> T {
-        self.insist_unless(what, call, async |_| false).await.expect("nothing makes it give up")
+    pub async fn retry<T>(&mut self, what: &str, call: impl AsyncFn(&Driver) -> Result<T, Status>) -> T {
+        self.retry_unless(what, call, async |_| false).await.expect("nothing makes it give up")
     }
 
     /// Returns `None` if `gives_up` says so after a failure.
-    pub async fn insist_unless<T>(
+    pub async fn retry_unless<T>(
         &mut self,
         what: &str,
         call: impl AsyncFn(&Driver) -> Result<T, Status>,
         gives_up: impl AsyncFn(&Status) -> bool,
     ) -> Option<T> {
-        let (started, tally, mut pause) = (Instant::now(), &self.world.tally, Duration::from_millis(100));
+        let (started, log, mut pause) = (Instant::now(), &self.env.log, Duration::from_millis(100));
         loop {
-            let driver = self.world.driver.read().await.clone();
-            let deadline = if self.dice.chance(10) { SHORT_DEADLINE } else { DEADLINE };
+            let driver = self.env.driver.read().await.clone();
+            let deadline = if self.random.chance(10) { SHORT_DEADLINE } else { DEADLINE };
             let answer = tokio::time::timeout(deadline, call(&driver)).await;
             let status = match answer.unwrap_or_else(|_| Err(Status::deadline_exceeded("no answer"))) {
                 Ok(value) => {
-                    tally.update("CSI answer", "Ok", |total| total + 1);
+                    log.update("CSI answer", "Ok", |total| total + 1);
                     return Some(value);
                 }
                 Err(status) => status,
             };
-            tally.update("CSI answer", format!("{:?}", status.code()), |total| total + 1);
+            log.update("CSI answer", format!("{:?}", status.code()), |total| total + 1);
             if status.code() != Code::Aborted {
-                tally.note(format!("{what}: {:?}: {}", status.code(), status.message()));
+                log.note(format!("{what}: {:?}: {}", status.code(), status.message()));
             }
             if gives_up(&status).await {
                 return None;
             }
-            assert!(started.elapsed() < PATIENCE, "{what} does not succeed: {status:?}");
+            assert!(started.elapsed() < WAIT_LIMIT, "{what} does not succeed: {status:?}");
             tokio::time::sleep(pause).await;
             pause = LONGEST_PAUSE.min(pause * 2);
         }
