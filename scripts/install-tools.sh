@@ -92,6 +92,15 @@ build_csi_sanity() {
     github.com/kubernetes-csi/csi-test/v5/cmd/csi-sanity
 }
 
+# The tests compare our trimmed proto files with this one. go.mod pins its version, and go.sum its content.
+copy_csi_specification() {
+  local module=github.com/container-storage-interface/spec directory
+  require go "Go 1.26 or later"
+  go mod download -C tests/bed/servers "$module"
+  directory=$(go list -C tests/bed/servers -m -f '{{.Dir}}' "$module")
+  install -D --mode=644 "$directory/csi.proto" "$tools/csi-spec/csi.proto"
+}
+
 # system_programs PROGRAM:DEBIAN_PACKAGE...
 # Installs the missing ones where that is possible, and names them otherwise.
 system_programs() {
@@ -206,6 +215,7 @@ case ${1-} in
     fi
     provide_xmlsec
     step build_csi_sanity bin/csi-sanity tests/bed/servers/go.{mod,sum}
+    step copy_csi_specification csi-spec/csi.proto tests/bed/servers/go.{mod,sum}
     ;;
   chart) install_chart_tools ;;
   cluster)

@@ -38,7 +38,7 @@ pub use node_machine::{NodeMachine, NodePlugin};
 pub use proxy::ConnectProxy;
 pub use relay::{Reply, Request, Rule, RuleId, Trigger};
 pub use solution_user::SolutionUser;
-pub use tools::tool;
+pub use tools::{installed, tool};
 pub use vcenter::{
     AttachedDisk, ConnectionState, Datastore, DatastoreSpec, DiskFile, DiskMode, FirstClassDisk, GIB, Guest,
     MIB, Mount, Nic, ObjectRef, Power, Role, ScsiController, ScsiKind, TaskKind, Usage, VCenter,

@@ -7,7 +7,8 @@ pub fn tool(name: &str) -> PathBuf {
     installed(&format!("bin/{name}"))
 }
 
-pub(crate) fn installed(relative: &str) -> PathBuf {
+/// The path of a file or directory in `.tools`.
+pub fn installed(relative: &str) -> PathBuf {
     let repository =
         Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the crate is in tests/bed");
     let path = repository.join(".tools").join(relative);

@@ -16,5 +16,6 @@ mod placement;
 mod protection;
 mod replicas;
 mod several_vcenters;
+mod specification;
 mod storage_policies;
 mod temporary_vm;
