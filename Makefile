@@ -4,6 +4,8 @@ GO_MODULE := tests/bed/servers
 LINTERS := .tools/linters/bin/python -m
 PAGE := src/http/status/page
 PAGE_LINTERS := .tools/page-linters/node_modules
+# Unlike `cargo test`, nextest fails when a selection matches no test. It does not run doc tests.
+NEXTEST := .tools/bin/cargo-nextest nextest run --locked --workspace --no-tests=fail
 WITH_TOOLS := PATH="$(CURDIR)/.tools/bin:$$PATH"
 RENDER_MANIFEST := $(WITH_TOOLS) scripts/render-manifest.sh
 
@@ -14,9 +16,10 @@ tools:
 	@scripts/install-tools.sh test
 
 test: tools test-chart
-	cargo test --locked --workspace
+	$(NEXTEST)
+	cargo test --locked --workspace --doc
 ifeq ($(shell id -u),0)
-	cargo test --locked --workspace --test e2e -- --ignored node_plugin::
+	$(NEXTEST) --test e2e --run-ignored only node_plugin::
 else
 	@echo 'Left out: csi-sanity and the tests on loop devices, which need root.'
 	@echo 'To run them: sudo --preserve-env env "PATH=$$PATH" make test'
@@ -63,7 +66,7 @@ demo:
 soak: SEED := $(shell date +%s)
 soak: MINUTES := 10
 soak: tools
-	SOAK_SEED=$(SEED) SOAK_MINUTES=$(MINUTES) cargo test --locked --workspace --test e2e -- --ignored --nocapture soak::
+	SOAK_SEED=$(SEED) SOAK_MINUTES=$(MINUTES) $(NEXTEST) --profile soak --no-capture --test e2e --run-ignored only soak::
 
 fuzz: MINUTES := 3
 fuzz: TARGETS := ini yaml secret xml reply path

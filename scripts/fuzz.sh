@@ -4,6 +4,10 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 build=${CARGO_TARGET_DIR:-target}
+if (($# < 2)); then
+  echo "error: no target is named. Usage: $0 SECONDS TARGET..." >&2
+  exit 1
+fi
 seconds=$1
 shift
 

@@ -101,6 +101,10 @@ copy_csi_specification() {
   install -D --mode=644 "$directory/csi.proto" "$tools/csi-spec/csi.proto"
 }
 
+install_nextest() {
+  from_conda_forge nextest cargo-nextest cargo-nextest=0.9.132
+}
+
 # system_programs PROGRAM:DEBIAN_PACKAGE...
 # Installs the missing ones where that is possible, and names them otherwise.
 system_programs() {
@@ -214,6 +218,7 @@ case ${1-} in
         mkfs.ext4:e2fsprogs mkfs.xfs:xfsprogs
     fi
     provide_xmlsec
+    step install_nextest bin/cargo-nextest
     step build_csi_sanity bin/csi-sanity tests/bed/servers/go.{mod,sum}
     step copy_csi_specification csi-spec/csi.proto tests/bed/servers/go.{mod,sum}
     ;;

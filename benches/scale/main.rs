@@ -57,23 +57,27 @@ async fn main() {
         ("other", found.unwrap_or_else(|error| panic!("cannot find {}: {error}", path.display())))
     }));
 
-    let mut bars = Vec::new();
+    let (mut bars, mut has_measured) = (Vec::new(), false);
     for shape in shapes {
         if work.iter().any(|work| ![Work::Volumes, Work::Password].contains(work)) {
             meter::print_heading(&shape.to_string());
             bars.extend(measure_nodes(shape, &subjects, &work).await);
+            has_measured = true;
         }
         if work.contains(&Work::Password) && shape == Shape::Hundred {
             meter::print_heading("10 Nodes, and a stale password in the Secret");
             for (name, binary) in &subjects {
                 nodes::stale_password(name, binary).await;
             }
+            has_measured = true;
         }
         if work.contains(&Work::Volumes) && shape.has_volumes() {
             meter::print_heading(&format!("Volumes among {} Nodes", shape.nodes()));
             volumes::measure(shape.nodes()).await;
+            has_measured = true;
         }
     }
+    assert!(has_measured, "none of the chosen kinds of work is measured on the chosen estates");
     if !bars.is_empty() {
         let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cold-start.svg");
         std::fs::write(&path, chart::draw(&bars)).unwrap();
