@@ -19,10 +19,7 @@ mod error;
 mod node {
     pub mod identity;
 }
-#[allow(unused)]
-mod vclib {
-    include!(concat!(env!("OUT_DIR"), "/vclib.rs"));
-}
+include!(concat!(env!("OUT_DIR"), "/declare_vclib.rs"));
 #[allow(unused)]
 #[path = "../../src/volume"]
 mod volume {

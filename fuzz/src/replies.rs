@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use futures::executor::block_on;
 
-use crate::vclib::transport::set_script;
+use crate::vclib::wire::transport::set_script;
 use crate::vclib::{
     Client, Credentials, Detail, MoRef, Result, Secret, TaskUpdate, TaskWatch, Transport, Watch,
 };

@@ -23,7 +23,7 @@ pub struct Transport {
     endpoint: Endpoint,
 }
 
-pub(super) struct Reply {
+pub struct Reply {
     pub status: u16,
     pub headers: HeaderMap,
     pub body: Vec<u8>,
@@ -41,23 +41,23 @@ impl Transport {
         Ok(Self { http, endpoint: Endpoint { host: "vcenter.invalid".into(), port: 443 } })
     }
 
-    pub(super) fn long_polling(&self, _: Duration) -> Self {
+    pub fn long_polling(&self, _: Duration) -> Self {
         self.clone()
     }
 
-    pub(super) fn endpoint(&self) -> &Endpoint {
+    pub fn endpoint(&self) -> &Endpoint {
         &self.endpoint
     }
 
-    pub(super) fn authority(&self) -> String {
+    pub fn authority(&self) -> String {
         self.endpoint.to_string()
     }
 
-    pub(super) fn request(&self, method: Method, path: &str) -> RequestBuilder {
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         self.http.request(method, format!("https://{}{path}", self.endpoint))
     }
 
-    pub(super) async fn exchange<T>(
+    pub async fn exchange<T>(
         &self,
         method: &'static str,
         _: RequestBuilder,
@@ -78,15 +78,15 @@ impl Transport {
     }
 }
 
-pub(super) fn http_client(trust: &Trust) -> Result<reqwest::ClientBuilder> {
+pub fn http_client(trust: &Trust) -> Result<reqwest::ClientBuilder> {
     Ok(reqwest::Client::builder().tls_backend_preconfigured(trust.client_config()?))
 }
 
-pub(super) async fn fetch(_: RequestBuilder, _: usize) -> Result<Reply> {
+pub async fn fetch(_: RequestBuilder, _: usize) -> Result<Reply> {
     Err(silence())
 }
 
-pub(super) fn classify(error: reqwest::Error) -> Error {
+pub fn classify(error: reqwest::Error) -> Error {
     Error::Interrupted(error.to_string())
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use crate::config::{Config, credentials_in};
-use crate::vclib::xml::Element;
+use crate::vclib::wire::Element;
 use crate::vclib::{Credentials, Endpoint};
 use crate::volume::path::DiskPath;
 

@@ -250,16 +250,18 @@ impl VcSessionActor {
 
     fn replace_when_littered(&self, client: &Client, context: &mut Context<Self>) {
         let generation = self.generation;
-        context.spawn(client.becomes_littered().into_actor(self).map(move |is_littered, this, context| {
-            if is_littered && this.current().is_some_and(|login| login.generation == generation) {
-                tracing::info!(
-                    vcenter = &*this.name,
-                    "replacing the login, to end the views that it has left"
-                );
-                this.is_littered = true;
-                this.converge(context);
-            }
-        }));
+        context.spawn(client.leaks_too_many_views().into_actor(self).map(
+            move |is_littered, this, context| {
+                if is_littered && this.current().is_some_and(|login| login.generation == generation) {
+                    tracing::info!(
+                        vcenter = &*this.name,
+                        "replacing the login, to end the views that it has left"
+                    );
+                    this.is_littered = true;
+                    this.converge(context);
+                }
+            },
+        ));
     }
 
     fn give_up(&mut self, soap: Option<Login>) -> Logins {

@@ -3,7 +3,7 @@
 use super::vcenters::{Open, with_remedy};
 use super::{Outcome, Report, Subject, Topic, count};
 use crate::node::view::NodeView;
-use crate::vclib::{Equipment, Tools};
+use crate::vclib::{Tools, VmSettings};
 
 /// The oldest that VMware supports Kubernetes volumes on.
 const OLDEST_HARDWARE: u32 = 15;
@@ -17,7 +17,7 @@ pub async fn check(report: &mut Report, open: &[Open], views: &[NodeView], volum
         let found = views.iter().filter_map(|view| Some((&view.node.name, view.found()?)));
         let own = Vec::from_iter(found.filter(|(_, vm)| *vm.id.vcenter == **name));
         let vms = &Vec::from_iter(own.iter().map(|(_, vm)| vm.id.reference.clone()));
-        let all = match site.session.call(|client| async move { client.equipment(vms).await }).await {
+        let all = match site.session.call(|client| async move { client.vm_settings(vms).await }).await {
             Ok(all) => all,
             Err(error) => {
                 flaws.skip(Topic::Vms, format!("vCenter {name}: {}", with_remedy(&error)));
@@ -44,7 +44,7 @@ pub async fn check(report: &mut Report, open: &[Open], views: &[NodeView], volum
     report.absorb(flaws);
 }
 
-fn judge(equipment: &Equipment, is_running: bool, volume_stakes: Option<Outcome>) -> Vec<(Outcome, String)> {
+fn judge(equipment: &VmSettings, is_running: bool, volume_stakes: Option<Outcome>) -> Vec<(Outcome, String)> {
     // A Node that this keeps tainted has failed already, and any other keeps the addresses that it has.
     let tools = match equipment.tools {
         _ if !is_running => Some((Outcome::Unchecked, "VMware Tools, because the VM is not running")),

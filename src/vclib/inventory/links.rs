@@ -1,0 +1,44 @@
+//! Follows the references between inventory objects, and tells whether an object still exists.
+
+use super::located::Datacenter;
+use super::tree::{ENTITY_PATHS, Entity};
+use crate::vclib::client::Client;
+use crate::vclib::property::{Query, step};
+use crate::vclib::wire::{Error, FaultKind, MoRef, Result};
+
+impl Client {
+    /// The VMs directly in a folder, with their names.
+    pub async fn vms_in(&self, folder: &MoRef) -> Result<Vec<(MoRef, String)>> {
+        let query =
+            Query::of(MoRef::VM, ENTITY_PATHS).reaching([folder], &step("Folder", "childEntity")).strict();
+        let vms = self.retrieve(query).await?;
+        Ok(vms.iter().map(|vm| (vm.reference.clone(), Entity::read(vm).name)).collect())
+    }
+
+    pub async fn vm_folder(&self, datacenter: &Datacenter) -> Result<MoRef> {
+        self.link(&datacenter.reference, "vmFolder").await
+    }
+
+    /// The object that one property refers to.
+    pub async fn link(&self, object: &MoRef, path: &str) -> Result<MoRef> {
+        let read = self.retrieve(Query::of(object.kind(), &[path]).objects([object]).strict()).await?;
+        match read.first().map(|read| (read.link(path), &read.fault)) {
+            Some((Some(link), _)) => Ok(link),
+            Some((None, Some(fault))) => Err(fault.clone().into()),
+            _ => Err(Error::Inventory(format!("{} {object} has no {path}", object.kind()))),
+        }
+    }
+
+    /// Only `ManagedObjectNotFound` shows that an object is gone.
+    pub async fn is_gone(&self, object: &MoRef) -> Result<bool> {
+        let read = self.retrieve(Query::of(object.kind(), &["name"]).objects([object]).strict()).await;
+        let fault = read.and_then(|objects| match objects.into_iter().find_map(|object| object.fault) {
+            Some(fault) => Err(Error::from(fault)),
+            None => Ok(()),
+        });
+        match fault {
+            Err(error) if error.is(FaultKind::ManagedObjectNotFound) => Ok(true),
+            other => other.map(|()| false),
+        }
+    }
+}

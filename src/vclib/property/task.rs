@@ -1,0 +1,119 @@
+//! Tasks: starting them, following them by watch, and finding those that are still running.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::collector::{Collector, LONGEST_WAIT, Members};
+use super::query::{Query, step};
+use super::retrieve::missing_property;
+use crate::vclib::client::Client;
+use crate::vclib::wire::{Element, Error, Fault, MoRef, Result, Xml};
+
+const STATE: &str = "info.state";
+const ERROR: &str = "info.error";
+const RESULT: &str = "info.result";
+const PROGRESS: &str = "info.progress";
+
+/// What a task that succeeded has to show.
+#[derive(Clone, Debug, Default)]
+pub struct TaskResult(pub(in crate::vclib) Arc<Element>);
+
+impl TaskResult {
+    pub fn reference(&self) -> Result<MoRef> {
+        MoRef::read(&self.0)
+    }
+}
+
+#[derive(Debug)]
+pub enum TaskUpdate {
+    Percent(u8),
+    /// `Error::Fault` is the task's own verdict. Any other error leaves its outcome unknown.
+    Ended(MoRef, Result<TaskResult>),
+}
+
+pub struct TaskWatch {
+    collector: Collector,
+    properties: HashMap<MoRef, HashMap<String, Element>>,
+}
+
+impl TaskWatch {
+    /// Each report of progress costs a request, so it is for someone who is looking.
+    pub async fn open(client: Client, reports_progress: bool) -> Result<Self> {
+        let paths =
+            Vec::from_iter([STATE, ERROR, RESULT].into_iter().chain(reports_progress.then_some(PROGRESS)));
+        Ok(Self {
+            collector: Collector::open(client, Query::of("Task", &paths)).await?,
+            properties: HashMap::new(),
+        })
+    }
+
+    pub fn members(&self) -> Members {
+        self.collector.members()
+    }
+
+    /// A task's end may be reported more than once. Not cancel-safe.
+    pub async fn next(&mut self) -> Result<Vec<TaskUpdate>> {
+        let (mut reported, mut updates) = (Vec::new(), Vec::new());
+        let keep = |update| {
+            reported.push(update);
+            Ok(())
+        };
+        self.collector.wait(LONGEST_WAIT, keep).await?;
+        for update in reported {
+            let task = MoRef::read_child(&update, "obj")?;
+            let is_lost = missing_property(&update)?.is_some() || update.text_of("kind") == Some("leave");
+            let mut known = self.properties.remove(&task).unwrap_or_default();
+            let changes = update.into_all("changeSet");
+            known.extend(
+                changes.filter_map(|mut change| Some((change.take("name")?.text, change.take("val")?))),
+            );
+            updates
+                .extend(known.remove(PROGRESS).and_then(|percent| percent.value()).map(TaskUpdate::Percent));
+            let ended = match (known.get(STATE).map(|state| state.text.trim()), known.get(ERROR)) {
+                (Some("success"), _) => Ok(TaskResult(known.remove(RESULT).unwrap_or_default().into())),
+                (Some("error"), fault) => {
+                    Err(Fault::from_localized(fault.unwrap_or(&Element::default())).into())
+                }
+                _ if is_lost => Err(lost(&task)),
+                _ => {
+                    self.properties.insert(task, known);
+                    continue;
+                }
+            };
+            updates.push(TaskUpdate::Ended(task, ended));
+        }
+        Ok(updates)
+    }
+
+    pub async fn close(self) {
+        self.collector.close().await;
+    }
+}
+
+/// References to tasks do not survive a restart of vCenter.
+pub fn lost(task: &MoRef) -> Error {
+    Error::Interrupted(format!("vCenter no longer shows {task}, so its outcome is not known"))
+}
+
+impl Client {
+    pub(in crate::vclib) async fn start(
+        &self,
+        method: &'static str,
+        this: &MoRef,
+        arguments: Xml,
+    ) -> Result<MoRef> {
+        MoRef::read_child(&self.call(method, this, arguments).await?, "returnval")
+    }
+
+    /// The unfinished tasks of one VM, or of the whole server, each with an id such as `Folder.createVm`.
+    pub async fn unfinished_tasks(&self, vm: Option<&MoRef>) -> Result<Vec<(MoRef, String)>> {
+        let owner = vm.cloned().map_or_else(|| self.service.manager("taskManager"), Ok)?;
+        let query = Query::of("Task", &[STATE, "info.descriptionId"])
+            .reaching([&owner], &step(owner.kind(), "recentTask"));
+        let tasks = self.retrieve(query).await?.into_iter();
+        let unfinished = tasks.filter(|task| matches!(task.text(STATE), Some("queued" | "running")));
+        Ok(unfinished
+            .map(|task| (task.reference.clone(), task.text("info.descriptionId").unwrap_or_default().into()))
+            .collect())
+    }
+}

@@ -1,0 +1,59 @@
+//! The short-lived VM that carries a storage policy onto a new disk.
+
+use super::hardware::{ScsiControllerType, Slot};
+use super::reconfigure::{DeviceChange, disk_device, flat_backing};
+use crate::vclib::client::Client;
+use crate::vclib::storage::{Datastore, DiskFormat, Profile};
+use crate::vclib::wire::{MoRef, Result, Xml};
+
+/// A VM that exists only to have one disk made under a policy. It is never powered on.
+pub struct Carrier<'a> {
+    pub name: &'a str,
+    pub annotation: &'a str,
+    pub datastore: &'a Datastore,
+    pub path: &'a str,
+    pub bytes: u64,
+    pub format: DiskFormat,
+    pub profile: &'a Profile,
+}
+
+impl Carrier<'_> {
+    fn spec(&self) -> Xml {
+        let controller =
+            DeviceChange::AddController { key: -1, bus: 0, kind: ScsiControllerType::Paravirtual };
+        let flags = Xml::new()
+            .text("thinProvisioned", self.format == DiskFormat::Thin)
+            .text("eagerlyScrub", self.format == DiskFormat::EagerZeroedThick);
+        let backing = flat_backing(&self.datastore.path_of(self.path), &self.datastore.reference, flags);
+        let creation = Xml::new().text("operation", "add").text("fileOperation", "create");
+        let creation = creation.then(disk_device(-2, backing, Slot { controller: -1, unit: 0 }, self.bytes));
+        Xml::new()
+            .text("name", self.name)
+            .text("guestId", "otherGuest64")
+            .text("annotation", self.annotation)
+            .nest("files", Xml::new().text("vmPathName", format!("[{}]", self.datastore.name)))
+            .text("numCPUs", 1)
+            .text("memoryMB", 4)
+            .then(controller.spec())
+            .nest("deviceChange", creation.then(self.profile.spec()))
+    }
+}
+
+impl Client {
+    pub async fn start_carrier(
+        &self,
+        carrier: &Carrier<'_>,
+        folder: &MoRef,
+        pool: &MoRef,
+        host: &MoRef,
+    ) -> Result<MoRef> {
+        let arguments =
+            Xml::new().nest("config", carrier.spec()).reference("pool", pool).reference("host", host);
+        self.start("CreateVM_Task", folder, arguments).await
+    }
+
+    /// This deletes every disk that the VM still has.
+    pub async fn start_destruction(&self, vm: &MoRef) -> Result<MoRef> {
+        self.start("Destroy_Task", vm, Xml::new()).await
+    }
+}

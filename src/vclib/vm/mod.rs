@@ -1,0 +1,17 @@
+//! Reads, watches and changes VMs.
+
+mod carrier;
+mod facts;
+mod guest;
+mod hardware;
+mod reconfigure;
+mod settings;
+mod watch;
+
+pub use carrier::Carrier;
+pub use facts::{ConnectionState, Detail, PowerState, Role, VmFacts};
+pub use guest::{Guest, GuestNic};
+pub use hardware::{Disk, Hardware, ScsiController, ScsiControllerType, Slot};
+pub use reconfigure::DeviceChange;
+pub use settings::{Tools, VmSettings};
+pub use watch::{Change, Watch};

@@ -1,0 +1,76 @@
+//! What can go wrong on the way to vCenter and back. One failure often answers many callers, so
+//! errors can be cloned, and carry their cause as text.
+
+use std::time::Duration;
+
+use super::fault::{Fault, FaultKind};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("cannot connect: {0}; check the server, the port and the proxy variables")]
+    Unreachable(String),
+    #[error("the connection broke: {0}")]
+    Interrupted(String),
+    #[error("{0}")]
+    Tls(String),
+    #[error("no reply within {}", humantime::format_duration(*.0))]
+    TimedOut(Duration),
+    #[error("it answered HTTP {0}; its services may be starting or overloaded, or this is not a vCenter")]
+    Http(u16),
+    #[error("its reply is larger than {0} MiB")]
+    TooLarge(usize),
+    #[error("its reply cannot be read: {0}")]
+    Malformed(String),
+    #[error("it answered {0}")]
+    Fault(Box<Fault>),
+    #[error("the {0} holds a control character, which XML cannot carry; remove it")]
+    Unsendable(&'static str),
+    #[error("{0}")]
+    Inventory(String),
+    #[error("{0}")]
+    Credentials(String),
+}
+
+impl Error {
+    pub(in crate::vclib) fn malformed(why: impl Into<String>) -> Self {
+        Self::Malformed(why.into())
+    }
+
+    pub fn is(&self, kind: FaultKind) -> bool {
+        matches!(self, Self::Fault(fault) if fault.kind == kind)
+    }
+
+    /// Whether vCenter has said no, and would again.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::Fault(fault) if !fault.kind.is_passing())
+    }
+
+    /// A metric label, from a closed set.
+    pub(super) fn outcome(&self) -> &'static str {
+        match self {
+            Self::Fault(_) => "fault",
+            Self::TimedOut(_) => "timeout",
+            Self::Unreachable(_) | Self::Interrupted(_) => "network_error",
+            Self::Tls(_) => "tls_error",
+            Self::Http(_) => "http_error",
+            Self::TooLarge(_) | Self::Malformed(_) => "bad_reply",
+            Self::Unsendable(_) | Self::Inventory(_) | Self::Credentials(_) => "bad_request",
+        }
+    }
+}
+
+/// Turns one kind of fault into `None`.
+pub fn unless<T>(kind: FaultKind, result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.is(kind) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(Box::new(fault))
+    }
+}

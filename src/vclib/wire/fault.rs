@@ -1,0 +1,79 @@
+//! vSphere faults. They are told apart by type, since their text is localised and may be empty.
+
+use std::fmt;
+
+/// The faults that change what we do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FaultKind {
+    NotAuthenticated,
+    InvalidLogin,
+    NoPermission,
+    ManagedObjectNotFound,
+    FileNotFound,
+    FileAlreadyExists,
+    FileLocked,
+    InvalidDatastorePath,
+    NoDiskSpace,
+    DuplicateName,
+    AlreadyExists,
+    NotImplemented,
+    /// The VM was changed or is being changed by someone else.
+    Contended,
+    /// vCenter has lost touch with the host or the datastore, perhaps halfway through.
+    OutOfReach,
+    Other,
+}
+
+impl FaultKind {
+    /// Whether the same request may well succeed later, with nothing put right by the caller.
+    pub fn is_passing(self) -> bool {
+        matches!(self, Self::NotAuthenticated | Self::Contended | Self::OutOfReach)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub(super) type_name: String,
+    pub(super) message: String,
+    pub(super) privilege: Option<String>,
+    /// The file that it is about.
+    pub file: Option<String>,
+    /// What exists already.
+    pub name: Option<String>,
+    /// The position, in a reconfigure, of the change that it is about.
+    pub device_index: Option<usize>,
+}
+
+impl Fault {
+    /// For the REST API, which has HTTP statuses where SOAP has faults.
+    pub(in crate::vclib) fn of_kind(kind: FaultKind) -> Self {
+        Self {
+            kind,
+            type_name: format!("{kind:?}"),
+            message: String::new(),
+            privilege: None,
+            file: None,
+            name: None,
+            device_index: None,
+        }
+    }
+
+    /// For the reply to a request that carried a secret, which the server's text may quote.
+    pub(in crate::vclib) fn without_message(self) -> Self {
+        Self { message: String::new(), ..self }
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.type_name)?;
+        if !self.message.is_empty() {
+            write!(f, " ({})", self.message)?;
+        }
+        match &self.privilege {
+            Some(privilege) => write!(f, "; grant the account the privilege {privilege}"),
+            None => Ok(()),
+        }
+    }
+}
