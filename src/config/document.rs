@@ -2,14 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::diagnostics::{Origin, Warning, Warnings};
 use super::error::{Mistake, Problem};
 use super::keys::{Key, Section, Syntax};
+use super::limits::MAX_VALUE_BYTES;
+use super::origin::Origin;
 use super::text::INVISIBLE;
-
-// Every vCenter gets a copy of what it inherits, so these two bound the memory that a file can claim.
-pub(super) const MAX_VCENTERS: usize = 256;
-pub(super) const MAX_VALUE_BYTES: usize = 64 * 1024;
+use super::warnings::{Warning, Warnings};
 
 /// Not `Debug`: it holds passwords as plain text.
 pub(super) struct Document {
@@ -70,6 +68,26 @@ impl Settings {
 
     pub fn text(&self, key: Key) -> Option<String> {
         self.get(key).map(|setting| setting.text.clone())
+    }
+
+    /// Two keys that count only together. One alone draws a warning.
+    pub fn pair(
+        &self,
+        [first, second]: [Key; 2],
+        syntax: Syntax,
+        warnings: &mut Warnings,
+    ) -> Option<[&Setting; 2]> {
+        let (present, missing) = match (self.get(first), self.get(second)) {
+            (Some(first), Some(second)) => return Some([first, second]),
+            (None, None) => return None,
+            (Some(present), None) => (present, second),
+            (None, Some(present)) => (present, first),
+        };
+        warnings.add(
+            present.origin.clone(),
+            Warning::HalfPair { present: present.name, missing: missing.name(syntax) },
+        );
+        None
     }
 
     /// The last assignment wins, and an empty one unsets the key.

@@ -4,9 +4,10 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::diagnostics::{Origin, Warning, Warnings};
 use super::document::{Document, Setting, Settings, VCenterEntry};
 use super::keys::{self, Key, Kind, Section, Syntax};
+use super::origin::Origin;
+use super::warnings::{Warning, Warnings};
 use super::{host, values};
 
 pub(super) const DEFAULT_SECRETS_DIRECTORY: &str = "/etc/cloud/secrets";

@@ -2,11 +2,10 @@
 
 use std::{fmt, io};
 
-use super::diagnostics::Origin;
-use super::document::{MAX_VALUE_BYTES, MAX_VCENTERS};
 use super::host::InvalidHost;
-use super::ini::IniError;
-use super::yaml::tree::YamlError;
+use super::limits::{MAX_VALUE_BYTES, MAX_VCENTERS};
+use super::origin::Origin;
+use super::yaml_tree::YamlError;
 use crate::vclib::Thumbprint;
 
 /// Why a cloud config was refused.
@@ -107,5 +106,51 @@ impl Problem {
 
     pub fn on_line(self, line: usize) -> Mistake {
         self.at(Origin::Line(line))
+    }
+}
+
+/// A problem that only an INI file can have.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum IniError {
+    #[error(
+        "expected `key = value` or a section header; start a comment with `#`, and keep a value on one line"
+    )]
+    NotAnAssignment,
+    #[error("this key comes before any section header; put `[Global]` above it")]
+    KeyOutsideSection,
+    #[error(
+        "the section header is malformed; write `[Name]` or `[VirtualCenter \"host\"]`, alone on its line"
+    )]
+    MalformedHeader,
+    #[error("this vCenter has no name; write `[VirtualCenter \"host\"]`")]
+    UnnamedVCenter,
+    #[error("`{0}` has no value; write `{0} = \"value\"`")]
+    NoValue(&'static str),
+    #[error("a double quote is not closed; close it, and write a quote that is part of the value as `\\\"`")]
+    UnclosedQuote,
+    #[error("the value is not in plain double quotes; use double quotes, and double each backslash")]
+    WrongQuotes,
+    #[error("unknown escape in quotes; double the backslash")]
+    UnknownEscape,
+    #[error("a backslash and the letter after it make a {0} here; double the backslash")]
+    ControlEscape(&'static str),
+    #[error(
+        "two backslashes outside quotes could mean one or two; use double quotes, and double each backslash"
+    )]
+    UnquotedDoubleBackslash,
+    #[error(
+        "the last backslash would join the next line to this value; use double quotes and double the backslash"
+    )]
+    StrayContinuation,
+    #[error(
+        "`#` or `;` would cut the value short; put the value in double quotes, \
+         or set the comment off with spaces"
+    )]
+    AmbiguousComment,
+}
+
+impl IniError {
+    pub fn on_line(self, line: usize) -> Mistake {
+        Problem::Ini(self).on_line(line)
     }
 }

@@ -5,8 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
-/// Also the most that Kubernetes stores in one Secret or ConfigMap.
-pub(super) const MAX_BYTES: usize = 1024 * 1024;
+use super::limits::MAX_BYTES;
 
 /// Reads a file of at most 1 MiB. It counts what arrives, since a device or pipe states no size.
 pub(crate) fn read_limited(path: &Path) -> io::Result<Vec<u8>> {

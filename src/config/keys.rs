@@ -1,6 +1,6 @@
 //! Every section and key that a file may hold, with its spelling in each syntax.
 
-use super::diagnostics::Warning;
+use super::warnings::Warning;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Syntax {

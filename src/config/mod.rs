@@ -6,7 +6,6 @@
 //! No message quotes the file. A mistyped password can land in any position, a key's or a
 //! section's included, so messages give a line number and our own spelling of the key.
 
-mod diagnostics;
 mod document;
 mod environment;
 mod error;
@@ -14,19 +13,22 @@ mod files;
 mod host;
 mod ini;
 mod keys;
+mod limits;
 mod model;
+mod origin;
 mod resolve;
 mod secret;
 #[cfg(test)]
 mod tests;
 mod text;
 mod values;
+mod warnings;
 mod yaml;
+pub(crate) mod yaml_tree;
 
 use std::path::Path;
 use std::str::FromStr;
 
-use diagnostics::{Origin, Warnings};
 use environment::Environment;
 pub use error::ConfigError;
 use error::{Mistake, Problem};
@@ -34,8 +36,9 @@ pub(crate) use files::{read_limited, read_secrets_directory};
 use keys::Syntax;
 pub use model::Config;
 pub(crate) use model::*;
+use origin::Origin;
 pub(crate) use secret::credentials_in;
-pub(crate) use yaml::tree as yaml_tree;
+use warnings::Warnings;
 
 impl Config {
     /// Reads a cloud config in any supported form, and lays the process's environment over it.

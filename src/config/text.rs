@@ -1,9 +1,9 @@
 //! From bytes as an editor saved them to text with `\n` line ends, and which syntax that text is in.
 
-use super::diagnostics::Origin;
 use super::error::{Mistake, Problem};
-use super::files::MAX_BYTES;
 use super::keys::Syntax;
+use super::limits::MAX_BYTES;
+use super::origin::Origin;
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
 

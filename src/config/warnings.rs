@@ -1,27 +1,11 @@
-//! Where a setting came from, and the warnings that point there.
+//! What is suspect in a config without being fatal. No variant holds text from the file.
 
 use std::collections::BTreeSet;
 
-use super::error::Problem;
+use super::error::{Mistake, Problem};
+use super::origin::Origin;
 
 const MAX_WARNINGS: usize = 50;
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Origin {
-    File,
-    Line(usize),
-    Variable(String),
-}
-
-impl Origin {
-    pub fn describe(&self, file: &str) -> String {
-        match self {
-            Self::File => file.to_owned(),
-            Self::Line(line) => format!("{file}, line {line}"),
-            Self::Variable(name) => format!("environment variable {name}"),
-        }
-    }
-}
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Warning {
@@ -78,6 +62,11 @@ pub(super) struct Warnings(BTreeSet<(Origin, String)>);
 impl Warnings {
     pub fn add(&mut self, origin: Origin, warning: Warning) {
         self.0.insert((origin, warning.to_string()));
+    }
+
+    /// Turns a mistake in a setting that upstream never looks at into a warning.
+    pub fn tolerate<T>(&mut self, value: Result<T, Mistake>) -> Option<T> {
+        value.map_err(|mistake| self.add(mistake.origin, Warning::Tolerated(mistake.problem))).ok()
     }
 
     pub fn render(self, file: &str) -> Vec<String> {

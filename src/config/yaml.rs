@@ -1,18 +1,17 @@
 //! The YAML form of cloud-provider-vsphere.
 
-pub(crate) mod tree;
-
 use std::borrow::Cow;
 
-use self::tree::{Malformed, Node, Value, YamlError};
-use super::diagnostics::{Origin, Warning, Warnings};
 use super::document::{Document, Settings, VCenterEntry};
 use super::error::{Mistake, Problem};
 use super::keys::{self, Key, Kind, Section, Syntax};
+use super::origin::Origin;
 use super::text::INVISIBLE;
+use super::warnings::{Warning, Warnings};
+use super::yaml_tree::{self, Malformed, Node, Value, YamlError};
 
 pub(super) fn read(text: &str, warnings: &mut Warnings) -> Result<Document, Mistake> {
-    let tree = tree::parse(&indent_with_spaces(text)).map_err(|malformed| explain(malformed, text))?;
+    let tree = yaml_tree::parse(&indent_with_spaces(text)).map_err(|malformed| explain(malformed, text))?;
     if let Some(line) = tree.second_document {
         warnings.add(Origin::Line(line), Warning::SecondDocument);
     }

@@ -1,7 +1,6 @@
 //! The pre-pass: drops comments, joins continuations, completes bare keys and records line numbers.
 
-use super::IniError;
-use crate::config::error::Mistake;
+use crate::config::error::{IniError, Mistake};
 use crate::config::keys::Syntax;
 
 /// Exactly one `[header]` or `key = value`, still quoted.

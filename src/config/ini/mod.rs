@@ -9,55 +9,11 @@ mod quoting;
 use ini::{Ini, ParseOption};
 
 use self::lines::{Comment, Line};
-use super::diagnostics::{Origin, Warning, Warnings};
 use super::document::{Document, Settings, VCenterEntry};
-use super::error::{Mistake, Problem};
+use super::error::{IniError, Mistake, Problem};
 use super::keys::{self, Key, Kind, Section, Syntax};
-
-#[derive(Debug, thiserror::Error)]
-pub(super) enum IniError {
-    #[error(
-        "expected `key = value` or a section header; start a comment with `#`, and keep a value on one line"
-    )]
-    NotAnAssignment,
-    #[error("this key comes before any section header; put `[Global]` above it")]
-    KeyOutsideSection,
-    #[error(
-        "the section header is malformed; write `[Name]` or `[VirtualCenter \"host\"]`, alone on its line"
-    )]
-    MalformedHeader,
-    #[error("this vCenter has no name; write `[VirtualCenter \"host\"]`")]
-    UnnamedVCenter,
-    #[error("`{0}` has no value; write `{0} = \"value\"`")]
-    NoValue(&'static str),
-    #[error("a double quote is not closed; close it, and write a quote that is part of the value as `\\\"`")]
-    UnclosedQuote,
-    #[error("the value is not in plain double quotes; use double quotes, and double each backslash")]
-    WrongQuotes,
-    #[error("unknown escape in quotes; double the backslash")]
-    UnknownEscape,
-    #[error("a backslash and the letter after it make a {0} here; double the backslash")]
-    ControlEscape(&'static str),
-    #[error(
-        "two backslashes outside quotes could mean one or two; use double quotes, and double each backslash"
-    )]
-    UnquotedDoubleBackslash,
-    #[error(
-        "the last backslash would join the next line to this value; use double quotes and double the backslash"
-    )]
-    StrayContinuation,
-    #[error(
-        "`#` or `;` would cut the value short; put the value in double quotes, \
-         or set the comment off with spaces"
-    )]
-    AmbiguousComment,
-}
-
-impl IniError {
-    fn on_line(self, line: usize) -> Mistake {
-        Problem::Ini(self).on_line(line)
-    }
-}
+use super::origin::Origin;
+use super::warnings::{Warning, Warnings};
 
 struct Assignment<'a> {
     name: &'a str,

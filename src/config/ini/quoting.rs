@@ -1,7 +1,7 @@
 //! Quotes and backslashes in values and headers.
 
-use super::IniError;
 use super::lines::is_name;
+use crate::config::error::IniError;
 
 const WRONG_QUOTES: [char; 6] = ['\'', '‘', '’', '“', '”', '„'];
 

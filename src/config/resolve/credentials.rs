@@ -2,15 +2,14 @@
 
 use std::path::PathBuf;
 
-use super::pair;
-use super::vcenters::Scope;
-use crate::config::diagnostics::{Warning, Warnings};
+use super::scope::Scope;
 use crate::config::document::Settings;
 use crate::config::environment::{DEFAULT_SECRETS_DIRECTORY, Environment};
 use crate::config::error::{Mistake, Problem};
 use crate::config::keys::{self, Key, Syntax};
 use crate::config::model::{CredentialSource, SecretRef};
 use crate::config::values;
+use crate::config::warnings::{Warning, Warnings};
 use crate::vclib::Secret;
 
 /// Its own Secret, else the secrets directory, else the global Secret, else the inline pair.
@@ -45,7 +44,7 @@ fn secret(
     warnings: &mut Warnings,
 ) -> Result<Option<CredentialSource>, Mistake> {
     let Some([name, namespace]) =
-        pair(settings, [keys::SECRET_NAME, keys::SECRET_NAMESPACE], syntax, warnings)
+        settings.pair([keys::SECRET_NAME, keys::SECRET_NAMESPACE], syntax, warnings)
     else {
         return Ok(None);
     };

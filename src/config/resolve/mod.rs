@@ -2,18 +2,19 @@
 
 mod credentials;
 mod form;
+mod scope;
 mod storage;
 mod vcenters;
 
 pub(super) use form::Form;
 
-use super::diagnostics::{Warning, Warnings};
-use super::document::{Document, Setting, Settings};
+use super::document::Document;
 use super::environment::Environment;
 use super::error::Mistake;
-use super::keys::{self, Key, Section, Syntax};
+use super::keys::{self, Section};
 use super::model::{AddressRules, Config, SideRules, Unserved, ZoneCategories};
 use super::values;
+use super::warnings::Warnings;
 
 pub(super) fn config(
     document: &Document,
@@ -53,7 +54,7 @@ fn address_rules(document: &Document) -> Result<AddressRules, Mistake> {
 
 fn zone_categories(document: &Document, warnings: &mut Warnings) -> Option<ZoneCategories> {
     let labels = document.section(Section::Labels);
-    let [zone, region] = pair(labels, [keys::ZONE, keys::REGION], document.syntax, warnings)?;
+    let [zone, region] = labels.pair([keys::ZONE, keys::REGION], document.syntax, warnings)?;
     Some(ZoneCategories { zone: zone.text.clone(), region: region.text.clone() })
 }
 
@@ -61,29 +62,4 @@ fn unserved(document: &Document) -> Vec<Unserved> {
     let load_balancer = document.has_load_balancer.then_some(Unserved::LoadBalancer);
     let routes = document.section(Section::Route).has(keys::ROUTER_PATH).then_some(Unserved::Routes);
     load_balancer.into_iter().chain(routes).collect()
-}
-
-/// Two keys that count only together. One alone draws a warning.
-fn pair<'a>(
-    settings: &'a Settings,
-    [first, second]: [Key; 2],
-    syntax: Syntax,
-    warnings: &mut Warnings,
-) -> Option<[&'a Setting; 2]> {
-    let (present, missing) = match (settings.get(first), settings.get(second)) {
-        (Some(first), Some(second)) => return Some([first, second]),
-        (None, None) => return None,
-        (Some(present), None) => (present, second),
-        (None, Some(present)) => (present, first),
-    };
-    warnings.add(
-        present.origin.clone(),
-        Warning::HalfPair { present: present.name, missing: missing.name(syntax) },
-    );
-    None
-}
-
-/// Turns a mistake in a setting that upstream never looks at into a warning.
-fn tolerate<T>(value: Result<T, Mistake>, warnings: &mut Warnings) -> Option<T> {
-    value.map_err(|mistake| warnings.add(mistake.origin, Warning::Tolerated(mistake.problem))).ok()
 }

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Form, tolerate};
-use crate::config::diagnostics::{Warning, Warnings};
+use super::form::Form;
 use crate::config::document::{Document, Setting};
 use crate::config::keys::{self, Section};
 use crate::config::model::{Storage, VCenter};
+use crate::config::warnings::{Warning, Warnings};
 use crate::config::{host, values};
 
 pub(super) fn resolve(
@@ -30,7 +30,7 @@ pub(super) fn resolve(
         default_datastore: text(keys::DATASTORE, keys::DEFAULT_DATASTORE),
         resource_pool: workspace.text(keys::RESOURCE_POOL),
         scsi_controller: controller
-            .and_then(|setting| tolerate(values::scsi_controller(setting), warnings))
+            .and_then(|setting| warnings.tolerate(values::scsi_controller(setting)))
             .unwrap_or_default(),
     }
 }

@@ -1,12 +1,16 @@
 //! Which vCenters there are, and what each inherits from the global section.
 
-use super::{Form, credentials, tolerate};
-use crate::config::diagnostics::{Origin, Warning, Warnings};
-use crate::config::document::{Document, MAX_VCENTERS, Setting, Settings, VCenterEntry};
+use super::credentials;
+use super::form::Form;
+use super::scope::Scope;
+use crate::config::document::{Document, Setting, Settings, VCenterEntry};
 use crate::config::environment::Environment;
 use crate::config::error::{Mistake, Problem};
-use crate::config::keys::{self, Key, Syntax};
+use crate::config::keys::{self, Syntax};
+use crate::config::limits::MAX_VCENTERS;
 use crate::config::model::VCenter;
+use crate::config::origin::Origin;
+use crate::config::warnings::{Warning, Warnings};
 use crate::config::{host, values};
 use crate::vclib::{Endpoint, Thumbprint};
 
@@ -58,23 +62,7 @@ fn is_from_file(setting: &Setting) -> bool {
     matches!(setting.origin, Origin::Line(_))
 }
 
-/// One vCenter's settings, in front of the global ones.
-pub(super) struct Scope<'a> {
-    name: &'a str,
-    pub entry: &'a VCenterEntry,
-    pub document: &'a Document,
-    form: Form,
-}
-
 impl<'a> Scope<'a> {
-    pub fn inherited(&self, key: Key) -> Option<&'a Setting> {
-        self.own_then_global(key).next()
-    }
-
-    fn own_then_global(&self, key: Key) -> impl Iterator<Item = &'a Setting> {
-        self.entry.settings.get(key).into_iter().chain(self.document.global().get(key))
-    }
-
     fn vcenter(&self, environment: &Environment, warnings: &mut Warnings) -> Result<VCenter, Mistake> {
         let insecure = self.insecure()?;
         Ok(VCenter {
@@ -124,7 +112,7 @@ impl<'a> Scope<'a> {
                 warnings.add(setting.origin.clone(), Warning::ThumbprintNotInherited);
                 Ok(None)
             }
-            _ if insecure => Ok(tolerate(values::thumbprint(setting), warnings)),
+            _ if insecure => Ok(warnings.tolerate(values::thumbprint(setting))),
             _ => values::thumbprint(setting).map(Some),
         }
     }
