@@ -47,7 +47,10 @@ pub(super) enum Problem {
     Unreadable(io::Error),
     #[error("the file is larger than 1 MiB; check that it is the cloud config")]
     TooLarge,
-    #[error("the file is not text in UTF-8 or UTF-16; save it as UTF-8")]
+    #[error(
+        "the file holds NUL characters, so it is UTF-16 without a byte-order mark, or is not text; \
+         save it as UTF-8"
+    )]
     NotText,
     #[error("the value of `{0}` is not valid UTF-8; save the file as UTF-8")]
     Undecodable(&'static str),

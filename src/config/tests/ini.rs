@@ -158,6 +158,16 @@ fn a_legacy_encoding_matters_only_in_values() {
 }
 
 #[test]
+fn utf16_without_a_byte_order_mark_is_refused_with_the_cause_and_the_remedy() {
+    for encode in [u16::to_le_bytes, u16::to_be_bytes] {
+        let bytes: Vec<u8> = FILE.encode_utf16().flat_map(encode).collect();
+        let message = load_bytes(&bytes).unwrap_err().to_string();
+        assert_says(&message, 1, "UTF-16 without a byte-order mark");
+        assert_says(&message, 1, "save it as UTF-8");
+    }
+}
+
+#[test]
 fn sizes_and_counts_are_limited() {
     let refusal = |text: String| text.parse::<Config>().unwrap_err().to_string();
     assert!(refusal("#".repeat(1024 * 1024 + 1)).contains("larger than 1 MiB"));

@@ -107,7 +107,8 @@ proptest! {
             .map(|line| if has_upper_case { upper_case_key(line) } else { line.to_owned() })
             .map(|line| if has_tabs { indent_with_tabs(&line) } else { line })
             .collect();
-        let mark = if has_mark { "\u{feff}" } else { "" };
+        // Only its mark tells that a file is UTF-16.
+        let mark = if has_mark || utf16.is_some() { "\u{feff}" } else { "" };
         let text = [mark, &lines.join(line_end), if has_final_line_end { line_end } else { "" }].concat();
         let bytes = match utf16 {
             Some(encode) => text.encode_utf16().flat_map(encode).collect(),
