@@ -12,16 +12,13 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, UnixTime};
 use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
-use yasna::{ASN1Result, BERReader};
+use x509_cert::Certificate;
+use x509_cert::der::oid::db::rfc4519::{COMMON_NAME, ORGANIZATION_NAME};
+use x509_cert::der::{Any, Decode, Tag, Tagged};
 
 use crate::vclib::crypto_provider;
 
 const PUBLISHED_IN: &str = "extension-apiserver-authentication";
-const COMMON_NAME: [u64; 4] = [2, 5, 4, 3];
-const ORGANISATION: [u64; 4] = [2, 5, 4, 10];
-/// After the version, serial number, algorithm, issuer and validity. The verifier takes only version 3,
-/// which has them all.
-const SUBJECT_POSITION: usize = 5;
 
 /// What a client showed in the handshake, leaf first. It holds the leaf's key; nothing else is known.
 #[derive(Clone, Default)]
@@ -69,26 +66,65 @@ impl ClientAuthority {
 }
 
 fn user_in(certificate: &[u8]) -> Option<UserInfo> {
-    let members =
-        |sequence: &[u8]| yasna::parse_der(sequence, |it| it.collect_sequence_of(|it| it.read_der())).ok();
-    let signed_part = members(members(certificate)?.first()?)?;
-    let subject = yasna::parse_ber(signed_part.get(SUBJECT_POSITION)?, |name| {
-        name.collect_sequence_of(|part| part.collect_set_of(attribute))
-    });
-    let subject = subject.ok()?.concat();
-    let values_of = |wanted: [u64; 4]| {
-        subject.iter().filter(move |(kind, _)| *kind == wanted).filter_map(|(_, text)| text.clone())
+    let certificate = Certificate::from_der(certificate).ok()?;
+    let subject = certificate.tbs_certificate().subject();
+    let values_of = |kind| {
+        let attributes = subject.iter().filter(move |attribute| attribute.oid == kind);
+        attributes.filter_map(|attribute| text_in(&attribute.value))
     };
     Some(UserInfo {
-        username: Some(values_of(COMMON_NAME).next_back().filter(|name| !name.is_empty())?),
-        groups: Some(values_of(ORGANISATION).chain(["system:authenticated".into()]).collect()),
+        // Of several common names, Kubernetes takes the last.
+        username: Some(values_of(COMMON_NAME).last().filter(|name| !name.is_empty())?),
+        groups: Some(values_of(ORGANIZATION_NAME).chain(["system:authenticated".into()]).collect()),
         ..UserInfo::default()
     })
 }
 
-fn attribute(reader: BERReader) -> ASN1Result<(Vec<u64>, Option<String>)> {
-    reader.read_sequence(|fields| {
-        let kind = fields.next().read_oid()?.components().clone();
-        Ok((kind, fields.next().read_tagged_der()?.as_str().map(String::from)))
-    })
+/// `DirectoryString` would refuse an IA5 string, which some authorities write and Kubernetes accepts.
+fn text_in(value: &Any) -> Option<String> {
+    match value.tag() {
+        Tag::Utf8String | Tag::PrintableString | Tag::Ia5String => {
+            String::from_utf8(value.value().into()).ok()
+        }
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rcgen::{CertificateParams, DistinguishedName, DnType, DnValue, KeyPair};
+
+    use super::*;
+
+    fn certificate_of(subject: &[(DnType, DnValue)]) -> Vec<u8> {
+        let mut params = CertificateParams::default();
+        params.distinguished_name = DistinguishedName::new();
+        for (kind, value) in subject {
+            params.distinguished_name.push(kind.clone(), value.clone());
+        }
+        params.self_signed(&KeyPair::generate().unwrap()).unwrap().der().to_vec()
+    }
+
+    #[test]
+    fn the_common_name_is_the_user_and_each_organisation_is_a_group() {
+        // rcgen keeps one value for each `DnType`, so the second organisation goes by its number.
+        let second_organisation = DnType::CustomDnType(vec![2, 5, 4, 10]);
+        let user = user_in(&certificate_of(&[
+            (DnType::OrganizationName, DnValue::PrintableString("readers".try_into().unwrap())),
+            (second_organisation, DnValue::Ia5String("on_call".try_into().unwrap())),
+            (DnType::OrganizationalUnitName, "platform".into()),
+            (DnType::CommonName, "zoë".into()),
+        ]));
+        let user = user.unwrap();
+        assert_eq!(user.username.as_deref(), Some("zoë"));
+        assert_eq!(user.groups.unwrap(), ["readers", "on_call", "system:authenticated"]);
+    }
+
+    #[test]
+    fn a_certificate_without_a_common_name_or_without_its_end_stands_for_nobody() {
+        assert_eq!(user_in(&certificate_of(&[(DnType::OrganizationName, "readers".into())])), None);
+        assert_eq!(user_in(&certificate_of(&[(DnType::CommonName, "".into())])), None);
+        let whole = certificate_of(&[(DnType::CommonName, "reader".into())]);
+        assert_eq!(user_in(&whole[..whole.len() - 1]), None);
+    }
 }

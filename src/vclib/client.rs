@@ -39,7 +39,7 @@ impl Client {
         self.call(method, &self.service.manager(manager)?, arguments).await
     }
 
-    /// The filter runs as part of the request, so that the metrics count a fault inside an HTTP 200 as a fault.
+    /// The filter runs as part of the request, so that the metrics count a fault inside an HTTP 200 too.
     pub(super) async fn call_filtered(
         &self,
         method: &'static str,

@@ -5,6 +5,8 @@ use ring::rand::SystemRandom;
 use ring::signature::{RSA_PKCS1_SHA256, RsaKeyPair};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use x509_cert::Certificate;
+use x509_cert::der::Decode;
 
 use crate::vclib::wire::{Error, Result, Secret};
 
@@ -26,9 +28,11 @@ impl SigningKey {
         let pair = pair.ok_or_else(|| {
             unusable("the password must be the certificate's RSA key: PEM, unencrypted, of 2048, 3072 or 4096 bits")
         })?;
-        // DER has one encoding for each value, so a certificate contains its public key byte for byte.
-        let public_key = pair.public().as_ref();
-        if !certificate.windows(public_key.len()).any(|bytes| bytes == public_key) {
+        let fields = Certificate::from_der(&certificate).map_err(|_| {
+            unusable("the user's PEM block is not a valid X.509 certificate; export it again")
+        })?;
+        let public_key = &fields.tbs_certificate().subject_public_key_info().subject_public_key;
+        if public_key.raw_bytes() != pair.public().as_ref() {
             return Err(unusable("the key belongs to another certificate; replace both together"));
         }
         Ok(Self { certificate, pair })
@@ -77,8 +81,10 @@ mod tests {
     async fn an_unusable_pair_is_explained() {
         let (user, other) = tokio::join!(SolutionUser::generate(), SolutionUser::generate());
         let elliptic_key = rcgen::KeyPair::generate().unwrap().serialize_pem();
+        let no_certificate = "-----BEGIN CERTIFICATE-----\nbW9zcw==\n-----END CERTIFICATE-----\n";
         for (certificate, key, remedy) in [
             (&user.certificate[..200], user.pkcs8_key.as_str(), "not a whole PEM certificate"),
+            (no_certificate, &user.pkcs8_key, "not a valid X.509 certificate"),
             (&user.certificate, "a password", "RSA key"),
             (&user.certificate, &elliptic_key, "RSA key"),
             (&user.certificate, &other.pkcs8_key, "another certificate"),
