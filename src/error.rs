@@ -46,6 +46,21 @@ impl Error {
         Self::Unknown(cause.to_string())
     }
 
+    /// Whether it is sure that the request has had no effect, and will have none.
+    pub(crate) fn is_final(&self) -> bool {
+        match self {
+            Self::Unknown(_) | Self::Cluster(_) | Self::Busy(_) => false,
+            Self::NotFound(_)
+            | Self::Ambiguous(_)
+            | Self::Invalid(_)
+            | Self::AlreadyExists(_)
+            | Self::Blocked(_)
+            | Self::Exhausted(_)
+            | Self::OutOfRange(_)
+            | Self::Refused(_) => true,
+        }
+    }
+
     /// Only a fault is a definite answer. After any other failure the request may have taken effect.
     pub(crate) fn from_vcenter(vcenter: &str, error: &vclib::Error) -> Self {
         let kind = match error {

@@ -12,9 +12,9 @@ use actix::prelude::*;
 use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 
-use super::mailbox::metered;
-use super::secret_feed::{self, SecretData};
+use super::mailbox::{labels, metered};
 use crate::config::{self, Config, CredentialSource, SecretRef, VCenter};
+use crate::k8s::secrets::{self, SecretData};
 use crate::vclib::{Credentials, Endpoint, Trust};
 
 const FILE_POLL: Duration = Duration::from_secs(1);
@@ -86,7 +86,7 @@ impl CredentialActor {
         for secret in wanted {
             self.secrets.entry(secret.clone()).or_insert_with(|| {
                 let name = secret.clone();
-                let feed = fut::wrap_stream(secret_feed::watch(self.kube.clone(), secret));
+                let feed = fut::wrap_stream(secrets::watch(self.kube.clone(), secret));
                 let feed = feed.map(move |data, this: &mut Self, context| {
                     this.secrets.entry(name.clone()).and_modify(|secret| secret.data = Some(data));
                     this.refresh(context);
@@ -169,7 +169,11 @@ impl Actor for CredentialActor {
     }
 }
 
-metered!(CredentialActor);
+metered!(CredentialActor => "CredentialActor");
+labels! {
+    Subscribe => "Subscribe",
+    Reconfigure => "Reconfigure",
+}
 
 /// A vCenter's current access, and each change to it.
 #[derive(Message)]

@@ -4,7 +4,6 @@
 //! from sending to answer, so a full mailbox makes senders wait. Requests between actors must
 //! therefore form no cycle.
 
-use std::any::type_name;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -28,6 +27,28 @@ impl From<Stopped> for crate::error::Error {
     }
 }
 
+impl From<Stopped> for crate::vclib::Error {
+    fn from(stopped: Stopped) -> Self {
+        Self::Interrupted(stopped.to_string())
+    }
+}
+
+/// An actor or a message, as the metrics call it. Dashboards and alerts select by these labels, so each is
+/// written out and stays the same when its type is renamed.
+pub trait Labelled {
+    const LABEL: &'static str;
+}
+
+/// Gives messages their labels.
+macro_rules! labels {
+    ($($message:ty => $label:literal),+ $(,)?) => {
+        $(impl $crate::actors::mailbox::Labelled for $message {
+            const LABEL: &'static str = $label;
+        })+
+    };
+}
+pub(super) use labels;
+
 pub struct Mailbox<A: Actor> {
     address: Addr<A>,
     meter: Arc<Meter>,
@@ -45,10 +66,10 @@ impl<A: Actor> Clone for Mailbox<A> {
     }
 }
 
-impl<A: Actor<Context = Context<A>>> Mailbox<A> {
+impl<A: Actor<Context = Context<A>> + Labelled> Mailbox<A> {
     /// Starts an actor. `name` tells it from others of its kind. Call this on the actors' thread.
     pub fn start(metrics: &Arc<Metrics>, name: &str, actor: A) -> Self {
-        let labels = [("actor", short_name::<A>()), ("name", name.to_owned())];
+        let labels = [("actor", A::LABEL.to_owned()), ("name", name.to_owned())];
         let meter = Meter {
             permits: Arc::new(Semaphore::new(CAPACITY)),
             metrics: metrics.clone(),
@@ -63,10 +84,42 @@ impl<A: Actor<Context = Context<A>>> Mailbox<A> {
         M: Message<Result: Send> + Send + 'static,
         A: Handler<Metered<M>>,
     {
-        let (sent, queued) = (Instant::now(), Counted::on(&self.meter.load.depth));
-        let permit = self.meter.permits.clone().acquire_owned().await.map_err(|_| Stopped)?;
+        self.meter.ask(message, |metered| self.address.do_send(metered)).await
+    }
+
+    /// This mailbox, for a sender that knows one message and not who receives it.
+    pub fn recipient<M>(&self) -> Recipient<M>
+    where
+        M: Message<Result: Send> + Send + 'static,
+        A: Handler<Metered<M>>,
+    {
+        Recipient { address: self.address.clone().recipient(), meter: self.meter.clone() }
+    }
+}
+
+/// The mailbox of some actor that handles `M`.
+pub struct Recipient<M: Message<Result: Send> + Send> {
+    address: actix::Recipient<Metered<M>>,
+    meter: Arc<Meter>,
+}
+
+impl<M: Message<Result: Send> + Send> Recipient<M> {
+    /// See [`Mailbox::ask`].
+    pub async fn ask(&self, message: M) -> Result<M::Result, Stopped> {
+        self.meter.ask(message, |metered| self.address.do_send(metered)).await
+    }
+}
+
+impl Meter {
+    async fn ask<M: Message>(
+        self: &Arc<Self>,
+        message: M,
+        send: impl FnOnce(Metered<M>),
+    ) -> Result<M::Result, Stopped> {
+        let (sent, queued) = (Instant::now(), Counted::on(&self.load.depth));
+        let permit = self.permits.clone().acquire_owned().await.map_err(|_| Stopped)?;
         let (reply, answer) = oneshot::channel();
-        self.address.do_send(Metered { message, reply, sent, queued, permit, meter: self.meter.clone() });
+        send(Metered { message, reply, sent, queued, permit, meter: self.clone() });
         answer.await.map_err(|_| Stopped)
     }
 }
@@ -85,12 +138,12 @@ impl<M: Message> Message for Metered<M> {
     type Result = ();
 }
 
-impl<M: Message + 'static> Metered<M> {
+impl<M: Message + Labelled + 'static> Metered<M> {
     pub(super) fn deliver<A: Handler<M>>(self, actor: &mut A, context: &mut A::Context) {
         let Self { message, reply, sent, queued, permit, meter } = self;
         drop(queued);
         let [actor_label, name_label] = meter.load.labels.clone();
-        let labels = [actor_label, name_label, ("message", short_name::<M>())];
+        let labels = [actor_label, name_label, ("message", M::LABEL.to_owned())];
         let waited = sent.elapsed().as_secs_f64();
         meter.metrics.wait_seconds.get_or_create(&labels).observe(waited);
         meter.load.wait_seconds.inc_by(waited);
@@ -112,11 +165,15 @@ impl<M: Message + 'static> Metered<M> {
     }
 }
 
-/// Lets an actor's handlers be reached through a [`Mailbox`]. The orphan rule forbids a blanket impl.
+/// Gives an actor its label, and lets its handlers be reached through a [`Mailbox`]. The orphan rule forbids a
+/// blanket impl.
 macro_rules! metered {
-    ($actor:ty) => {
-        impl<M: actix::Message + 'static> actix::Handler<$crate::actors::mailbox::Metered<M>> for $actor
+    ($actor:ty => $label:literal) => {
+        $crate::actors::mailbox::labels!($actor => $label);
+
+        impl<M> actix::Handler<$crate::actors::mailbox::Metered<M>> for $actor
         where
+            M: actix::Message + $crate::actors::mailbox::Labelled + 'static,
             Self: actix::Handler<M> + actix::Actor<Context = actix::Context<Self>>,
         {
             type Result = ();
@@ -145,11 +202,6 @@ impl Drop for Counted {
     }
 }
 
-fn short_name<T>() -> String {
-    let without_parameters = type_name::<T>().split('<').next().unwrap_or_default();
-    without_parameters.rsplit("::").next().unwrap_or_default().to_owned()
-}
-
 #[cfg(test)]
 mod tests {
     use actix::ResponseFuture;
@@ -158,18 +210,14 @@ mod tests {
 
     use super::*;
 
-    #[test]
-    fn a_generic_message_is_labelled_by_its_own_name() {
-        assert_eq!(short_name::<Option<Vec<Stopped>>>(), "Option");
-    }
-
     struct Turnstile(watch::Receiver<bool>);
 
     impl Actor for Turnstile {
         type Context = Context<Self>;
     }
 
-    metered!(Turnstile);
+    metered!(Turnstile => "Turnstile");
+    labels!(Pass => "Pass");
 
     #[derive(Message)]
     #[rtype(result = "()")]

@@ -1,8 +1,7 @@
 //! Whether the API server answers.
 
-use super::{Report, Topic};
-use crate::controllers::with_deadline;
-use crate::provider::{ClusterOptions, api_client};
+use super::report::{Report, Topic};
+use crate::k8s::{ClusterOptions, api_client, with_deadline};
 
 pub const OUT_OF_REACH: &str = "the cluster is out of reach";
 

@@ -1,18 +1,20 @@
 //! Whether each Node has a VM, and can be initialised from it.
 
 use super::cluster::OUT_OF_REACH;
-use super::{Outcome, Report, Subject, Topic, count};
+use super::report::{Outcome, Report, Subject, Topic, count};
 use crate::config::Config;
-use crate::node::diagnosis::{Diagnosis, Standing, diagnose};
+use crate::k8s::nodes::list_nodes;
+use crate::node::diagnosis::{Diagnosis, diagnose};
 use crate::node::lifecycle::{Brake, brake_notice};
 use crate::node::plan::{Policy, addresses_of};
-use crate::node::view::{Census, NodeView};
-use crate::provider::{Provider, list_nodes};
+use crate::node::status::{NodeCounts, NodeStatus, VmState};
+use crate::node::view::NodeView;
+use crate::services::Services;
 
 /// `is_all_in_sight` says whether every configured datacenter can be searched.
 pub async fn check(
     report: &mut Report,
-    provider: &Provider,
+    services: &Services,
     kube: Option<&kube::Client>,
     policy: &Policy,
     is_all_in_sight: bool,
@@ -21,25 +23,22 @@ pub async fn check(
         report.skip(Topic::Nodes, OUT_OF_REACH);
         return Vec::new();
     };
-    let views = match async { provider.inspect(list_nodes(kube).await?).await }.await {
+    let views = match async { services.nodes.inspect(list_nodes(kube).await?).await }.await {
         Ok(views) => views,
         Err(error) => {
             report.fail(Topic::Nodes, format!("{error}; run this as someone who may list them"));
             return Vec::new();
         }
     };
-    let mut census = Census::default();
-    for NodeView { node, lookup, .. } in &views {
-        census.count(node, lookup.as_ref(), lookup.as_ref().is_some_and(|it| it.looks_absent()));
-    }
-    match census.found {
+    let counts = NodeCounts::from_iter(views.iter().map(VmState::in_view));
+    match counts.found {
         _ if views.is_empty() => report.skip(Topic::Nodes, "the cluster has none yet"),
         0 => {}
         found => {
             report.pass(Topic::Nodes, format!("found the VMs of {found} of {}", count(views.len(), "Node")))
         }
     }
-    let config = provider.config();
+    let config = services.config();
     for view in &views {
         let diagnosis = diagnose(view, &config, policy);
         if let Some((outcome, message)) = judge(view, &diagnosis, &config, is_all_in_sight) {
@@ -53,7 +52,7 @@ pub async fn check(
             );
         }
     }
-    if policy.lifecycle.is_some_and(|lifecycle| lifecycle.brake(&census) == Brake::On) {
+    if policy.lifecycle.is_some_and(|lifecycle| lifecycle.brake(&counts) == Brake::On) {
         report.add(Topic::Nodes, Outcome::Warning, brake_notice().message);
     }
     views
@@ -66,23 +65,23 @@ fn judge(
     is_all_in_sight: bool,
 ) -> Option<(Outcome, &'static str)> {
     let node = &view.node;
-    Some(match diagnosis.standing {
-        Standing::Initialised if diagnosis.problems.is_empty() => return None,
-        Standing::Initialised => (Outcome::Warning, "initialised, but in need of attention"),
-        Standing::Foreign => {
+    Some(match diagnosis.status {
+        NodeStatus::Initialised if diagnosis.problems.is_empty() => return None,
+        NodeStatus::Initialised => (Outcome::Warning, "initialised, but in need of attention"),
+        NodeStatus::Foreign => {
             (Outcome::Passed, "left alone, for a providerID that is not vsphere://<BIOS UUID>")
         }
-        Standing::Waiting => (Outcome::Warning, "waiting for the controller"),
-        Standing::Stuck => (Outcome::Failed, kind_of_stuck(view, config)),
-        Standing::NoVm if node.is_initialised() && node.provider_id.is_none() => {
+        NodeStatus::Waiting => (Outcome::Warning, "waiting for the controller"),
+        NodeStatus::Stuck => (Outcome::Failed, kind_of_stuck(view, config)),
+        NodeStatus::NoVm if node.is_initialised() && node.provider_id.is_none() => {
             (Outcome::Warning, "without a providerID or a VM, which is right only outside vSphere")
         }
-        Standing::NoVm => (Outcome::Failed, "without a VM"),
-        Standing::Ambiguous => (Outcome::Failed, "with several VMs"),
-        Standing::Unknown if is_all_in_sight => {
+        NodeStatus::NoVm => (Outcome::Failed, "without a VM"),
+        NodeStatus::Ambiguous => (Outcome::Failed, "with several VMs"),
+        NodeStatus::Unknown if is_all_in_sight => {
             (Outcome::Failed, "without a usable VM; make each one's own visible and readable")
         }
-        Standing::Unknown => {
+        NodeStatus::Unknown => {
             (Outcome::Unchecked, "not found, while a vCenter or datacenter cannot be searched")
         }
     })

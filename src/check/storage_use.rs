@@ -6,25 +6,20 @@ use k8s_openapi::api::core::v1::PersistentVolume;
 use k8s_openapi::api::storage::v1::StorageClass;
 use kube::ResourceExt;
 
-use super::Outcome;
 use super::cluster::OUT_OF_REACH;
+use super::options::VolumeMode;
+use super::report::Outcome;
 use crate::csi::DEFAULT_DRIVER_NAME;
-use crate::provider::{MIGRATION_DRIVER, list};
+use crate::k8s::list;
 use crate::volume::parameters::Parameters;
+use crate::volume::record::MIGRATION_DRIVER;
 
 const IN_TREE_PROVISIONER: &str = "kubernetes.io/vsphere-volume";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum VolumeMode {
-    Auto,
-    Required,
-    Off,
-}
 
 pub struct StorageUse {
     pub driver: String,
     /// What it counts as if volumes would not work. `None` if they are not to be checked.
-    pub stakes: Option<Outcome>,
+    pub severity: Option<Outcome>,
     /// Whether a class of the driver has a storage policy or vSAN keys.
     pub has_policies: bool,
     pub volumes: Result<Vec<VsphereVolume>, String>,
@@ -45,7 +40,7 @@ pub struct VsphereVolume {
 }
 
 impl StorageUse {
-    pub async fn survey(kube: Option<&kube::Client>, driver: &str, mode: VolumeMode) -> Self {
+    pub async fn read(kube: Option<&kube::Client>, driver: &str, mode: VolumeMode) -> Self {
         let (volumes, classes) = match kube.filter(|_| mode != VolumeMode::Off) {
             Some(kube) => {
                 let (volumes, classes) = tokio::join!(
@@ -64,13 +59,13 @@ impl StorageUse {
         };
         let ours = Vec::from_iter(classes.iter().flatten().filter(is_ours));
         let is_in_use = !ours.is_empty() || volumes.iter().flatten().any(|volume| volume.driver == driver);
-        let stakes = match mode {
+        let severity = match mode {
             VolumeMode::Off => None,
             VolumeMode::Auto if !is_in_use => Some(Outcome::Warning),
             VolumeMode::Auto | VolumeMode::Required => Some(Outcome::Failed),
         };
         let has_policies = ours.into_iter().any(has_policy);
-        Self { driver: driver.into(), stakes, has_policies, volumes, classes_unread: classes.err() }
+        Self { driver: driver.into(), severity, has_policies, volumes, classes_unread: classes.err() }
     }
 }
 

@@ -4,24 +4,24 @@ use std::collections::BTreeSet;
 
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::vcenters::{Open, no_login, with_remedy};
-use super::{Report, Topic};
+use super::report::{Report, Topic};
+use super::vcenters::{ConnectedVCenter, no_login, with_remedy};
 use crate::config::{Config, ZoneCategories};
 use crate::vclib::{self, RestClient};
 
 const READS_AT_ONCE: usize = 4;
 const MOST_NAMED: usize = 20;
 
-pub async fn check(report: &mut Report, config: &Config, open: &[Open]) {
+pub async fn check(report: &mut Report, config: &Config, connected: &[ConnectedVCenter]) {
     let Some(ZoneCategories { zone, region }) = &config.zones else {
         return report.pass(Topic::Tags, "the config turns no zones on, so none are needed");
     };
     for name in config.vcenters.iter().map(|vcenter| &*vcenter.name) {
-        let Some(vcenter) = open.iter().find(|vcenter| vcenter.name == name) else {
+        let Some(vcenter) = connected.iter().find(|vcenter| vcenter.name == name) else {
             report.skip(Topic::Tags, no_login(name));
             continue;
         };
-        match vcenter.site.session.call_rest(category_names).await {
+        match vcenter.api.session.call_rest(category_names).await {
             Ok(all) if all.contains(zone) && all.contains(region) => {
                 report.pass(
                     Topic::Tags,

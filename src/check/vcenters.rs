@@ -1,17 +1,18 @@
 //! The way into one vCenter: its certificate, the login and the datacenters.
 
-use super::{Outcome, Report, Topic};
-use crate::actors::{Site, read_trust, refusal, withheld};
+use super::report::{Outcome, Report, Topic};
+use crate::actors::read_trust;
+use crate::actors::vcenter::{VCenterApi, refusal, withheld};
 use crate::config::{CredentialSource, VCenter};
-use crate::provider::Provider;
+use crate::services::Services;
 use crate::vclib::{self, Client, Datacenter, Error, FaultKind, Service, Transport};
 
 const MOST_NAMED: usize = 20;
 
 /// A vCenter that has accepted the login.
-pub struct Open {
+pub struct ConnectedVCenter {
     pub name: String,
-    pub site: Site,
+    pub api: VCenterApi,
     /// Those of the config that exist.
     pub datacenters: Vec<Datacenter>,
     pub has_every_datacenter: bool,
@@ -22,10 +23,14 @@ pub fn no_login(vcenter: &str) -> String {
     format!("vCenter {vcenter}: there is no login")
 }
 
-pub async fn visit(provider: &Provider, vcenter: &VCenter, has_cluster: bool) -> (Report, Option<Open>) {
+pub async fn visit(
+    services: &Services,
+    vcenter: &VCenter,
+    has_cluster: bool,
+) -> (Report, Option<ConnectedVCenter>) {
     let (mut report, name) = (Report::default(), &vcenter.name);
-    let Ok(site) = provider.site(name) else { return (report, None) };
-    let (service, login) = tokio::join!(greet(provider, vcenter), site.session.login(None));
+    let Ok(api) = services.actors.vcenters.api(name) else { return (report, None) };
+    let (service, login) = tokio::join!(greet(services, vcenter), api.session.login(None));
     // A login that went through has shown that the connection works, whatever befell the greeting.
     let service = login.as_ref().map(|login| describe(login.client.service())).or(service);
     judge_connection(&mut report, vcenter, &service);
@@ -49,19 +54,19 @@ pub async fn visit(provider: &Provider, vcenter: &VCenter, has_cluster: bool) ->
             .for_each(|it| report.skip(it, no_login(name)));
         return (report, None);
     }
-    let all = site
+    let all = api
         .session
         .call(|client: Client| async move { client.datacenters(&[]).await?.into_iter().collect() });
     let (datacenters, has_every_datacenter) = judge_datacenters(&mut report, vcenter, all.await);
-    (report, Some(Open { name: name.to_string(), site, datacenters, has_every_datacenter }))
+    (report, Some(ConnectedVCenter { name: name.to_string(), api, datacenters, has_every_datacenter }))
 }
 
 /// Sends no credentials, so the certificate is checked even when those are missing.
-async fn greet(provider: &Provider, vcenter: &VCenter) -> vclib::Result<String> {
+async fn greet(services: &Services, vcenter: &VCenter) -> vclib::Result<String> {
     let trust =
         read_trust(vcenter).map_err(|why| Error::Tls(format!("{why}; correct its path in the config")))?;
     let (deadline, observer) =
-        (provider.actors.request_deadline(), provider.metrics.request_observer(&vcenter.name));
+        (services.actors.settings.request_deadline, services.metrics.request_observer(&vcenter.name));
     let transport = Transport::new(vcenter.endpoint.clone(), &trust, deadline, observer)?;
     Ok(describe(&Service::retrieve(&transport).await?))
 }

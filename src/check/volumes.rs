@@ -1,13 +1,16 @@
 //! Which of the cluster's vSphere PersistentVolumes can be served, and why the others cannot.
 
-use super::datastores::Stock;
+use super::datastores::VisibleStorage;
+use super::report::{Outcome, Report, Subject, Topic};
 use super::storage_use::{StorageUse, VsphereVolume};
-use super::{Outcome, Report, Subject, Topic};
 use crate::csi::check_persistent_volume;
 use crate::error::Error;
 use crate::node::view::NodeView;
-use crate::provider::{Provider, Whereabouts};
+use crate::services::Services;
+use crate::services::volumes::Whereabouts;
+use crate::volume::handle::VolumeHandle;
 use crate::volume::path::DiskPath;
+use crate::volume::refusal::Refusal;
 
 /// What stands between a volume and its pod.
 enum Obstacle {
@@ -17,9 +20,9 @@ enum Obstacle {
 
 pub async fn check(
     report: &mut Report,
-    provider: &Provider,
+    services: &Services,
     storage: &StorageUse,
-    stock: &Stock,
+    visible: &VisibleStorage,
     views: &[NodeView],
 ) {
     if let Some(why) = &storage.classes_unread {
@@ -30,7 +33,7 @@ pub async fn check(
         Err(why) => return report.skip(Topic::Volumes, why),
     };
     let driver = &storage.driver;
-    if storage.stakes == Some(Outcome::Warning) && storage.classes_unread.is_none() {
+    if storage.severity == Some(Outcome::Warning) && storage.classes_unread.is_none() {
         let message = format!(
             "no PersistentVolume or StorageClass uses {driver}, so what only volumes need fails nothing"
         );
@@ -41,55 +44,55 @@ pub async fn check(
 
     let mut with_paths = Vec::new();
     for volume in volumes {
-        match DiskPath::parse(&volume.handle) {
+        match path_of(&volume.handle) {
             Ok(path) => with_paths.push((volume, path)),
-            Err(error) => record(report, volume, driver, Err(unreadable_handle(&volume.handle, &error))),
+            Err(obstacle) => record(report, volume, driver, Err(obstacle)),
         }
     }
     let paths = Vec::from_iter(with_paths.iter().map(|(_, path)| path));
-    let places = provider.whereabouts(&paths, &stock.estate.stores, views).await;
+    let places = services.volumes.storage().whereabouts(&paths, &visible.topology.stores, views).await;
     for ((volume, path), place) in with_paths.iter().zip(places) {
         let usable = check_persistent_volume(&volume.access_modes, &volume.fs_type)
             .map_err(|error| Obstacle::Certain("cannot be served as they are declared", error.to_string()));
-        record(report, volume, driver, usable.and_then(|()| judge(path, place, stock)));
+        record(report, volume, driver, usable.and_then(|()| judge(path, place, visible)));
     }
 }
 
-fn unreadable_handle(handle: &str, error: &Error) -> Obstacle {
-    if DiskPath::is_vmwares_handle(handle) {
-        let remedy =
-            "keep that driver for them and run this one under another name, or copy their data to new claims";
-        Obstacle::Certain("cannot be served, because VMware's CSI driver made them", remedy.into())
-    } else {
-        Obstacle::Certain("cannot be served, because of their handles", error.to_string())
+fn path_of(handle: &str) -> Result<DiskPath, Obstacle> {
+    match VolumeHandle::parse(handle) {
+        Ok(VolumeHandle::Path(path)) => Ok(path),
+        Ok(VolumeHandle::Disk(_) | VolumeHandle::Share(_)) => Err(Obstacle::Certain(
+            "cannot be served, because VMware's CSI driver made them",
+            "keep that driver for them and run this one under another name, or copy their data to new claims"
+                .into(),
+        )),
+        Err(error) => Err(Obstacle::Certain("cannot be served, because of their handles", error.to_string())),
     }
 }
 
 /// `Ok` holds a remark, if there is one.
-fn judge(
-    path: &DiskPath,
-    place: Result<Whereabouts, Error>,
-    stock: &Stock,
-) -> Result<Option<String>, Obstacle> {
-    let Stock { estate, is_complete } = stock;
+fn judge(path: &DiskPath, place: Whereabouts, visible: &VisibleStorage) -> Result<Option<String>, Obstacle> {
+    let VisibleStorage { topology, is_complete } = visible;
     let on_datastore = |why| Err(Obstacle::Certain("cannot be served, because of their datastores", why));
-    let unseen = |error| match error {
-        Error::Refused(why) => Obstacle::Unknown(format!("{why}; looking for a file takes Datastore.Browse")),
-        other => Obstacle::Unknown(other.to_string()),
-    };
-    match place.map_err(unseen)? {
+    match place {
+        Whereabouts::Unknown(Refusal::Unread(Error::Refused(why))) => {
+            Err(Obstacle::Unknown(format!("{why}; looking for a file takes Datastore.Browse")))
+        }
+        Whereabouts::Unknown(Refusal::Unread(error)) => Err(Obstacle::Unknown(error.to_string())),
         Whereabouts::Moved(file) => Ok(Some(format!("its disk has moved to {file}"))),
-        Whereabouts::On(store) if estate.is_mounted_by_any_node(&store) => Ok(None),
-        Whereabouts::OnBoth(first, second) => on_datastore(format!(
+        Whereabouts::On(store) if topology.is_mounted_by_any_node(&store) => Ok(None),
+        Whereabouts::Unknown(Refusal::OnTwoDatastores { first, second, .. }) => on_datastore(format!(
             "the file exists on both {first} and {second}; rename one of the datastores"
         )),
         _ if !is_complete => Err(Obstacle::Unknown("not every vCenter has listed its datastores".into())),
         Whereabouts::On(store) => {
-            stock.require_hosts().map_err(Obstacle::Unknown)?;
+            visible.require_hosts().map_err(Obstacle::Unknown)?;
             on_datastore(format!("no Node's host can write to {store}; mount it there"))
         }
-        Whereabouts::Inaccessible(store) => on_datastore(format!("{store} is inaccessible; restore it")),
-        Whereabouts::NoDatastore => on_datastore(path.datastore.out_of_reach()),
+        Whereabouts::Unknown(Refusal::DatastoreInaccessible(store)) => {
+            on_datastore(format!("{store} is inaccessible; restore it"))
+        }
+        Whereabouts::Unknown(why) => on_datastore(why.to_string()),
         Whereabouts::Missing => Err(Obstacle::Certain(
             "cannot be served, because their files are missing; restore each, or make a PersistentVolume with its new path",
             path.to_string(),

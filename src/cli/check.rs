@@ -10,9 +10,8 @@ use super::connection::ConnectionFlags;
 use super::csi::driver_name;
 use super::election::ElectionFlags;
 use super::features::FeatureFlags;
-use super::flags::Format;
 use super::identities::{NODE_WRITER, SECRET_READER};
-use super::output::{BAD, DOUBTFUL, FAINT, GOOD, paint, print, printable, spinner};
+use super::output::{BAD, DOUBTFUL, FAINT, Format, GOOD, paint, print, printable, spinner};
 use super::values::object_name;
 use crate::check::{
     Account, Deployment, Finding, Options, Outcome, Preflight, Report, Subject, Topic, VolumeMode, count,
@@ -68,7 +67,7 @@ pub async fn run(flags: CheckFlags) -> anyhow::Result<ExitCode> {
         let preflight = Preflight::check_cluster(&mut report, &options, &cluster, config.as_ref()).await;
         match config {
             Some(config) => {
-                let check = async |provider: &_| preflight.check_vsphere(&mut report, provider).await;
+                let check = async |services: &_| preflight.check_vsphere(&mut report, services).await;
                 flags.connection.look(config, preflight.kube.clone(), check).await?;
             }
             None => report.skip_the_rest("the config did not load"),

@@ -1,9 +1,8 @@
 //! The `completions` command.
 
-use clap::{Args, CommandFactory};
+use clap::{Args, Command};
 use clap_complete::Shell;
 
-use super::flags::Cli;
 use super::output::write_line;
 
 #[derive(Debug, Args)]
@@ -12,10 +11,10 @@ pub struct CompletionsFlags {
     shell: Shell,
 }
 
-pub fn run(flags: &CompletionsFlags) -> anyhow::Result<()> {
+pub fn run(flags: &CompletionsFlags, mut command: Command) -> anyhow::Result<()> {
     // The generator panics if a write fails, as one to a closed pipe does.
     let mut script = Vec::new();
-    clap_complete::generate(flags.shell, &mut Cli::command(), env!("CARGO_PKG_NAME"), &mut script);
+    clap_complete::generate(flags.shell, &mut command, env!("CARGO_PKG_NAME"), &mut script);
     // For bash it spells a program's name in two ways if that has a dash, and then completes no flag.
     let script = String::from_utf8_lossy(&script).replace("vsphere__subcmd__provider", "vsphere__provider");
     write_line(script.trim_end())

@@ -14,7 +14,7 @@ use tokio::time::sleep;
 
 use super::features::FeatureFlags;
 use crate::config::Config;
-use crate::provider::Provider;
+use crate::services::Services;
 
 const POLL: Duration = Duration::from_secs(1);
 
@@ -39,8 +39,8 @@ impl<'a> ConfigFile<'a> {
         Ok((file, config))
     }
 
-    pub async fn follow(mut self, provider: &Provider) -> Infallible {
-        let is_current = &provider.metrics.config_is_current;
+    pub async fn follow(mut self, services: &Services) -> Infallible {
+        let is_current = &services.metrics.config_is_current;
         is_current.set(1);
         if !self.can_be_read_again {
             return pending().await;
@@ -51,7 +51,7 @@ impl<'a> ConfigFile<'a> {
             let read = spawn_blocking(move || Config::read_file(&path).map_err(|error| error.to_string()));
             let Ok(content) = read.await else { continue };
             let Some(content) = self.changes.settled(content) else { continue };
-            let applied = self.apply(content, provider).await;
+            let applied = self.apply(content, services).await;
             is_current.set(applied.is_ok().into());
             match applied {
                 Ok(()) => tracing::info!("applied the changed cloud config"),
@@ -60,10 +60,10 @@ impl<'a> ConfigFile<'a> {
         }
     }
 
-    async fn apply(&self, content: Content, provider: &Provider) -> anyhow::Result<()> {
+    async fn apply(&self, content: Content, services: &Services) -> anyhow::Result<()> {
         let config = self.interpret(&content.map_err(|why| anyhow!(why))?)?;
-        if config != *provider.config() {
-            provider.reconfigure(config).await?;
+        if config != *services.config() {
+            services.reconfigure(config).await?;
         }
         Ok(())
     }

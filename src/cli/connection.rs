@@ -11,7 +11,8 @@ use super::values::{object_name, positive_duration};
 use crate::actors::Settings;
 use crate::actors::cluster_id::DEFAULT_CONFIG_MAP;
 use crate::config::Config;
-use crate::provider::{ClusterOptions, Provider};
+use crate::k8s::ClusterOptions;
+use crate::services::Services;
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Connection")]
@@ -57,47 +58,47 @@ impl ConnectionFlags {
     pub async fn run<T>(
         &self,
         settings: Settings,
-        work: impl AsyncFnOnce(&Provider) -> anyhow::Result<T>,
+        work: impl AsyncFnOnce(&Services) -> anyhow::Result<T>,
     ) -> anyhow::Result<T> {
         let (config, kube) = (self.config()?, self.cluster().connect().await?);
-        let work = async |provider: &Provider| {
-            provider.await_nodes().await?;
-            work(provider).await
+        let work = async |services: &Services| {
+            services.node_feed.await_listing().await?;
+            work(services).await
         };
         let interrupted = "interrupted; what vCenter has begun goes on, and the same command picks it up";
-        self.with_provider(config, Some(kube), settings, work).await?.ok_or_else(|| anyhow!(interrupted))?
+        self.with_services(config, Some(kube), settings, work).await?.ok_or_else(|| anyhow!(interrupted))?
     }
 
-    /// Runs `work` on a provider that follows nothing, writes nothing, and tries each login once.
+    /// Runs `work` on services that follow nothing, write nothing, and try each login once.
     pub async fn look<T>(
         &self,
         config: Config,
         kube: Option<kube::Client>,
-        work: impl AsyncFnOnce(&Provider) -> T,
+        work: impl AsyncFnOnce(&Services) -> T,
     ) -> anyhow::Result<T> {
         let settings =
             Settings { is_one_off: true, is_read_only: true, watches_disks: false, ..Settings::default() };
-        self.with_provider(config, kube, settings, work).await?.ok_or_else(|| anyhow!("interrupted"))
+        self.with_services(config, kube, settings, work).await?.ok_or_else(|| anyhow!("interrupted"))
     }
 
     /// Logs out afterwards, also on Ctrl-C, which gives `None`.
-    async fn with_provider<T>(
+    async fn with_services<T>(
         &self,
         config: Config,
         kube: Option<kube::Client>,
         settings: Settings,
-        work: impl AsyncFnOnce(&Provider) -> T,
+        work: impl AsyncFnOnce(&Services) -> T,
     ) -> anyhow::Result<Option<T>> {
         let (cluster_id_config_map, request_deadline) =
             (self.cluster_id_configmap.clone(), self.vcenter_timeout);
         let settings = Settings { cluster_id_config_map, request_deadline, ..settings };
         let mut signals = StopSignals::listen()?;
-        let provider = Provider::start(config, kube.map(Into::into), settings).await?;
+        let services = Services::start(config, kube.map(Into::into), settings).await?;
         let result = tokio::select! {
-            result = work(&provider) => Some(result),
+            result = work(&services) => Some(result),
             () = signals.next() => None,
         };
-        provider.close().await;
+        services.close().await;
         Ok(result)
     }
 }

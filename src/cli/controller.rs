@@ -7,13 +7,15 @@ use super::config_file::ConfigFile;
 use super::flags::ControllerFlags;
 use super::identities::Identities;
 use super::signals::StopSignals;
+use super::values::given;
 use crate::actors::Settings;
 use crate::config::Config;
-use crate::controllers::{Election, LeaseOptions, NodeController, NodeOptions, RateLimit, Recorder};
+use crate::controllers::{NodeController, NodeOptions};
 use crate::csi::{self, Socket};
 use crate::http;
 use crate::http::status::{Candidacy, Replica};
-use crate::provider::Provider;
+use crate::k8s::{ClusterOptions, Election, LeaseOptions, RateLimit, Recorder};
+use crate::services::Services;
 
 const FEWEST_NODES_AT_ONCE: usize = 32;
 
@@ -22,14 +24,14 @@ pub async fn run(flags: ControllerFlags) -> anyhow::Result<()> {
     let path = flags.cloud_config.as_ref().context("--cloud-config is required")?;
     let (config_file, config) = ConfigFile::load(path, &flags.features)?;
     let mut signals = StopSignals::listen()?;
-    let (provider, identities, socket) = tokio::select! {
+    let (services, identities, socket) = tokio::select! {
         started = start(&flags, config, lease.as_ref()) => started?,
         () = signals.next() => return Ok(()),
     };
-    let serving = serve_csi(socket, &flags, &provider, identities.readers.own.clone());
-    let election = lease.map(|lease| Election::new(identities.readers.own, lease, provider.metrics.clone()));
+    let serving = serve_csi(socket, &flags, &services, identities.readers.own.clone());
+    let election = lease.map(|lease| Election::new(identities.readers.own, lease, services.metrics.clone()));
 
-    let writing = write_nodes(&flags, &provider, identities.node_writer);
+    let writing = write_nodes(&flags, &services, identities.node_writer);
     let working = async {
         match &election {
             Some(election) => election.lead(writing).await?,
@@ -40,7 +42,7 @@ pub async fn run(flags: ControllerFlags) -> anyhow::Result<()> {
     let ended = tokio::select! {
         biased;
         () = signals.next() => Ok(()),
-        never = config_file.follow(&provider) => match never {},
+        never = config_file.follow(&services) => match never {},
         ended = working => ended,
         failed = serving => failed,
     };
@@ -52,7 +54,7 @@ pub async fn run(flags: ControllerFlags) -> anyhow::Result<()> {
         }
     };
     tokio::select! {
-        _ = async { tokio::join!(releasing, provider.close()) } => ended,
+        _ = async { tokio::join!(releasing, services.close()) } => ended,
         () = signals.next() => Err(anyhow!("a signal cut the shutdown short")),
     }
 }
@@ -62,11 +64,13 @@ async fn start(
     flags: &ControllerFlags,
     config: Config,
     lease: Option<&LeaseOptions>,
-) -> anyhow::Result<(Provider, Identities, Option<Socket>)> {
+) -> anyhow::Result<(Services, Identities, Option<Socket>)> {
     if flags.dry_run {
         tracing::info!("this is a dry run: no Lease is taken, CSI is not served, and nothing is written");
     }
-    let identities = Identities::connect(flags).await?;
+    let cluster = ClusterOptions { kubeconfig: given(&flags.kubeconfig), master: given(&flags.master) };
+    let identities =
+        Identities::connect(&cluster, flags.use_service_account_credentials && !flags.dry_run).await?;
     // The ports come before the first login, so that a crash loop over one leaves no sessions behind.
     let plain = match &flags.http_address {
         Some(address) => Some(listen(address).await?),
@@ -90,15 +94,15 @@ async fn start(
         watches_disks: socket.is_some(),
         progress: None,
     };
-    let provider = Provider::start(config, Some(identities.readers.clone()), settings).await?;
-    provider.establish_cluster_id();
+    let services = Services::start(config, Some(identities.readers.clone()), settings).await?;
+    services.establish_cluster_id();
     let candidacy = match lease {
         Some(lease) => Candidacy::Lease(lease.name.clone()),
         None if flags.dry_run => Candidacy::DryRun,
         None => Candidacy::Unopposed,
     };
     let replica = Replica { policy: flags.features.policy(), candidacy, watches_disks: socket.is_some() };
-    let routes = http::routes(provider.clone(), replica);
+    let routes = http::routes(&services, replica);
     if let Some(server) = secure {
         tokio::spawn(server.serve(routes.clone()));
     }
@@ -106,26 +110,26 @@ async fn start(
         tracing::info!(address = %listener.local_addr()?, "serving HTTP");
         tokio::spawn(axum::serve(listener, routes).into_future());
     }
-    Ok((provider, identities, socket))
+    Ok((services, identities, socket))
 }
 
 /// Every replica serves, since the sidecars elect their own leaders. It ends only by failing.
 async fn serve_csi(
     socket: Option<Socket>,
     flags: &ControllerFlags,
-    provider: &Provider,
+    services: &Services,
     kube: kube::Client,
 ) -> anyhow::Result<()> {
     let Some(socket) = socket else { return std::future::pending().await };
-    let (recorder, recording) = Recorder::new(kube, RateLimit::default(), provider.metrics.clone());
+    let (recorder, recording) = Recorder::new(kube, RateLimit::default(), services.metrics.clone());
     tokio::spawn(recording);
-    csi::serve_controller(socket, flags.csi.csi_driver_name.as_str().into(), provider.clone(), recorder).await
+    csi::serve_controller(socket, flags.csi.csi_driver_name.as_str().into(), services, recorder).await
 }
 
-async fn write_nodes(flags: &ControllerFlags, provider: &Provider, kube: kube::Client) -> anyhow::Result<()> {
+async fn write_nodes(flags: &ControllerFlags, services: &Services, kube: kube::Client) -> anyhow::Result<()> {
     for name in flags.features.running() {
         let labels = [("manager", "cloud-controller-manager".into()), ("name", name.into())];
-        provider.metrics.running_controllers.get_or_create(&labels).set(1);
+        services.metrics.running_controllers.get_or_create(&labels).set(1);
     }
     let options = NodeOptions {
         policy: flags.features.policy(),
@@ -133,7 +137,7 @@ async fn write_nodes(flags: &ControllerFlags, provider: &Provider, kube: kube::C
         nodes_at_once: flags.concurrent_node_syncs.max(FEWEST_NODES_AT_ONCE),
         limit: flags.kube_api_qps.map(|rate| RateLimit::new(rate, flags.kube_api_burst)).unwrap_or_default(),
     };
-    Ok(NodeController::run(provider.clone(), kube, options).await?)
+    Ok(NodeController::run(services, kube, options).await?)
 }
 
 async fn listen(address: &str) -> anyhow::Result<TcpListener> {

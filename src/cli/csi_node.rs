@@ -10,8 +10,9 @@ use super::csi::driver_name;
 use super::signals::StopSignals;
 use super::values::{object_name, positive_duration};
 use crate::csi::{self, DEFAULT_DRIVER_NAME, DiskDirectory, OwnNode, Socket};
+use crate::k8s::ClusterOptions;
 use crate::node::identity::BiosUuid;
-use crate::provider::{ClusterOptions, Machine};
+use crate::services::nodes::Machine;
 
 #[derive(Debug, Args)]
 pub struct CsiNodeFlags {

@@ -6,7 +6,7 @@ use anyhow::ensure;
 use clap::Args;
 
 use super::values::{object_name, positive_duration};
-use crate::controllers::LeaseOptions;
+use crate::k8s::LeaseOptions;
 
 /// client-go's margin, which leaves time for a renewal before its deadline.
 const RETRY_MARGIN: f64 = 1.2;

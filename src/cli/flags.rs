@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand};
 
 use super::check::CheckFlags;
 use super::completions::CompletionsFlags;
@@ -13,6 +13,7 @@ use super::election::ElectionFlags;
 use super::features::FeatureFlags;
 use super::https::HttpsFlags;
 use super::nodes::NodesFlags;
+use super::output::Format;
 use super::values::{object_name, positive_duration};
 use super::volume::VolumeFlags;
 use crate::actors::cluster_id::DEFAULT_CONFIG_MAP;
@@ -58,13 +59,6 @@ pub struct WhoamiFlags {
     /// How to print
     #[arg(short, long, value_enum, default_value_t)]
     pub output: Format,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
-pub enum Format {
-    #[default]
-    Text,
-    Json,
 }
 
 #[derive(Debug, Args)]

@@ -6,8 +6,8 @@ use anyhow::{Context, bail};
 use clap::Args;
 
 use super::values::given;
-use crate::http::{ClientAuthority, Gate, KeyFiles, OpenPath, SecureServer, TlsOptions};
-use crate::provider::ClusterOptions;
+use crate::http::{AccessControl, ClientAuthority, KeyFiles, OpenPath, SecureServer, TlsOptions};
+use crate::k8s::ClusterOptions;
 
 const DEFAULT_PORT: u16 = 10258;
 
@@ -79,7 +79,7 @@ impl HttpsFlags {
         }
         let authorisation = client_for(&self.authorization_kubeconfig, own).await?;
         let open_paths = self.authorization_always_allow_paths.clone();
-        let gate = Gate::new(open_paths, authority, authentication, authorisation);
+        let gate = AccessControl::new(open_paths, authority, authentication, authorisation);
         Ok(SecureServer::bind(address, self.permit_port_sharing, tls, gate)?)
     }
 }

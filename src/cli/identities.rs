@@ -1,10 +1,6 @@
 //! Who the process is to the API server, for each kind of work.
 
-use super::flags::ControllerFlags;
-use super::values::given;
-use crate::actors::Clients;
-use crate::controllers::service_account;
-use crate::provider::{ClusterOptions, api_client};
+use crate::k8s::{Clients, ClusterOptions, api_client, service_account};
 
 /// These are cloud-provider-vsphere's accounts, which existing RBAC names.
 pub const NODE_WRITER: &str = "node-controller";
@@ -16,11 +12,11 @@ pub struct Identities {
 }
 
 impl Identities {
-    pub async fn connect(flags: &ControllerFlags) -> anyhow::Result<Self> {
-        let cluster = ClusterOptions { kubeconfig: given(&flags.kubeconfig), master: given(&flags.master) };
+    /// Without `borrows_accounts`, the process does all work as itself.
+    pub async fn connect(cluster: &ClusterOptions, borrows_accounts: bool) -> anyhow::Result<Self> {
         let mut config = cluster.resolve().await?;
         let own = api_client(config.clone())?;
-        if !flags.use_service_account_credentials || flags.dry_run {
+        if !borrows_accounts {
             return Ok(Self { readers: own.clone().into(), node_writer: own });
         }
         // The API server would take the pod's client certificate in preference to a token.

@@ -7,8 +7,8 @@ use tracing::Level;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
-use super::flags::{Format, LoggingFlags};
-use super::output::remark;
+use super::flags::LoggingFlags;
+use super::output::{Format, remark};
 
 pub fn init(flags: &LoggingFlags, usual_level: Level) {
     let level = match flags.verbosity {

@@ -52,7 +52,7 @@ fn run(command: Option<Command>, controller: ControllerFlags) -> anyhow::Result<
         Some(Command::Whoami(flags)) => whoami::run(&flags)?,
         Some(Command::Volume(flags)) => block_on(volume::run(flags))?,
         Some(Command::CsiNode(flags)) => block_on(csi_node::run(flags))?,
-        Some(Command::Completions(flags)) => completions::run(&flags)?,
+        Some(Command::Completions(flags)) => completions::run(&flags, Cli::command())?,
         None => block_on(controller::run(controller))?,
     }
     Ok(ExitCode::SUCCESS)

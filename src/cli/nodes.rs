@@ -7,19 +7,20 @@ use serde::Serialize;
 
 use super::connection::ConnectionFlags;
 use super::features::FeatureFlags;
-use super::flags::Format;
-use super::output::{BAD, GOOD, HEADING, paint, print, printable, remark, spinner, table};
+use super::output::{BAD, Format, GOOD, HEADING, paint, print, printable, remark, spinner, table};
 use crate::check::{count, with_remedy};
 use crate::config::Config;
+use crate::k8s::nodes::list_nodes;
 use crate::node::addresses::{Address, AddressKind, Fate};
-use crate::node::diagnosis::{Diagnosis, Standing, address_fates, diagnose, match_steps};
+use crate::node::diagnosis::{Diagnosis, address_fates, diagnose, match_steps};
 use crate::node::identity::BiosUuid;
 use crate::node::matching::Vm;
 use crate::node::plan::{Policy, addresses_of};
 use crate::node::state::NodeState;
+use crate::node::status::NodeStatus;
 use crate::node::view::NodeView;
 use crate::node::zones::Zone;
-use crate::provider::{Provider, list_nodes};
+use crate::services::Services;
 
 #[derive(Debug, Args)]
 pub struct NodesFlags {
@@ -42,7 +43,7 @@ pub async fn run(NodesFlags { name, output, connection, features }: NodesFlags) 
     if let Some(name) = &name {
         nodes = vec![pick(nodes, name)?];
     }
-    let look = async |provider: &Provider| (provider.inspect(nodes).await, outages(provider).await);
+    let look = async |services: &Services| (services.nodes.inspect(nodes).await, outages(services).await);
     let (views, outages) = connection.look(config.clone(), Some(kube), look).await?;
     let (views, policy) = (views?, features.policy());
     drop(spinner);
@@ -81,10 +82,16 @@ fn pick(mut nodes: Vec<NodeState>, name: &str) -> anyhow::Result<NodeState> {
     })
 }
 
-async fn outages(provider: &Provider) -> Vec<String> {
-    let fleet = provider.actors.fleet();
-    let outages = fleet.sites.iter().map(async |(name, site)| {
-        site.session.login(None).await.err().map(|error| format!("vCenter {name}: {}", with_remedy(&error)))
+async fn outages(services: &Services) -> Vec<String> {
+    let vcenters = services.actors.vcenters.current();
+    let outages = vcenters.by_name.iter().map(async |(name, vcenter)| {
+        vcenter
+            .api
+            .session
+            .login(None)
+            .await
+            .err()
+            .map(|error| format!("vCenter {name}: {}", with_remedy(&error)))
     });
     join_all(outages).await.into_iter().flatten().collect()
 }
@@ -92,7 +99,7 @@ async fn outages(provider: &Provider) -> Vec<String> {
 #[derive(Serialize)]
 struct Row {
     node: String,
-    state: Standing,
+    state: NodeStatus,
     vm: Option<VmRow>,
     zone: Option<Zone>,
     /// As the rules select them now, which the Node may not have yet.
@@ -136,7 +143,7 @@ impl Row {
             view.found().and_then(|vm| addresses_of(vm, config, view.node.provided_node_ip.as_deref()).ok());
         Self {
             node: view.node.name.to_string(),
-            state: diagnosis.standing,
+            state: diagnosis.status,
             vm: view.found().map(VmRow::of),
             zone: view.zone.clone().and_then(Result::ok),
             addresses: selection.map(|selection| selection.addresses).unwrap_or_default(),

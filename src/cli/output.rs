@@ -4,16 +4,23 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
+use clap::ValueEnum;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
-
-use super::flags::Format;
+use unicode_width::UnicodeWidthStr;
 
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 pub const FAINT: Style = Style::new().dimmed();
 pub const HEADING: Style = Style::new().bold();
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
 
 /// Prints `value` as JSON, or else the text that is made of it.
 pub fn print<T: Serialize>(format: Format, value: &T, text: impl FnOnce(&T) -> String) -> anyhow::Result<()> {
@@ -74,9 +81,11 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
     let cell = |text: String| if text.is_empty() { "-".to_owned() } else { printable(&text) };
     let rows = Vec::from_iter([header.map(str::to_owned)].into_iter().chain(rows).map(|row| row.map(cell)));
     let widths: [usize; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
     let line = |row: &[String; N]| {
-        String::from_iter(row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}   ")))
+        let padded =
+            |(cell, width): (&String, usize)| format!("{cell}{}   ", " ".repeat(width - cell.width()));
+        String::from_iter(row.iter().zip(widths).map(padded))
     };
     Vec::from_iter(rows.iter().map(|row| line(row).trim_end().to_owned())).join("\n")
 }
@@ -87,4 +96,15 @@ pub fn size(bytes: u64) -> String {
         .into_iter()
         .find(|(shift, _)| bytes > 0 && bytes.trailing_zeros() >= *shift);
     unit.map_or_else(|| bytes.to_string(), |(shift, name)| format!("{}{name}", bytes >> shift))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_line_up_beside_characters_that_are_twice_as_wide() {
+        let rows = [["東京", "a"], ["osaka", "b"]].map(|row| row.map(str::to_owned));
+        assert_eq!(table(["VM", "X"], rows), "VM      X\n東京    a\nosaka   b");
+    }
 }

@@ -7,10 +7,15 @@ use serde_json::json;
 use tokio::sync::watch;
 
 use super::connection::ConnectionFlags;
-use super::flags::Format;
-use super::output::{print, printable, size, spinner, table};
+use super::output::{Format, print, printable, size, spinner, table};
 use crate::actors::Settings;
-use crate::provider::{Instance, Provider, VolumeListing, VolumeRequest};
+use crate::services::Services;
+use crate::services::nodes::NodeRef;
+use crate::services::volumes::{self, AttachOptions, NewVolume};
+use crate::volume::handle::VolumeHandle;
+use crate::volume::outcome::VolumeListing;
+use crate::volume::parameters::{Parameters, SizeRange};
+use crate::volume::plan::create::Accessibility;
 
 #[derive(Debug, Args)]
 pub struct VolumeFlags {
@@ -19,6 +24,9 @@ pub struct VolumeFlags {
     /// How to print
     #[arg(short, long, value_enum, default_value_t, global = true)]
     output: Format,
+    /// Print what would be done, or why it would be refused, and change nothing
+    #[arg(long, global = true)]
+    dry_run: bool,
     #[command(flatten)]
     connection: ConnectionFlags,
 }
@@ -26,22 +34,7 @@ pub struct VolumeFlags {
 #[derive(Debug, Subcommand)]
 enum Action {
     /// Create a disk and print its path. The same name gives the same disk
-    Create {
-        /// Becomes part of the file's name
-        name: String,
-        /// As in a claim: 10Gi, 500M
-        #[arg(long, default_value = "10Gi", value_parser = quantity)]
-        size: u64,
-        /// A StorageClass parameter; repeat it for more
-        #[arg(short, long = "parameter", value_name = "KEY=VALUE", value_parser = parameter)]
-        parameters: Vec<(String, String)>,
-        /// A zone whose Nodes must all reach the disk; repeat it for more
-        #[arg(long = "zone", value_name = "ZONE")]
-        zones: Vec<String>,
-        /// The Node that will use it, whose zone then counts
-        #[arg(long)]
-        node: Option<String>,
-    },
+    Create(NewDisk),
     /// Delete a disk for good. One that is attached is refused
     Delete {
         /// As in "[datastore] kubevols/name.vmdk"
@@ -67,6 +60,36 @@ enum Action {
 }
 
 #[derive(Debug, Args)]
+struct NewDisk {
+    /// Becomes part of the file's name
+    name: String,
+    /// As in a claim: 10Gi, 500M
+    #[arg(long, default_value = "10Gi", value_parser = quantity)]
+    size: u64,
+    /// A StorageClass parameter; repeat it for more
+    #[arg(short, long = "parameter", value_name = "KEY=VALUE", value_parser = parameter)]
+    parameters: Vec<(String, String)>,
+    /// A zone whose Nodes must all reach the disk; repeat it for more
+    #[arg(long = "zone", value_name = "ZONE")]
+    zones: Vec<String>,
+    /// The Node that will use it, whose zone then counts
+    #[arg(long)]
+    node: Option<String>,
+}
+
+impl NewDisk {
+    fn request(self) -> anyhow::Result<NewVolume> {
+        Ok(NewVolume {
+            name: self.name,
+            size: SizeRange { least: self.size, most: 0 },
+            parameters: Parameters::parse(&each_once(self.parameters)?)?,
+            accessibility: Accessibility::AllOf { zones: self.zones, selected_node: self.node },
+            source: None,
+        })
+    }
+}
+
+#[derive(Debug, Args)]
 struct Target {
     /// As in "[datastore] kubevols/name.vmdk"
     path: String,
@@ -77,19 +100,20 @@ struct Target {
 
 impl Target {
     /// A mistyped path or Node would otherwise count as absent, and a detach would report success.
-    async fn check(&self, provider: &Provider) -> anyhow::Result<Instance<'_>> {
-        let instance = Instance::Named(self.node.as_deref().unwrap_or_default());
-        crate::volume::path::DiskPath::parse(&self.path)?;
-        provider.instance_id(instance).await?;
-        Ok(instance)
+    async fn parse(&self, services: &Services) -> anyhow::Result<(VolumeHandle, NodeRef)> {
+        let (volume, node) =
+            (VolumeHandle::parse(&self.path)?, NodeRef::Named(self.node.clone().unwrap_or_default()));
+        services.nodes.bios_uuid(&node).await?;
+        Ok((volume, node))
     }
 }
 
-pub async fn run(VolumeFlags { action, output, connection }: VolumeFlags) -> anyhow::Result<()> {
-    let spinner = spinner(action.doing())?;
+pub async fn run(VolumeFlags { action, output, dry_run, connection }: VolumeFlags) -> anyhow::Result<()> {
+    let spinner = spinner(if dry_run { "Planning" } else { action.doing() })?;
     let (progress, mut percent) = watch::channel(None);
     let progress = (!spinner.is_hidden()).then_some(progress);
-    let settings = Settings { is_read_only: matches!(action, Action::List), progress, ..Settings::default() };
+    let settings =
+        Settings { is_read_only: dry_run || matches!(action, Action::List), progress, ..Settings::default() };
     let showing = async {
         while percent.changed().await.is_ok() {
             spinner
@@ -97,8 +121,12 @@ pub async fn run(VolumeFlags { action, output, connection }: VolumeFlags) -> any
         }
         std::future::pending().await
     };
+    let work = async |services: &Services| match dry_run {
+        true => action.describe(services).await,
+        false => action.perform(services).await,
+    };
     let (value, text) = tokio::select! {
-        outcome = connection.run(settings, async |provider| action.perform(provider).await) => outcome?,
+        outcome = connection.run(settings, work) => outcome?,
         never = showing => never,
     };
     spinner.finish_and_clear();
@@ -108,7 +136,7 @@ pub async fn run(VolumeFlags { action, output, connection }: VolumeFlags) -> any
 impl Action {
     fn doing(&self) -> &'static str {
         match self {
-            Self::Create { .. } => "Creating",
+            Self::Create(_) => "Creating",
             Self::Delete { .. } => "Deleting",
             Self::Attach { .. } => "Attaching",
             Self::Detach(_) => "Detaching",
@@ -117,26 +145,49 @@ impl Action {
         }
     }
 
-    /// Returns the result as JSON and as text.
-    async fn perform(self, provider: &Provider) -> anyhow::Result<(serde_json::Value, String)> {
+    /// The plan, as JSON and as text.
+    async fn describe(self, services: &Services) -> anyhow::Result<(serde_json::Value, String)> {
+        let service = &services.volumes;
+        let steps = match self {
+            Self::Create(disk) => service.dry_run_creation(disk.request()?).await?,
+            Self::Delete { path } => {
+                service.dry_run(VolumeHandle::parse(&path)?, volumes::Action::Delete).await?
+            }
+            Self::Attach { target, policy } => {
+                let (volume, node) = target.parse(services).await?;
+                let options = AttachOptions { policy, ..AttachOptions::default() };
+                service.dry_run(volume, volumes::Action::Attach(node, options)).await?
+            }
+            Self::Detach(target) => {
+                let (volume, node) = target.parse(services).await?;
+                service.dry_run(volume, volumes::Action::Detach(node)).await?
+            }
+            Self::Protect { path } => {
+                service.dry_run(VolumeHandle::parse(&path)?, volumes::Action::Protect).await?
+            }
+            Self::List => return self.perform(services).await,
+        };
+        let lines = Vec::from_iter(steps.iter().map(|step| format!("would {}", printable(step))));
+        let text = if lines.is_empty() { "nothing would change".into() } else { lines.join("\n") };
+        Ok((json!({"dryRun": true, "steps": steps}), text))
+    }
+
+    /// The result, as JSON and as text.
+    async fn perform(self, services: &Services) -> anyhow::Result<(serde_json::Value, String)> {
+        let service = &services.volumes;
         Ok(match self {
-            Self::Create { name, size, parameters, zones, node } => {
-                let request = VolumeRequest {
-                    parameters: each_once(parameters)?,
-                    zones,
-                    selected_node: node,
-                    ..VolumeRequest::new(name, size)
-                };
-                let volume = provider.create_volume(request).await?;
+            Self::Create(disk) => {
+                let volume = service.create(disk.request()?).await?;
                 (json!(volume), printable(&volume.path))
             }
             Self::Delete { path } => {
-                provider.delete_volume(&path).await?;
+                service.delete(VolumeHandle::parse(&path)?).await?;
                 (json!({"path": path, "exists": false}), format!("{path} is gone"))
             }
             Self::Attach { target, policy } => {
-                let attachment = provider
-                    .attach_disk(&target.path, target.check(provider).await?, policy.as_deref())
+                let (volume, node) = target.parse(services).await?;
+                let attachment = service
+                    .attach(volume, node, AttachOptions { policy, ..AttachOptions::default() })
                     .await?;
                 if !attachment.is_uuid_visible {
                     tracing::warn!(
@@ -146,15 +197,16 @@ impl Action {
                 (json!(attachment), attachment.disk_uuid)
             }
             Self::Detach(target) => {
-                provider.detach_disk(&target.path, target.check(provider).await?).await?;
+                let (volume, node) = target.parse(services).await?;
+                service.detach(volume, Some(node)).await?;
                 (json!({"path": target.path, "isAttached": false}), format!("{} is detached", target.path))
             }
             Self::Protect { path } => {
-                provider.protect_volume(&path).await?;
+                service.protect(VolumeHandle::parse(&path)?).await?;
                 (json!({"path": path, "isProtected": true}), format!("{path} is protected"))
             }
             Self::List => {
-                let volumes = provider.volumes().await?;
+                let volumes = service.list().await?;
                 (json!(volumes), table(["PATH", "SIZE", "PV", "NODE"], volumes.into_iter().map(row)))
             }
         })

@@ -3,7 +3,7 @@
 use super::flags::WhoamiFlags;
 use super::output::print;
 use crate::config::Config;
-use crate::provider::Machine;
+use crate::services::nodes::Machine;
 
 pub fn run(flags: &WhoamiFlags) -> anyhow::Result<()> {
     let config = flags.cloud_config.as_ref().map(Config::load).transpose()?;

@@ -1,18 +1,9 @@
-//! The loops that write to the cluster.
+//! The Nodes' door: the loop that writes to Node objects.
 
-mod api;
-mod election;
-mod events;
-mod lease;
-mod memory;
+mod history;
 mod node;
 mod queue;
 mod reconcile;
-pub mod service_account;
 mod writer;
 
-pub use api::{ApiError, RateLimit, with_deadline};
-pub use election::Election;
-pub use events::Recorder;
-pub use lease::LeaseOptions;
 pub use node::{NodeController, NodeOptions};

@@ -3,18 +3,18 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::api::ApiError;
-use super::events::Recorder;
-use super::memory::{CONTEST_PAUSE, Memory, NOTICE_REPEAT};
+use super::history::{CONTEST_PAUSE, NOTICE_REPEAT, NodeHistory};
 use super::writer::NodeWriter;
-use crate::actors::Stopped;
-use crate::actors::registry::{GetCensus, GetNode, NodeUpdate, Prove};
+use crate::actors::registry::{GetNode, GetNodeCounts, NodeRegistry, NodeUpdate, Prove};
+use crate::actors::vcenter::VCenters;
+use crate::actors::{Mailbox, Stopped};
+use crate::k8s::{ApiError, Recorder};
+use crate::metrics::Metrics;
 use crate::node::lifecycle::{Brake, Verdict, verdict};
 use crate::node::notice::Notice;
 use crate::node::plan::{Edits, Plan, Policy, plan};
 use crate::node::state::NodeState;
 use crate::node::view::NodeView;
-use crate::provider::Provider;
 
 const NODE_SOURCE: &str = "cloud-node-controller";
 const LIFECYCLE_SOURCE: &str = "cloud-node-lifecycle-controller";
@@ -28,7 +28,9 @@ pub enum Next {
 }
 
 pub struct Reconciler {
-    pub provider: Provider,
+    pub registry: Mailbox<NodeRegistry>,
+    pub vcenters: VCenters,
+    pub metrics: Arc<Metrics>,
     pub writer: NodeWriter,
     pub recorder: Recorder,
     pub policy: Policy,
@@ -36,45 +38,49 @@ pub struct Reconciler {
 }
 
 impl Reconciler {
-    pub async fn reconcile(&self, name: &Arc<str>, memory: &mut Memory) -> Result<Next, Stopped> {
-        let found = self.provider.actors.registry.ask(GetNode::Named(name.clone())).await?;
+    pub async fn reconcile(&self, name: &Arc<str>, history: &mut NodeHistory) -> Result<Next, Stopped> {
+        let found = self.registry.ask(GetNode::Named(name.clone())).await?;
         let Some((view, _)) = found else { return Ok(Next::Forget) };
-        memory.attach_to(&view.node.uid);
-        let pauses = [self.sync(&view, memory).await, self.retire(&view, memory).await?];
+        history.attach_to(&view.node.uid);
+        let pauses = [self.sync(&view, history).await, self.retire(&view, history).await?];
         Ok(pauses.into_iter().flatten().min().map_or(Next::OnChange, Next::After))
     }
 
     pub async fn brake(&self) -> Result<Brake, Stopped> {
         let Some(policy) = &self.policy.lifecycle else { return Ok(Brake::Off) };
-        Ok(policy.brake(&self.provider.actors.registry.ask(GetCensus).await?))
+        Ok(policy.brake(&self.registry.ask(GetNodeCounts).await?))
     }
 
     /// Returns when to look again, if before the next change.
-    async fn sync(&self, view: &NodeView, memory: &mut Memory) -> Option<Duration> {
+    async fn sync(&self, view: &NodeView, history: &mut NodeHistory) -> Option<Duration> {
         let node = &*view.node;
-        let mut plan = plan(view, &self.provider.config(), &self.policy);
+        let mut plan = plan(view, &self.vcenters.config(), &self.policy);
         let mut pause = None;
-        if plan.addresses.take_if(|it| node.is_initialised() && memory.is_contested(it)).is_some() {
+        if plan.addresses.take_if(|it| node.is_initialised() && history.is_contested(it)).is_some() {
             let message = "Something else keeps changing the Node's addresses; \
                            check that its kubelet runs with --cloud-provider=external";
             plan.notices.push(Notice::warning("AddressesContested", message));
             pause = Some(CONTEST_PAUSE);
         }
         if self.dry_run {
-            plan.describe().iter().for_each(|change| self.rehearse(node, change, memory));
-        } else if let Err(error) = self.apply(node, &plan, memory).await {
-            pause = Some(memory.pause_after_failure());
+            plan.describe().iter().for_each(|change| self.log_dry_run(node, change, history));
+        } else if let Err(error) = self.apply(node, &plan, history).await {
+            pause = Some(history.pause_after_failure());
             let notice = Notice::warning("NodeUpdateFailed", format!("The Node cannot be updated: {error}"));
             plan.notices.extend(self.is_fault(node, &error).await.then_some(notice));
         }
-        plan.notices.into_iter().map(|notice| self.tell(node, NODE_SOURCE, notice, memory)).chain(pause).min()
+        plan.notices
+            .into_iter()
+            .map(|notice| self.tell(node, NODE_SOURCE, notice, history))
+            .chain(pause)
+            .min()
     }
 
-    async fn apply(&self, node: &NodeState, plan: &Plan, memory: &mut Memory) -> Result<(), ApiError> {
+    async fn apply(&self, node: &NodeState, plan: &Plan, history: &mut NodeHistory) -> Result<(), ApiError> {
         let mut latest = None;
         if let Some(addresses) = &plan.addresses {
             latest = Some(self.publish(self.writer.set_addresses(node, addresses).await?).await);
-            memory.wrote(addresses.clone());
+            history.wrote(addresses.clone());
         }
         if plan.edits != Edits::default() {
             latest = Some(
@@ -85,13 +91,13 @@ impl Reconciler {
             self.initialised(node);
         }
         if latest.is_some() {
-            memory.succeeded();
+            history.succeeded();
             tracing::debug!(node = &*node.name, "{}", plan.describe().join("; "));
         }
         Ok(())
     }
 
-    async fn retire(&self, view: &NodeView, memory: &mut Memory) -> Result<Option<Duration>, Stopped> {
+    async fn retire(&self, view: &NodeView, history: &mut NodeHistory) -> Result<Option<Duration>, Stopped> {
         let Some(policy) = &self.policy.lifecycle else { return Ok(None) };
         let node = &*view.node;
         // Counting every Node is too dear for the common case, in which the brake plays no part.
@@ -102,37 +108,37 @@ impl Reconciler {
         };
         match verdict(view, policy, brake, Instant::now()) {
             Verdict::Keep(notice) => {
-                return Ok(notice.map(|notice| self.tell(node, LIFECYCLE_SOURCE, notice, memory)));
+                return Ok(notice.map(|notice| self.tell(node, LIFECYCLE_SOURCE, notice, history)));
             }
             Verdict::Wait(pause) => return Ok(Some(pause)),
-            Verdict::Prove => self.provider.actors.registry.ask(Prove(node.name.clone())).await?,
+            Verdict::Prove => self.registry.ask(Prove(node.name.clone())).await?,
             Verdict::Delete if self.dry_run => {
-                self.rehearse(node, "delete the Node, whose VM is gone", memory)
+                self.log_dry_run(node, "delete the Node, whose VM is gone", history)
             }
-            Verdict::Delete => return Ok(self.delete(node, memory).await),
+            Verdict::Delete => return Ok(self.delete(node, history).await),
         }
         Ok(None)
     }
 
-    async fn delete(&self, node: &NodeState, memory: &mut Memory) -> Option<Duration> {
+    async fn delete(&self, node: &NodeState, history: &mut NodeHistory) -> Option<Duration> {
         let name = &node.name;
         tracing::info!(node = &**name, "deleting the Node, whose VM is gone");
         let Err(error) = self.writer.delete(node).await else {
             let message = format!("Deleting node {name} because it does not exist in the cloud provider");
-            self.tell(node, LIFECYCLE_SOURCE, Notice::normal("DeletingNode", message), memory);
+            self.tell(node, LIFECYCLE_SOURCE, Notice::normal("DeletingNode", message), history);
             return None;
         };
         if self.is_fault(node, &error).await {
             let notice =
                 Notice::warning("DeletingNodeFailed", format!("Failed deleting node {name}: {error}"));
-            self.tell(node, LIFECYCLE_SOURCE, notice, memory);
+            self.tell(node, LIFECYCLE_SOURCE, notice, history);
         }
-        Some(memory.pause_after_failure())
+        Some(history.pause_after_failure())
     }
 
     /// Tells the registry now, so that the next reconcile does not plan against the past.
     async fn publish(&self, node: NodeState) -> NodeState {
-        _ = self.provider.actors.registry.ask(NodeUpdate::Fetched(node.clone())).await;
+        _ = self.registry.ask(NodeUpdate::Fetched(node.clone())).await;
         node
     }
 
@@ -150,13 +156,19 @@ impl Reconciler {
         tracing::info!(node = &*node.name, "initialised");
         self.recorder.on_node(node, NODE_SOURCE, Notice::normal("Synced", "Node synced successfully"));
         let age = node.created.and_then(|created| created.elapsed().ok()).unwrap_or_default().as_secs_f64();
-        self.provider.metrics.taint_removal_delay.observe(age);
-        self.provider.metrics.initial_sync_delay.observe(age);
+        self.metrics.taint_removal_delay.observe(age);
+        self.metrics.initial_sync_delay.observe(age);
     }
 
     /// Returns when to tell it again.
-    fn tell(&self, node: &NodeState, source: &'static str, notice: Notice, memory: &mut Memory) -> Duration {
-        if memory.is_news(&notice.message) {
+    fn tell(
+        &self,
+        node: &NodeState,
+        source: &'static str,
+        notice: Notice,
+        history: &mut NodeHistory,
+    ) -> Duration {
+        if history.is_news(&notice.message) {
             tracing::warn!(node = &*node.name, reason = notice.reason, "{}", notice.message);
             if !self.dry_run {
                 self.recorder.on_node(node, source, notice);
@@ -165,8 +177,8 @@ impl Reconciler {
         NOTICE_REPEAT
     }
 
-    fn rehearse(&self, node: &NodeState, change: &str, memory: &mut Memory) {
-        if memory.is_news(change) {
+    fn log_dry_run(&self, node: &NodeState, change: &str, history: &mut NodeHistory) {
+        if history.is_news(change) {
             tracing::info!(node = &*node.name, "dry run: would {change}");
         }
     }

@@ -8,7 +8,7 @@ use kube::Api;
 use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
 use serde_json::{Value, json};
 
-use super::api::{ApiError, RateLimit, with_deadline};
+use crate::k8s::{ApiError, RateLimit, with_deadline};
 use crate::metrics::Metrics;
 use crate::node::object::NodeObject;
 use crate::node::plan::Edits;

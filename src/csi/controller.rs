@@ -13,12 +13,17 @@ use super::proto::list_volumes_response::{Entry, Status};
 use super::proto::*;
 use super::status::{Reply, reply};
 use super::{capability, topology};
-use crate::controllers::Recorder;
+use crate::actors::vcenter::VCenters;
 use crate::error::Error;
+use crate::k8s::Recorder;
 use crate::node::identity::ProviderId;
 use crate::node::notice::Notice;
-use crate::provider::{DISK_UUID_KEY, Instance, Provider, Takeover, VolumeRequest};
+use crate::services::nodes::{NodeRef, NodeService};
+use crate::services::volumes::{AttachOptions, NewVolume, Takeover, VolumeService};
+use crate::volume::handle::{SnapshotHandle, VolumeHandle};
 use crate::volume::parameters::{Parameters, SizeRange};
+use crate::volume::plan::create::Accessibility;
+use crate::volume::record::DISK_UUID_KEY;
 
 const FEATURES: [Feature; 8] = [
     Feature::CloneVolume,
@@ -39,15 +44,17 @@ const TOKEN_PREFIX: &str = "after:";
 
 pub struct Controller {
     pub driver: Arc<str>,
-    pub provider: Provider,
+    pub volumes: VolumeService,
+    pub nodes: NodeService,
+    pub vcenters: VCenters,
     pub recorder: Recorder,
 }
 
 /// Older node plugins register under the Node's name.
-fn instance(node_id: &str) -> Instance<'_> {
+fn node_of(node_id: &str) -> NodeRef {
     match ProviderId::parse(node_id).uuid() {
-        Some(_) => Instance::ProviderId(node_id),
-        None => Instance::Named(node_id),
+        Some(_) => NodeRef::ProviderId(node_id.into()),
+        None => NodeRef::Named(node_id.into()),
     }
 }
 
@@ -68,9 +75,11 @@ impl Controller {
         let name = required("name", &request.name)?;
         capability::check_all(&request.volume_capabilities)?;
         let source = match request.volume_content_source.as_ref().and_then(|source| source.r#type.as_ref()) {
-            Some(content_source::Type::Volume(source)) => Some(source.id.clone()),
-            Some(content_source::Type::Snapshot(_)) => {
-                return Err(Error::Invalid("snapshots are not served".into()));
+            Some(content_source::Type::Volume(source)) => Some(VolumeHandle::parse(&source.id)?),
+            Some(content_source::Type::Snapshot(source)) => {
+                let whose = SnapshotHandle::parse(&source.id)
+                    .map(|it| format!(", and {it} belongs to VMware's own CSI driver"));
+                return Err(Error::Invalid(format!("snapshots are not served{}", whose.unwrap_or_default())));
             }
             None => None,
         };
@@ -78,14 +87,15 @@ impl Controller {
             return Err(Error::Invalid("VolumeAttributesClasses are not served".into()));
         }
         let claim = claim_of(&request);
-        let policy = Parameters::parse(&request.parameters)?.policy;
-        let size = request.capacity_range.unwrap_or_default();
-        let volume = self.provider.create_volume(VolumeRequest {
-            most_bytes: unsigned(size.limit_bytes)?,
+        let parameters = Parameters::parse(&request.parameters)?;
+        let (policy, size) = (parameters.policy.clone(), request.capacity_range.unwrap_or_default());
+        let zones = topology::selectors(&request.accessibility_requirements.unwrap_or_default());
+        let volume = self.volumes.create(NewVolume {
+            name: name.into(),
+            size: SizeRange { least: unsigned(size.required_bytes)?, most: unsigned(size.limit_bytes)? },
+            parameters,
+            accessibility: Accessibility::AnyOf(zones),
             source,
-            parameters: request.parameters,
-            topologies: topology::areas(&request.accessibility_requirements.unwrap_or_default()),
-            ..VolumeRequest::new(name, unsigned(size.required_bytes)?)
         });
         let volume = volume.await?;
         if let Some((claim, risk)) = claim.zip(volume.warning) {
@@ -93,7 +103,7 @@ impl Controller {
         }
         let context =
             [(PATH_KEY, volume.path.clone())].into_iter().chain(policy.map(|policy| (POLICY_KEY, policy)));
-        let zones = volume.zones.iter().filter(|_| self.provider.config().zones.is_some());
+        let zones = volume.zones.iter().filter(|_| self.vcenters.config().zones.is_some());
         let volume = Volume {
             capacity_bytes: signed(volume.bytes),
             volume_context: context.map(|(key, value)| (key.to_owned(), value)).collect(),
@@ -106,10 +116,10 @@ impl Controller {
     }
 
     async fn delete(&self, request: DeleteVolumeRequest) -> Result<Empty, Error> {
-        match self.provider.delete_volume(required("volume id", &request.volume_id)?).await {
-            Ok(()) | Err(Error::NotFound(_)) => Ok(Empty {}),
-            Err(error) => Err(error),
+        if let Some(volume) = VolumeHandle::parse_if_any(required("volume id", &request.volume_id)?)? {
+            self.volumes.delete(volume).await?;
         }
+        Ok(Empty {})
     }
 
     async fn publish(
@@ -117,18 +127,18 @@ impl Controller {
         request: ControllerPublishVolumeRequest,
     ) -> Result<ControllerPublishVolumeResponse, Error> {
         let (path, node) =
-            (required("volume id", &request.volume_id)?, instance(required("node id", &request.node_id)?));
+            (required("volume id", &request.volume_id)?, node_of(required("node id", &request.node_id)?));
         capability::check(request.volume_capability.as_ref().ok_or_else(|| missing("volume capability"))?)?;
         if request.readonly {
             return Err(Error::Invalid(
                 "a disk cannot be attached read-only; mount it read-only instead".into(),
             ));
         }
-        let policy =
-            request.volume_context.get(POLICY_KEY).map(String::as_str).filter(|name| !name.is_empty());
-        let attachment = self.provider.attach(path, node, policy, Takeover::IfAbandoned).await?;
+        let policy = request.volume_context.get(POLICY_KEY).filter(|name| !name.is_empty()).cloned();
+        let options = AttachOptions { policy, takeover: Takeover::IfAbandoned };
+        let attachment = self.volumes.attach(VolumeHandle::parse(path)?, node.clone(), options).await?;
         if !attachment.is_uuid_visible {
-            self.report_hidden_uuid(path, node).await;
+            self.report_hidden_uuid(path, &node).await;
         }
         let context = [(DISK_UUID_KEY, attachment.disk_uuid), ("type", "vSphere CNS Block Volume".into())];
         Ok(ControllerPublishVolumeResponse {
@@ -136,22 +146,21 @@ impl Controller {
         })
     }
 
-    async fn report_hidden_uuid(&self, path: &str, instance: Instance<'_>) {
+    async fn report_hidden_uuid(&self, path: &str, node: &NodeRef) {
         let message = format!(
             "{path} is attached, but the guest cannot find it: the VM lacks disk.EnableUUID. Power the VM off, set \
              disk.EnableUUID to TRUE in its advanced settings, and start it again"
         );
-        tracing::warn!(?instance, "{message}");
-        if let Some(node) = self.provider.node(instance).await {
+        tracing::warn!(instance = ?node, "{message}");
+        if let Some(node) = self.nodes.node(node).await {
             self.recorder.on_node(&node, EVENT_SOURCE, Notice::warning("DiskUUIDNotEnabled", message));
         }
     }
 
     async fn unpublish(&self, request: ControllerUnpublishVolumeRequest) -> Result<Empty, Error> {
-        let path = required("volume id", &request.volume_id)?;
-        match request.node_id.as_str() {
-            "" => self.provider.detach_everywhere(path).await?,
-            node_id => self.provider.detach_disk(path, instance(node_id)).await?,
+        if let Some(volume) = VolumeHandle::parse_if_any(required("volume id", &request.volume_id)?)? {
+            let node = (!request.node_id.is_empty()).then(|| node_of(&request.node_id));
+            self.volumes.detach(volume, node).await?;
         }
         Ok(Empty {})
     }
@@ -164,7 +173,8 @@ impl Controller {
         let range = request.capacity_range.ok_or_else(|| missing("capacity range"))?;
         let range =
             SizeRange { least: unsigned(range.required_bytes)?.max(1), most: unsigned(range.limit_bytes)? };
-        let bytes = self.provider.grow_volume(path, range.pick()?).await?;
+        let bytes = range.pick()?;
+        let bytes = self.volumes.grow(VolumeHandle::parse(path)?, bytes).await?;
         // Raw block too: the guest sees the new size only after a rescan.
         Ok(ControllerExpandVolumeResponse { capacity_bytes: signed(bytes), node_expansion_required: true })
     }
@@ -173,7 +183,7 @@ impl Controller {
         let ValidateRequest { volume_id, volume_context, volume_capabilities } = request;
         let path = required("volume id", &volume_id)?;
         volume_capabilities.first().ok_or_else(|| missing("volume capability"))?;
-        self.provider.ensure_exists(path).await?;
+        self.volumes.ensure_exists(&VolumeHandle::parse(path)?).await?;
         Ok(match capability::check_all(&volume_capabilities) {
             Ok(()) => {
                 let confirmed = validate_response::Confirmed { volume_context, volume_capabilities };
@@ -193,19 +203,24 @@ impl Controller {
             None if request.starting_token.is_empty() => Bound::Unbounded,
             None => return Err(Error::Busy("the token is not one of ours; list from the start".into())),
         };
-        Ok(page(&self.provider.publications(&self.driver).await?, start, most))
+        Ok(page(&self.volumes.publications(&self.driver).await?, start, most))
     }
 
     async fn capacity(&self, request: GetCapacityRequest) -> Result<GetCapacityResponse, Error> {
-        let topologies = Vec::from_iter(request.accessible_topology.as_ref().and_then(topology::area));
-        let wanted = VolumeRequest { parameters: request.parameters, topologies, ..VolumeRequest::default() };
+        let zones = Vec::from_iter(request.accessible_topology.as_ref().and_then(topology::selector));
         // The provisioner asks with a capability that has no access mode.
         let mut stated = request
             .volume_capabilities
             .iter()
             .filter(|it| it.access_mode.is_some_and(|access| access.mode != 0));
         let is_served = stated.all(|capability| capability::check(capability).is_ok());
-        let bytes = if is_served { self.provider.capacity(&wanted).await? } else { 0 };
+        let bytes = if is_served {
+            self.volumes
+                .capacity(&Parameters::parse(&request.parameters)?, &Accessibility::AnyOf(zones))
+                .await?
+        } else {
+            0
+        };
         Ok(GetCapacityResponse { available_capacity: signed(bytes) })
     }
 }

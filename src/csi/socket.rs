@@ -1,13 +1,12 @@
 //! The Unix socket that a CSI service listens on.
 
 use std::fs::{self, Permissions};
-use std::io;
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-use futures::Stream;
 use tokio::net::{UnixListener, UnixStream};
+use tokio_stream::wrappers::UnixListenerStream;
 
 /// Whoever can connect can delete disks.
 const OWNER_AND_GROUP: u32 = 0o660;
@@ -40,9 +39,7 @@ impl Socket {
         Ok(Self(listener))
     }
 
-    pub(super) fn connections(self) -> impl Stream<Item = io::Result<UnixStream>> {
-        futures::stream::poll_fn(move |context| {
-            self.0.poll_accept(context).map(|accepted| Some(accepted.map(|it| it.0)))
-        })
+    pub(super) fn connections(self) -> UnixListenerStream {
+        UnixListenerStream::new(self.0)
     }
 }

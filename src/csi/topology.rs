@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::proto::{Topology, TopologyRequirement};
 use crate::node::labels::{REGION, ZONE};
 use crate::node::zones::Zone;
-use crate::provider::MIGRATION_DRIVER;
-use crate::volume::placement::Area;
+use crate::volume::placement::ZoneSelector;
+use crate::volume::record::MIGRATION_DRIVER;
 
 /// CSI migration translates old PVs and classes to these keys.
 const MIGRATION_ZONE: &str = "topology.csi.vmware.com/zone";
@@ -30,22 +30,22 @@ pub fn of_node(driver: &str, labels: &BTreeMap<String, String>) -> Option<Topolo
 }
 
 /// `None` if it says nothing about zones or regions.
-pub fn area(topology: &Topology) -> Option<Area> {
+pub fn selector(topology: &Topology) -> Option<ZoneSelector> {
     let value = |keys: [&str; 3]| keys.into_iter().find_map(|key| topology.segments.get(key)).cloned();
-    let area = Area {
+    let selector = ZoneSelector {
         zone: value([ZONE.ga, MIGRATION_ZONE, ZONE.beta]),
         region: value([REGION.ga, MIGRATION_REGION, REGION.beta]),
     };
-    Some(area).filter(|area| *area != Area::default())
+    Some(selector).filter(|selector| *selector != ZoneSelector::default())
 }
 
 /// The preferred ones first, each once.
-pub fn areas(requirement: &TopologyRequirement) -> Vec<Area> {
-    let mut areas = Vec::new();
-    for area in requirement.preferred.iter().chain(&requirement.requisite).filter_map(area) {
-        if !areas.contains(&area) {
-            areas.push(area);
+pub fn selectors(requirement: &TopologyRequirement) -> Vec<ZoneSelector> {
+    let mut selectors = Vec::new();
+    for selector in requirement.preferred.iter().chain(&requirement.requisite).filter_map(selector) {
+        if !selectors.contains(&selector) {
+            selectors.push(selector);
         }
     }
-    areas
+    selectors
 }

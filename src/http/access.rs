@@ -19,7 +19,7 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::client_certificate::{ClientAuthority, UnverifiedChain};
-use super::{PROBE_DEADLINE, READINESS_PATH};
+use super::probes::{PROBE_DEADLINE, READINESS_PATH};
 
 /// Anyone can ask for a review, so this bounds what strangers can make us ask of the API server.
 const REVIEWS_AT_ONCE: usize = 4;
@@ -28,7 +28,7 @@ const SUPERUSERS: &str = "system:masters";
 
 /// Marks a request that got in only because its path is open.
 #[derive(Clone, Copy)]
-pub struct Stranger;
+pub struct Anonymous;
 
 /// A path that anyone may read, without its leading slash.
 #[derive(Clone, Debug)]
@@ -81,7 +81,7 @@ impl IntoResponse for Refusal {
     }
 }
 
-pub struct Gate {
+pub struct AccessControl {
     open_paths: Vec<OpenPath>,
     authority: ClientAuthority,
     token_reviews: Api<TokenReview>,
@@ -89,7 +89,7 @@ pub struct Gate {
     turns: Semaphore,
 }
 
-pub async fn guard(State(gate): State<Arc<Gate>>, request: Request, next: Next) -> Response {
+pub async fn guard(State(gate): State<Arc<AccessControl>>, request: Request, next: Next) -> Response {
     let (mut head, body) = request.into_parts();
     let path = head.uri.path();
     if !gate.open_paths.iter().any(|open| open.covers(path)) {
@@ -98,12 +98,12 @@ pub async fn guard(State(gate): State<Arc<Gate>>, request: Request, next: Next) 
         }
     } else if path != READINESS_PATH || gate.review(&head).await.is_err() {
         // Only readiness has more to tell a known caller, so no other probe waits for a review.
-        head.extensions.insert(Stranger);
+        head.extensions.insert(Anonymous);
     }
     next.run(Request::from_parts(head, body)).await
 }
 
-impl Gate {
+impl AccessControl {
     pub fn new(
         open_paths: Vec<OpenPath>,
         authority: ClientAuthority,

@@ -17,7 +17,7 @@ use tokio::time::{Instant, timeout};
 use tokio_rustls::TlsAcceptor;
 use tower::Layer;
 
-use super::access::{self, Gate};
+use super::access::{self, AccessControl};
 use super::client_certificate::UnverifiedChain;
 use super::tls::{TlsError, TlsOptions};
 
@@ -41,7 +41,7 @@ pub struct SecureServer {
     address: SocketAddr,
     listener: TcpListener,
     certificate: Certificate,
-    gate: Gate,
+    access_control: AccessControl,
 }
 
 impl SecureServer {
@@ -49,17 +49,17 @@ impl SecureServer {
         address: SocketAddr,
         shares_port: bool,
         tls: TlsOptions,
-        gate: Gate,
+        access_control: AccessControl,
     ) -> Result<Self, BindError> {
         let acceptor = tls.acceptor().map_err(BindError::Tls)?;
         let certificate = Certificate { tls, acceptor, read_at: Instant::now(), is_outdated: false };
         let listener = listen(address, shares_port).map_err(|error| BindError::Socket(address, error))?;
-        Ok(Self { address, listener, certificate, gate })
+        Ok(Self { address, listener, certificate, access_control })
     }
 
     pub async fn serve(self, routes: Router) {
-        let Self { address, mut listener, mut certificate, gate } = self;
-        let routes = routes.layer(middleware::from_fn_with_state(Arc::new(gate), access::guard));
+        let Self { address, mut listener, mut certificate, access_control } = self;
+        let routes = routes.layer(middleware::from_fn_with_state(Arc::new(access_control), access::guard));
         tracing::info!(%address, "serving HTTPS");
         let mut connections = JoinSet::new();
         loop {

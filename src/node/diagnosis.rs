@@ -2,50 +2,19 @@
 
 use std::time::Instant;
 
-use serde::Serialize;
-
 use super::addresses::{self, Fate};
 use super::identity::{BiosUuid, Key};
 use super::lifecycle::{Brake, Verdict, verdict};
 use super::matching::{Lookup, Vm};
 use super::plan::{Policy, plan};
 use super::state::NodeState;
+use super::status::NodeStatus;
 use super::view::{Absence, NodeView};
 use crate::config::Config;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Standing {
-    Initialised,
-    /// Tainted, though nothing is in the way.
-    Waiting,
-    /// Tainted, for a reason other than the search for its VM.
-    Stuck,
-    NoVm,
-    Ambiguous,
-    /// There is no telling which VM is its own.
-    Unknown,
-    /// Another provider's.
-    Foreign,
-}
-
-impl Standing {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Initialised => "initialised",
-            Self::Waiting => "waiting",
-            Self::Stuck => "stuck",
-            Self::NoVm => "no-vm",
-            Self::Ambiguous => "ambiguous",
-            Self::Unknown => "unknown",
-            Self::Foreign => "foreign",
-        }
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnosis {
-    pub standing: Standing,
+    pub status: NodeStatus,
     /// Each with its remedy, the gravest first.
     pub problems: Vec<String>,
     /// What the controller would write.
@@ -54,20 +23,12 @@ pub struct Diagnosis {
 
 pub fn diagnose(view: &NodeView, config: &Config, policy: &Policy) -> Diagnosis {
     let (node, plan) = (&view.node, plan(view, config, policy));
-    let standing = match &view.lookup {
-        None if node.is_initialised() => Standing::Foreign,
-        Some(Lookup::Absent) => Standing::NoVm,
-        Some(Lookup::Ambiguous(_)) => Standing::Ambiguous,
-        Some(Lookup::Unknown(_)) => Standing::Unknown,
-        Some(Lookup::Found(_)) if node.is_initialised() => Standing::Initialised,
-        Some(Lookup::Found(_)) if plan.edits.initialise => Standing::Waiting,
-        Some(Lookup::Found(_)) | None => Standing::Stuck,
-    };
+    let status = NodeStatus::of(view, !plan.edits.initialise);
     let mut problems = Vec::from_iter(plan.notices.iter().map(|notice| notice.message.clone()));
     if !policy.syncs_nodes && !node.is_initialised() {
         problems.push("The Node cannot be initialised: --controllers leaves out cloud-node; add it".into());
     }
-    if standing == Standing::Waiting {
+    if status == NodeStatus::Waiting {
         let remedy = "start the controller, or read its log if it runs";
         problems.push(format!("The Node is still tainted, though nothing is in the way; {remedy}"));
     }
@@ -75,7 +36,7 @@ pub fn diagnose(view: &NodeView, config: &Config, policy: &Policy) -> Diagnosis 
         problems.extend(unannounced(view, problems.is_empty()));
     }
     problems.extend(deletion_outlook(view, policy));
-    Diagnosis { standing, problems, changes: plan.describe() }
+    Diagnosis { status, problems, changes: plan.describe() }
 }
 
 /// What is wrong with an initialised Node without the controller raising an event for it.

@@ -9,10 +9,12 @@ use super::matching::{Lookup, Vm};
 use super::notice::Notice;
 use super::obstacle::obstacle;
 use super::plan::{Policy, plan};
+use super::status::{NodeStatus, VmState};
 use super::view::NodeView;
 use crate::config::Config;
 
-/// The most urgent first.
+/// How urgently a Node needs attention, the most urgent first. It orders and colours the status page, and is
+/// the field `state` of its JSON.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Health {
@@ -24,6 +26,13 @@ pub enum Health {
     Synced,
     /// Another provider's, or bare metal.
     Unmanaged,
+}
+
+impl Health {
+    /// The word that the Node is shown with.
+    pub fn status_of(self, view: &NodeView) -> NodeStatus {
+        NodeStatus::of(view, self == Self::Stuck)
+    }
 }
 
 /// What holds for all Nodes at one moment.
@@ -41,28 +50,25 @@ impl Assessor<'_> {
         let node = &*view.node;
         let looks_absent = view.lookup.as_ref().is_some_and(Lookup::looks_absent);
         // For a VM that is not missing, the verdict would only repeat why it cannot be used.
-        let with_fate =
-            |notice| [notice].into_iter().chain(self.fate(view).filter(|_| looks_absent)).collect();
+        let with_outlook = |notice| {
+            [notice].into_iter().chain(self.deletion_outlook(view).filter(|_| looks_absent)).collect()
+        };
         if !node.is_initialised() {
             return match obstacle(view, self.config, self.wall_clock) {
-                Some(obstacle) => (Health::Stuck, with_fate(obstacle)),
+                Some(obstacle) => (Health::Stuck, with_outlook(obstacle)),
                 None => (Health::Pending, Vec::new()),
             };
         }
-        let lookup = match &view.lookup {
-            None if node.keys().is_empty() => return (Health::Unmanaged, Vec::new()),
-            None => return (Health::Pending, Vec::new()),
-            Some(Lookup::Absent) if node.provider_id.is_none() => return (Health::Unmanaged, Vec::new()),
-            Some(lookup) => lookup,
+        let (health, reason) = match VmState::in_view(view) {
+            VmState::Foreign | VmState::Unmatched => return (Health::Unmanaged, Vec::new()),
+            VmState::Absent | VmState::Hidden => (Health::Missing, "VmMissing"),
+            VmState::Ambiguous => (Health::Warning, "VmAmbiguous"),
+            VmState::Found | VmState::Searching | VmState::Unknown => (Health::Unknown, "VmUnknown"),
         };
-        let (health, reason) = match lookup {
-            _ if looks_absent => (Health::Missing, "VmMissing"),
-            Lookup::Ambiguous(_) => (Health::Warning, "VmAmbiguous"),
-            _ => (Health::Unknown, "VmUnknown"),
-        };
+        let Some(lookup) = &view.lookup else { return (Health::Pending, Vec::new()) };
         match lookup.explain(&node.keys()) {
             Ok(vm) => self.assess_found(view, vm),
-            Err(why) => (health, with_fate(Notice::warning(reason, why))),
+            Err(why) => (health, with_outlook(Notice::warning(reason, why))),
         }
     }
 
@@ -75,7 +81,7 @@ impl Assessor<'_> {
         (if notices.is_empty() { Health::Synced } else { Health::Warning }, notices)
     }
 
-    fn fate(&self, view: &NodeView) -> Option<Notice> {
+    fn deletion_outlook(&self, view: &NodeView) -> Option<Notice> {
         let when = match verdict(view, self.policy.lifecycle.as_ref()?, self.brake, self.now) {
             Verdict::Keep(notice) => return notice,
             Verdict::Wait(rest) => {

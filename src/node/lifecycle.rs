@@ -6,7 +6,8 @@ use super::identity::ProviderId;
 use super::matching::Lookup;
 use super::notice::Notice;
 use super::state::SHUTDOWN_TAINT;
-use super::view::{Census, NodeView};
+use super::status::NodeCounts;
+use super::view::NodeView;
 
 pub const MASS_DELETION_FLAG: &str = "--allow-mass-node-deletion";
 /// The longest that may pass between the last search and the deletion that rests on it.
@@ -30,13 +31,13 @@ pub enum Brake {
 }
 
 impl LifecyclePolicy {
-    pub fn brake(&self, census: &Census) -> Brake {
-        let are_many = |count: usize| count > MOST_ABSENT_WITHOUT_BRAKE && count * 4 > census.total();
-        let missing = census.absent + census.hidden;
+    pub fn brake(&self, counts: &NodeCounts) -> Brake {
+        let are_many = |count: usize| count > MOST_ABSENT_WITHOUT_BRAKE && count * 4 > counts.total();
+        let missing = counts.absent + counts.hidden;
         match () {
             () if self.allows_mass_deletion => Brake::Off,
             () if are_many(missing) => Brake::On,
-            () if are_many(missing + census.searching) => Brake::Undecided,
+            () if are_many(missing + counts.searching) => Brake::Undecided,
             () => Brake::Off,
         }
     }
@@ -158,7 +159,7 @@ mod tests {
     #[test]
     fn the_brake_needs_more_than_three_and_more_than_a_quarter() {
         let brake = |absent, hidden, searching, found| {
-            POLICY.brake(&Census { absent, hidden, searching, found, ..Census::default() })
+            POLICY.brake(&NodeCounts { absent, hidden, searching, found, ..NodeCounts::default() })
         };
         assert_eq!(brake(3, 0, 0, 0), Brake::Off);
         assert_eq!(brake(4, 0, 0, 12), Brake::Off);

@@ -55,28 +55,28 @@ impl Vm {
     }
 
     pub fn is_match(&self, key: &Key) -> bool {
-        self.standing(key) == Standing::Candidate
+        self.relevance(key) == Relevance::Candidate
     }
 
-    fn standing(&self, key: &Key) -> Standing {
+    fn relevance(&self, key: &Key) -> Relevance {
         if let Some(fault) = &self.facts.fault {
-            return Standing::Unreadable(format!("the properties of {self} cannot be read: {fault}"));
+            return Relevance::Unreadable(format!("the properties of {self} cannot be read: {fault}"));
         }
         if BiosUuid::of(&self.facts).is_none() {
-            return Standing::Unreadable(
+            return Relevance::Unreadable(
                 self.staleness().unwrap_or_else(|| format!("{self} has no BIOS UUID")),
             );
         }
         let what = match self.facts.role() {
             _ if !key.describes(&self.facts) => {
-                return Standing::Bystander(format!("{self} no longer has {key}"));
+                return Relevance::Related(format!("{self} no longer has {key}"));
             }
-            Role::Machine => return Standing::Candidate,
+            Role::Machine => return Relevance::Candidate,
             Role::Template => "a template",
             Role::FaultToleranceSecondary => "a Fault Tolerance secondary",
             Role::RecoveryPlaceholder => "a recovery placeholder",
         };
-        Standing::Bystander(format!("{self} has {key}, but is {what}"))
+        Relevance::Related(format!("{self} has {key}, but is {what}"))
     }
 }
 
@@ -90,12 +90,20 @@ impl fmt::Display for Vm {
 }
 
 #[derive(PartialEq)]
-enum Standing {
+enum Relevance {
     Candidate,
     /// It may be the one.
     Unreadable(String),
     /// It is not the one, but shows that the Node's machine has not simply vanished.
-    Bystander(String),
+    Related(String),
+}
+
+/// How far a search goes before it takes a miss for an absence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum SearchDepth {
+    Cheapest,
+    /// For a caller that will destroy something on the strength of a miss.
+    Proof,
 }
 
 /// What the vCenters said to one question.
@@ -196,12 +204,12 @@ pub fn judge(key: &Key, known: &Findings, searched: &Findings) -> Lookup {
     vms.sort_by(|a, b| a.id.cmp(&b.id));
 
     let mut obstacles: Vec<String> = known.failures.iter().chain(&searched.failures).cloned().collect();
-    let (mut candidates, mut bystanders) = (Vec::new(), Vec::new());
+    let (mut candidates, mut related) = (Vec::new(), Vec::new());
     for vm in &vms {
-        match vm.standing(key) {
-            Standing::Candidate => candidates.push(vm.clone()),
-            Standing::Unreadable(why) => obstacles.push(why),
-            Standing::Bystander(why) => bystanders.push(why),
+        match vm.relevance(key) {
+            Relevance::Candidate => candidates.push(vm.clone()),
+            Relevance::Unreadable(why) => obstacles.push(why),
+            Relevance::Related(why) => related.push(why),
         }
     }
     // Backup products keep powered-off replicas under the same UUID.
@@ -217,10 +225,10 @@ pub fn judge(key: &Key, known: &Findings, searched: &Findings) -> Lookup {
         [vm] if vm.facts.is_running() || is_known(vm) || obstacles.is_empty() => {
             return Lookup::Found(vm.clone());
         }
-        [] if obstacles.is_empty() && bystanders.is_empty() => return Lookup::Absent,
+        [] if obstacles.is_empty() && related.is_empty() => return Lookup::Absent,
         _ => {}
     }
-    obstacles.extend(bystanders);
+    obstacles.extend(related);
     obstacles.sort();
     obstacles.dedup();
     let is_withheld = |vm: &Vm| vm.facts.connection == ConnectionState::Unreported;

@@ -14,6 +14,8 @@ pub mod notice;
 pub mod object;
 pub mod obstacle;
 pub mod plan;
+pub mod snapshot;
 pub mod state;
+pub mod status;
 pub mod view;
 pub mod zones;

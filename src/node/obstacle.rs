@@ -19,7 +19,7 @@ pub fn obstacle(view: &NodeView, config: &Config, now: SystemTime) -> Option<Not
     // Only the leader learns that a write was refused, so the Node's age stands in for that.
     let age = now.duration_since(view.node.created?).ok()?;
     let message = "The Node could be initialised, but still has its taint; look for NodeUpdateFailed among its \
-                   events, and check that a replica leads and runs the cloud-node controller";
+                   events, and check that a replica candidates and runs the cloud-node controller";
     (age > WRITE_OVERDUE).then(|| Notice::warning("InitializationOverdue", message))
 }
 

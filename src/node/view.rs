@@ -1,4 +1,4 @@
-//! What is known about one Node, and about all of them together.
+//! What is known about one Node.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -29,53 +29,4 @@ pub struct Absence {
     pub since: Instant,
     /// When the most thorough kind of search last did.
     pub proven_at: Option<Instant>,
-}
-
-/// Nodes, counted by what is known of their VMs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Census {
-    pub found: usize,
-    pub searching: usize,
-    /// It has a providerID, and no vCenter has that VM.
-    pub absent: usize,
-    pub hidden: usize,
-    pub ambiguous: usize,
-    pub unknown: usize,
-    /// It has no providerID and matches no VM, as on bare metal.
-    pub unmatched: usize,
-    /// Another provider's.
-    pub foreign: usize,
-}
-
-impl Census {
-    /// A VM that `was_missing` stays so through a failed search, or that failure could release the brake.
-    pub fn count(&mut self, node: &NodeState, lookup: Option<&Lookup>, was_missing: bool) {
-        *match lookup {
-            None if node.keys().is_empty() => &mut self.foreign,
-            None => &mut self.searching,
-            Some(Lookup::Found(_)) => &mut self.found,
-            Some(Lookup::Absent) if node.provider_id.is_none() => &mut self.unmatched,
-            Some(Lookup::Absent) => &mut self.absent,
-            Some(Lookup::Ambiguous(_)) => &mut self.ambiguous,
-            Some(Lookup::Unknown(_)) if was_missing && node.provider_id.is_some() => &mut self.hidden,
-            Some(Lookup::Unknown(_)) => &mut self.unknown,
-        } += 1;
-    }
-
-    pub fn by_state(&self) -> [(&'static str, usize); 8] {
-        [
-            ("found", self.found),
-            ("searching", self.searching),
-            ("absent", self.absent),
-            ("hidden", self.hidden),
-            ("ambiguous", self.ambiguous),
-            ("unknown", self.unknown),
-            ("unmatched", self.unmatched),
-            ("foreign", self.foreign),
-        ]
-    }
-
-    pub fn total(&self) -> usize {
-        self.by_state().iter().map(|(_, count)| count).sum()
-    }
 }

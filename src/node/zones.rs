@@ -65,19 +65,19 @@ impl Placement {
 
 /// The zone and region tags attached directly to one object.
 #[derive(Clone, Debug, Default)]
-pub struct Marks {
+pub struct ZoneTags {
     pub zones: BTreeSet<String>,
     pub regions: BTreeSet<String>,
 }
 
 /// Part of one vCenter's inventory, with its tags.
 #[derive(Debug, Default)]
-pub struct Survey {
+pub struct TaggedTree {
     pub tree: Tree,
-    pub marks: HashMap<MoRef, Marks>,
+    pub tags: HashMap<MoRef, ZoneTags>,
 }
 
-impl Survey {
+impl TaggedTree {
     /// The nearest tag of each category, from `start` upwards. `None` unless there are both.
     pub fn zone_from(&self, start: &MoRef) -> Result<Option<Zone>, ZoneError> {
         let (mut zone, mut region) = (None, None);
@@ -89,8 +89,8 @@ impl Survey {
                     "{kind} {object} cannot be read; give the account the Read-only role on it"
                 ))
             })?;
-            let Some(marks) = self.marks.get(object) else { continue };
-            for (nearest, tags) in [(&mut zone, &marks.zones), (&mut region, &marks.regions)] {
+            let Some(tags) = self.tags.get(object) else { continue };
+            for (nearest, tags) in [(&mut zone, &tags.zones), (&mut region, &tags.regions)] {
                 if nearest.is_none() && tags.len() > 1 {
                     let name = &entity.name;
                     return Err(ZoneError::Unknown(format!(
@@ -124,8 +124,8 @@ mod tests {
         MoRef::new("Entity", name)
     }
 
-    fn survey(tags: &[(&str, &str, &str)]) -> Survey {
-        let mut survey = Survey::default();
+    fn survey(tags: &[(&str, &str, &str)]) -> TaggedTree {
+        let mut survey = TaggedTree::default();
         for (name, parent) in
             [("host", "cluster"), ("pool", "cluster"), ("cluster", "dc"), ("dc", ""), ("stray", "hidden")]
         {
@@ -133,13 +133,13 @@ mod tests {
             survey.tree.insert(object(name), Entity { name: name.into(), parent });
         }
         for (name, category, tag) in tags {
-            let marks = survey.marks.entry(object(name)).or_default();
-            if *category == "zone" { &mut marks.zones } else { &mut marks.regions }.insert(tag.to_string());
+            let tags = survey.tags.entry(object(name)).or_default();
+            if *category == "zone" { &mut tags.zones } else { &mut tags.regions }.insert(tag.to_string());
         }
         survey
     }
 
-    fn zone(survey: &Survey, starts: &[&str]) -> Result<Option<String>, ZoneError> {
+    fn zone(survey: &TaggedTree, starts: &[&str]) -> Result<Option<String>, ZoneError> {
         let starts = Vec::from_iter(starts.iter().copied().map(object));
         survey.zone_from_first(&starts).map(|zone| zone.map(|zone| format!("{}/{}", zone.region, zone.zone)))
     }

@@ -2,9 +2,24 @@
 
 use proptest::test_runner::{Config, RngSeed};
 
+use super::handle::VolumeHandle;
+use super::holder::Holder;
 use super::identity::Identity;
+use super::located::{LocatedVolume, VolumeFile};
 use super::path::DiskPath;
-use crate::vclib::{Disk, DiskUuid, Slot};
+use super::presence::Presence;
+use super::record::{AttachmentRecord, VolumeRecord};
+use super::store::Store;
+use crate::node::fixtures::{new_node, view, vm};
+use crate::node::identity::ObjectId;
+use crate::node::matching::Lookup;
+use crate::node::snapshot::ClusterNode;
+use crate::node::state::NodeState;
+use crate::vclib::{Datastore, Disk, DiskUuid, Located, MoRef, Slot};
+
+pub const GIB: u64 = 1 << 30;
+/// The volume that most tests are about.
+pub const PATH: &str = "[ds] kubevols/a.vmdk";
 
 pub fn seeded() -> Config {
     Config { rng_seed: RngSeed::Fixed(25), failure_persistence: None, ..Config::default() }
@@ -29,4 +44,63 @@ pub fn disk(unit: i32, files: &[&str]) -> Disk {
         mode: "independent_persistent".into(),
         is_thin: Some(true),
     }
+}
+
+pub fn host(name: &str) -> MoRef {
+    MoRef::new(MoRef::HOST, name)
+}
+
+pub fn store(name: &str, free_gib: u64, hosts: &[&str]) -> Store {
+    let datastore = Datastore {
+        reference: MoRef::new("Datastore", name),
+        datacenter: Located { reference: MoRef::new(MoRef::DATACENTER, "dc"), path: vec!["DC".into()] },
+        name: name.into(),
+        parents: vec!["DC".into(), "datastore".into(), "Pool".into()],
+        url: format!("ds:///{name}/"),
+        is_vsan: name == "vsan",
+        has_namespaces: name == "vsan",
+        is_accessible: true,
+        is_in_maintenance: false,
+        free_bytes: free_gib * GIB,
+        hosts: hosts.iter().map(|name| (host(name), true)).collect(),
+        browser: None,
+    };
+    Store { vcenter: "vc".into(), datastore: datastore.into() }
+}
+
+/// The file at [`PATH`], with the UUID of number 1.
+pub fn file() -> VolumeFile {
+    VolumeFile { store: store("ds", 10, &["host-1"]), path: "kubevols/a.vmdk".into(), uuid: Some(uuid(1)) }
+}
+
+/// The volume at [`PATH`].
+pub fn located(file: Presence<VolumeFile>) -> LocatedVolume {
+    LocatedVolume { identity: identity(PATH), file }
+}
+
+pub fn vm_id(number: u8) -> ObjectId {
+    ObjectId::parse_vm(&format!("vc/vm-{number}")).unwrap()
+}
+
+/// The Node `wrk-<number>`, on the VM of that number and on `host-1`.
+pub fn node(number: u8) -> ClusterNode {
+    let state = NodeState { name: format!("wrk-{number}").into(), ..new_node() };
+    let lookup = Lookup::Found(vm(&vm_id(number).to_string(), |_| ()));
+    ClusterNode { view: view(state, lookup), last_known_vm: Some(vm_id(number)) }
+}
+
+pub fn holder(number: u8, disk: Disk) -> Holder {
+    Holder { node: format!("wrk-{number}").into(), vm: vm_id(number), disk }
+}
+
+/// A PersistentVolume of the driver `ours`.
+pub fn record(pv: &str, handle: &str) -> VolumeRecord {
+    let record = VolumeRecord::new("ours".into(), handle.into(), VolumeHandle::parse(handle).unwrap());
+    VolumeRecord { pv: Some(pv.into()), ..record }
+}
+
+/// The record, with a VolumeAttachment to `wrk-1` that gives the UUID of that number.
+pub fn attached(record: VolumeRecord, number: i32) -> VolumeRecord {
+    let attachment = AttachmentRecord { node: "wrk-1".into(), node_id: None, disk_uuid: Some(uuid(number)) };
+    VolumeRecord { attachments: vec![attachment], ..record }
 }

@@ -18,9 +18,13 @@ impl Identity {
         Self { path, aliases: Vec::new(), moved_uuid: None }
     }
 
+    /// `file` is the backing of a VM's disk, as vCenter writes it.
     pub fn is_at(&self, file: &str) -> bool {
-        DiskPath::parse(file)
-            .is_ok_and(|file| self.aliases.iter().chain([&self.path]).any(|own| own.is_spelt_like(&file)))
+        DiskPath::parse(file).is_ok_and(|file| self.has_path(&file))
+    }
+
+    pub fn has_path(&self, path: &DiskPath) -> bool {
+        self.aliases.iter().chain([&self.path]).any(|own| own.is_spelt_like(path))
     }
 
     /// Under a snapshot a disk writes to a delta, and our file is one of its parents.

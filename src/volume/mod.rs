@@ -1,11 +1,22 @@
 //! The decisions about volumes, as plain functions from facts to values. No I/O.
+//!
+//! [`plan`] has the decisions. The other modules hold the facts that they are made from, and their results.
 
-pub mod changes;
 #[cfg(test)]
 pub mod fixtures;
+pub mod handle;
+pub mod holder;
 pub mod identity;
+pub mod located;
 pub mod naming;
+pub mod operation;
+pub mod outcome;
 pub mod parameters;
 pub mod path;
 pub mod placement;
+pub mod plan;
+pub mod presence;
+pub mod record;
+pub mod refusal;
 mod slots;
+pub mod store;

@@ -1,4 +1,4 @@
-//! A volume's handle: the path of its VMDK, in any of the spellings that clusters have stored.
+//! The path of a VMDK, in any of the spellings that clusters have stored.
 
 use std::fmt;
 
@@ -47,45 +47,52 @@ pub struct DiskPath {
     pub file: String,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum PathError {
+    #[error("{0:?} is no volume's path, which looks like [datastore] folder/name.vmdk")]
+    NoPath(String),
+    #[error("a volume's path may have at most {MAX_BYTES} bytes")]
+    TooLong,
+    #[error("{0:?} climbs out of its folder; write the path without `..`")]
+    Climbs(String),
+    #[error("{0:?} has a blank before its first name; remove it")]
+    LeadingBlank(String),
+}
+
+impl From<PathError> for Error {
+    fn from(error: PathError) -> Self {
+        match error {
+            // What is no path names no disk.
+            PathError::NoPath(_) => Self::NotFound(error.to_string()),
+            PathError::TooLong | PathError::Climbs(_) | PathError::LeadingBlank(_) => {
+                Self::Invalid(error.to_string())
+            }
+        }
+    }
+}
+
 impl DiskPath {
-    /// What is no path names no disk, and so is `NotFound`.
-    pub fn parse(handle: &str) -> Result<Self, Error> {
-        if handle.len() > MAX_BYTES {
-            return Err(Error::Invalid(format!("a volume's path may have at most {MAX_BYTES} bytes")));
+    pub fn parse(text: &str) -> Result<Self, PathError> {
+        if text.len() > MAX_BYTES {
+            return Err(PathError::TooLong);
         }
-        if Self::is_vmwares_handle(handle) {
-            return Err(Error::Invalid(format!(
-                "volume {handle:?} belongs to VMware's own CSI driver and is not served here; only VMDK paths are"
-            )));
-        }
-        let malformed = || {
-            Error::NotFound(format!(
-                "{handle:?} is no volume's path, which looks like [datastore] folder/name.vmdk"
-            ))
-        };
+        let no_path = || PathError::NoPath(text.to_owned());
         let (datastore, file) =
-            handle.trim().strip_prefix('[').and_then(|rest| rest.split_once(']')).ok_or_else(malformed)?;
+            text.trim().strip_prefix('[').and_then(|rest| rest.split_once(']')).ok_or_else(no_path)?;
         let parts = Vec::from_iter(file.trim_start().split('/').filter(|part| !matches!(*part, "" | ".")));
         if parts.iter().any(|part| part.trim().to_lowercase().replace("%2e", ".") == "..") {
-            return Err(Error::Invalid(format!(
-                "{handle:?} climbs out of its folder; write the path without `..`"
-            )));
+            return Err(PathError::Climbs(text.to_owned()));
         }
-        if parts.is_empty() || handle.trim().contains(char::is_control) {
-            return Err(malformed());
+        if parts.is_empty() || text.trim().contains(char::is_control) {
+            return Err(no_path());
         }
         let file = parts.join("/");
         // Written out, the blank would pass for the gap after the bracket, and name another file.
         if file.starts_with(char::is_whitespace) {
-            return Err(Error::Invalid(format!("{handle:?} has a blank before its first name; remove it")));
+            return Err(PathError::LeadingBlank(text.to_owned()));
         }
         let file = if file.ends_with(EXTENSION) { file } else { file + EXTENSION };
-        Ok(Self { datastore: DatastoreName::parse(datastore).ok_or_else(malformed)?, file })
-    }
-
-    /// VMware's CSI driver names a First Class Disk by its id, and a share by `file:` and an id.
-    pub fn is_vmwares_handle(handle: &str) -> bool {
-        handle.starts_with("file:") || BiosUuid::parse(handle).is_some()
+        Ok(Self { datastore: DatastoreName::parse(datastore).ok_or_else(no_path)?, file })
     }
 
     pub fn file_name(&self) -> &str {
@@ -114,7 +121,13 @@ mod tests {
     use proptest::prelude::*;
 
     use super::super::fixtures::seeded;
+    use super::super::handle::VolumeHandle;
     use super::*;
+
+    fn served_path(text: &str) -> Result<DiskPath, Error> {
+        let handle = VolumeHandle::parse(text)?;
+        Ok(handle.as_path().ok_or_else(|| handle.not_served())?.clone())
+    }
 
     #[test]
     fn the_cluster_prefix_is_kept_apart_from_the_name() {
@@ -133,23 +146,23 @@ mod tests {
     #[test]
     fn what_is_no_path_is_absent_but_another_drivers_handle_or_a_climb_is_refused() {
         for absent in ["", "fake-vol-id-7", "[ds]", "[] /vmfs/volumes/a.vmdk", "[ds a.vmdk", "[ds] a\0b"] {
-            assert!(matches!(DiskPath::parse(absent), Err(Error::NotFound(_))), "{absent}");
+            assert!(matches!(served_path(absent), Err(Error::NotFound(_))), "{absent}");
         }
         let long = format!("[ds] {}", "a".repeat(MAX_BYTES));
         for refused in
             ["[ds] a/../b", "[ds] %2E%2e/b", "7d3c9a61-20be-4f85-a1c4-02005e10c0de", "file:7d3c", &long]
         {
-            assert!(matches!(DiskPath::parse(refused), Err(Error::Invalid(_))), "{refused}");
+            assert!(matches!(served_path(refused), Err(Error::Invalid(_))), "{refused}");
         }
     }
 
     #[test]
     fn blanks_among_slashes_never_make_a_path_that_reads_otherwise_once_written_out() {
         for refused in ["[ds]/ /vmfs/a", "[ds] ./ ./a", "[ds] /\u{a0}a"] {
-            assert!(matches!(DiskPath::parse(refused), Err(Error::Invalid(_))), "{refused}");
+            assert!(matches!(served_path(refused), Err(Error::Invalid(_))), "{refused}");
         }
         assert_eq!(DiskPath::parse("[/ ds /] a"), DiskPath::parse("[ds] a"));
-        assert!(matches!(DiskPath::parse("[/ /] a"), Err(Error::NotFound(_))));
+        assert!(matches!(served_path("[/ /] a"), Err(Error::NotFound(_))));
     }
 
     proptest! {

@@ -6,71 +6,37 @@ use std::sync::Arc;
 
 use super::parameters::Parameters;
 use super::path::DatastoreName;
-use crate::error::Error;
+use super::refusal::Refusal;
+use super::store::Store;
 use crate::node::identity::ObjectId;
+use crate::node::snapshot::NodeLocation;
 use crate::node::zones::Zone;
 use crate::vclib::{Datastore, MoRef};
 
 const MOST_REASONS: usize = 12;
 
-/// A datastore as one datacenter of one vCenter sees it.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Store {
-    pub vcenter: Arc<str>,
-    pub datastore: Arc<Datastore>,
-}
-
-impl Store {
-    pub fn id(&self) -> ObjectId {
-        ObjectId { vcenter: self.vcenter.clone(), reference: self.datastore.reference.clone() }
-    }
-
-    pub fn is_called(&self, name: &DatastoreName) -> bool {
-        self.datastore.name == name.name && self.datastore.parents.ends_with(&name.parents)
-    }
-
-    pub fn is_usable_from(&self, host: &ObjectId) -> bool {
-        self.vcenter == host.vcenter && self.datastore.hosts.get(&host.reference) == Some(&true)
-    }
-}
-
-impl fmt::Display for Store {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} in {}/{}", self.datastore.name, self.vcenter, self.datastore.datacenter.path())
-    }
-}
-
-/// Where one Node runs.
-#[derive(Clone, Debug)]
-pub struct NodeSite {
-    pub name: Arc<str>,
-    pub zone: Option<Zone>,
-    /// Or why that is not known.
-    pub host: Result<ObjectId, String>,
-}
-
 /// Selects Nodes by their topology. A part that is not given matches any.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Area {
+pub struct ZoneSelector {
     pub region: Option<String>,
     pub zone: Option<String>,
 }
 
-impl Area {
-    fn contains(&self, node: &NodeSite) -> bool {
+impl ZoneSelector {
+    fn contains(&self, node: &NodeLocation) -> bool {
         let own = node.zone.as_ref();
         self.zone.as_ref().is_none_or(|zone| own.is_some_and(|own| own.zone == *zone))
             && self.region.as_ref().is_none_or(|region| own.is_some_and(|own| own.region == *region))
     }
 }
 
-impl From<&Zone> for Area {
+impl From<&Zone> for ZoneSelector {
     fn from(zone: &Zone) -> Self {
         Self { region: Some(zone.region.clone()), zone: Some(zone.zone.clone()) }
     }
 }
 
-impl fmt::Display for Area {
+impl fmt::Display for ZoneSelector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.zone, &self.region) {
             (Some(zone), _) => write!(f, "zone {zone:?}"),
@@ -80,20 +46,20 @@ impl fmt::Display for Area {
     }
 }
 
-/// Areas whose Nodes must all reach the disk.
-pub type Reach = Vec<Area>;
+/// Zones whose Nodes must all reach the disk.
+pub type RequiredZones = Vec<ZoneSelector>;
 
-pub struct Demand<'a> {
+pub struct PlacementRequest<'a> {
     pub parameters: &'a Parameters,
     pub default_datastore: Option<DatastoreName>,
     /// One is enough, and the first is best. Empty means every Node.
-    pub alternatives: Vec<Reach>,
+    pub alternatives: Vec<RequiredZones>,
     pub bytes: u64,
     /// By URL, whether a datastore satisfies the named policy, or why not.
     pub verdicts: BTreeMap<String, Result<(), String>>,
 }
 
-impl Demand<'_> {
+impl PlacementRequest<'_> {
     /// The default serves only where nothing else guides the choice.
     pub fn named(&self) -> Option<&DatastoreName> {
         let Parameters { datastore, datastore_url, policy, .. } = self.parameters;
@@ -124,32 +90,38 @@ impl Demand<'_> {
         self.named().is_some() || self.parameters.datastore_url.is_some()
     }
 
-    fn reaches(&self) -> Vec<Reach> {
-        if self.alternatives.is_empty() { vec![vec![Area::default()]] } else { self.alternatives.clone() }
+    fn choices(&self) -> Vec<RequiredZones> {
+        if self.alternatives.is_empty() {
+            vec![vec![ZoneSelector::default()]]
+        } else {
+            self.alternatives.clone()
+        }
     }
 }
 
-pub struct Estate {
+/// The datastores, and the Nodes whose hosts mount them.
+pub struct StorageTopology {
     pub stores: Vec<Store>,
-    pub nodes: Vec<NodeSite>,
+    pub nodes: Arc<Vec<NodeLocation>>,
 }
 
-impl Estate {
+impl StorageTopology {
     /// Every datastore on which this or an earlier try could put the disk, each once.
     ///
     /// That is wider than those that qualify now: space, maintenance and Nodes change between tries.
-    pub fn candidates(&self, demand: &Demand<'_>) -> Vec<&Store> {
-        let areas = demand.reaches().concat();
-        self.distinct(|store| match demand.is_pinned() {
-            true => demand.permits(store),
-            false => areas.iter().any(|area| self.is_common(store, area)),
+    pub fn candidates(&self, request: &PlacementRequest<'_>) -> Vec<&Store> {
+        let selectors = request.choices().concat();
+        self.distinct(|store| match request.is_pinned() {
+            true => request.permits(store),
+            false => selectors.iter().any(|selector| self.is_common(store, selector)),
         })
     }
 
     /// The datastores that may hold this cluster's volumes.
     pub fn in_use(&self) -> Vec<&Store> {
-        let areas = Vec::from_iter(self.zones().iter().map(Area::from).chain([Area::default()]));
-        self.distinct(|store| areas.iter().any(|area| self.is_common(store, area)))
+        let selectors =
+            Vec::from_iter(self.zones().iter().map(ZoneSelector::from).chain([ZoneSelector::default()]));
+        self.distinct(|store| selectors.iter().any(|selector| self.is_common(store, selector)))
     }
 
     /// One view of each wanted storage, preferably one that is accessible and that a Node uses.
@@ -164,27 +136,29 @@ impl Estate {
         wanted
     }
 
-    pub fn choose(&self, demand: &Demand<'_>) -> Result<&Store, Error> {
-        let candidates = if demand.is_pinned() { self.candidates(demand) } else { self.distinct(|_| true) };
+    pub fn choose(&self, request: &PlacementRequest<'_>) -> Result<&Store, Refusal> {
+        let candidates = if request.is_pinned() { self.candidates(request) } else { self.distinct(|_| true) };
         if let (true, Some(name)) = (
             candidates.is_empty(),
-            demand.named().map(ToString::to_string).or(demand.parameters.datastore_url.clone()),
+            request.named().map(ToString::to_string).or(request.parameters.datastore_url.clone()),
         ) {
-            return Err(Error::Invalid(format!(
-                "there is no datastore {name:?} in the configured datacenters that the account can see"
-            )));
+            return Err(Refusal::NoSuchDatastore(name));
         }
         let mut reasons = Vec::new();
-        for reach in demand.reaches() {
+        for required in request.choices() {
             let mut fitting = Vec::new();
-            if let Some(area) = reach.iter().find(|area| self.nodes_in(area).next().is_none()) {
-                reasons.push((false, format!("no Node with a VM is in {area}")));
+            if let Some(selector) = required.iter().find(|selector| self.nodes_in(selector).next().is_none())
+            {
+                reasons.push((false, format!("no Node with a VM is in {selector}")));
                 continue;
             }
             for store in &candidates {
-                match self.unfitness(store, demand, &reach)?.or_else(|| lack_of_room(store, demand.bytes)) {
+                match self
+                    .unfitness(store, request, &required)?
+                    .or_else(|| lack_of_room(store, request.bytes))
+                {
                     Some(why) => reasons.push((
-                        !reach.iter().all(|area| self.is_common(store, area)),
+                        !required.iter().all(|selector| self.is_common(store, selector)),
                         format!("{store} {why}"),
                     )),
                     None => fitting.push(*store),
@@ -192,7 +166,7 @@ impl Estate {
             }
             // Reversed, because a tie must go to the first.
             let most_free = fitting.iter().rev().max_by_key(|store| store.datastore.free_bytes);
-            if let Some(store) = if demand.is_pinned() { fitting.first() } else { most_free } {
+            if let Some(store) = if request.is_pinned() { fitting.first() } else { most_free } {
                 return Ok(store);
             }
         }
@@ -200,13 +174,17 @@ impl Estate {
         reasons.sort_by_key(|(is_remote, _)| *is_remote);
         let more = reasons.len().checked_sub(MOST_REASONS + 1).map(|more| format!("and {} more", more + 1));
         let reasons = Vec::from_iter(reasons.into_iter().map(|(_, why)| why).take(MOST_REASONS).chain(more));
-        Err(Error::Exhausted(format!("no datastore qualifies: {}", reasons.join("; "))))
+        Err(Refusal::NoDatastoreQualifies(reasons))
     }
 
-    /// Why a disk that is on `store` already does not meet the demand.
-    pub fn objection(&self, store: &Store, demand: &Demand<'_>) -> Result<Option<String>, Error> {
+    /// Why a disk that is on `store` already does not meet the request.
+    pub fn objection(
+        &self,
+        store: &Store,
+        request: &PlacementRequest<'_>,
+    ) -> Result<Option<String>, Refusal> {
         let objections: Result<Vec<_>, _> =
-            demand.reaches().iter().map(|reach| self.unfitness(store, demand, reach)).collect();
+            request.choices().iter().map(|required| self.unfitness(store, request, required)).collect();
         Ok(objections?.into_iter().min().flatten())
     }
 
@@ -214,26 +192,33 @@ impl Estate {
     pub fn zones_reaching(&self, store: &Store) -> Vec<Zone> {
         // A Node that cannot be placed at present must not cut its zone out of a volume for good.
         let hosts = |zone: &Zone| {
-            Vec::from_iter(self.nodes_in(&Area::from(zone)).filter_map(|node| node.host.as_ref().ok()))
+            Vec::from_iter(
+                self.nodes_in(&ZoneSelector::from(zone)).filter_map(|node| node.host.as_ref().ok()),
+            )
         };
-        let reaches = |hosts: Vec<&ObjectId>| {
+        let all_mount = |hosts: Vec<&ObjectId>| {
             !hosts.is_empty() && hosts.iter().all(|host| self.is_mounted(store, host))
         };
-        self.zones().into_iter().filter(|zone| reaches(hosts(zone))).collect()
+        self.zones().into_iter().filter(|zone| all_mount(hosts(zone))).collect()
     }
 
-    fn unfitness(&self, store: &Store, demand: &Demand<'_>, reach: &Reach) -> Result<Option<String>, Error> {
+    fn unfitness(
+        &self,
+        store: &Store,
+        request: &PlacementRequest<'_>,
+        required: &RequiredZones,
+    ) -> Result<Option<String>, Refusal> {
         if !store.datastore.is_accessible {
             return Ok(Some("is inaccessible".into()));
         }
-        for node in reach.iter().flat_map(|area| self.nodes_in(area)) {
+        for node in required.iter().flat_map(|selector| self.nodes_in(selector)) {
             let unplaced =
-                |why| Error::Unknown(format!("the host of Node {} is not known: {why}", node.name));
+                |why: &String| Refusal::HostUnknown { node: node.name.clone(), why: String::clone(why) };
             if !self.is_mounted(store, node.host.as_ref().map_err(unplaced)?) {
                 return Ok(Some(format!("is not mounted on the host of Node {}", node.name)));
             }
         }
-        Ok(demand.suits(store).err())
+        Ok(request.suits(store).err())
     }
 
     /// A host that runs a Node and mounts the storage, with that host's view of it, in the same vCenter.
@@ -247,9 +232,9 @@ impl Estate {
         self.nodes.iter().any(|node| node.host.as_ref().is_ok_and(|host| self.is_mounted(store, host)))
     }
 
-    /// Whether at least half of the area's Nodes reach it.
-    fn is_common(&self, store: &Store, area: &Area) -> bool {
-        let hosts = Vec::from_iter(self.nodes_in(area).filter_map(|node| node.host.as_ref().ok()));
+    /// Whether at least half of the zone's Nodes reach it.
+    fn is_common(&self, store: &Store, selector: &ZoneSelector) -> bool {
+        let hosts = Vec::from_iter(self.nodes_in(selector).filter_map(|node| node.host.as_ref().ok()));
         let views = self.views_of(store);
         let reaching = hosts.iter().filter(|host| views.iter().any(|view| view.is_usable_from(host))).count();
         reaching > 0 && reaching * 2 >= hosts.len()
@@ -263,9 +248,9 @@ impl Estate {
         self.stores.iter().filter(|other| other.datastore.url == store.datastore.url).collect()
     }
 
-    fn nodes_in<'a>(&'a self, area: &Area) -> impl Iterator<Item = &'a NodeSite> + use<'a> {
-        let area = area.clone();
-        self.nodes.iter().filter(move |node| area.contains(node))
+    fn nodes_in<'a>(&'a self, selector: &ZoneSelector) -> impl Iterator<Item = &'a NodeLocation> + use<'a> {
+        let selector = selector.clone();
+        self.nodes.iter().filter(move |node| selector.contains(node))
     }
 
     fn zones(&self) -> BTreeSet<Zone> {

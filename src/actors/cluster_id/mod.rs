@@ -6,7 +6,6 @@
 //! next start would otherwise make up a new one.
 
 mod ids;
-mod store;
 
 use std::time::Duration;
 
@@ -14,17 +13,17 @@ use actix::prelude::*;
 use tokio::sync::watch;
 
 pub use ids::Ids;
-use store::{Failure, Sighting, Store};
 
-use super::mailbox::{Stopped, metered};
+use super::mailbox::{Stopped, labels, metered};
 use crate::backoff::Backoff;
+use crate::k8s::config_map::{Failure, SystemConfigMap, Update};
 
 pub const DEFAULT_CONFIG_MAP: &str = "ingress-uid";
 /// cloud-provider-vsphere's RBAC forbids ConfigMaps, so this is a lasting state and not a fault.
 const FORBIDDEN_PAUSE: Duration = Duration::from_secs(3600);
 
 pub struct ClusterIdActor {
-    store: Store,
+    config_map: SystemConfigMap,
     is_read_only: bool,
     /// `None` while callers should wait for an attempt.
     answer: watch::Sender<Option<Result<Ids, String>>>,
@@ -38,7 +37,7 @@ pub struct ClusterIdActor {
 impl ClusterIdActor {
     pub fn new(kube: kube::Client, config_map: &str, is_read_only: bool) -> Self {
         Self {
-            store: Store::new(kube, config_map),
+            config_map: SystemConfigMap::new(kube, config_map),
             is_read_only,
             answer: watch::Sender::new(None),
             activity: None,
@@ -54,7 +53,7 @@ impl ClusterIdActor {
 
     fn follow(&mut self, context: &mut Context<Self>) {
         self.is_forbidden = false;
-        let watch = context.spawn(fut::wrap_stream(self.store.watch()).map(Self::on_sighting).finish());
+        let watch = context.spawn(fut::wrap_stream(self.config_map.watch()).map(Self::on_update).finish());
         self.switch_to(watch, context);
     }
 
@@ -64,8 +63,8 @@ impl ClusterIdActor {
         }
     }
 
-    fn on_sighting(sighting: Sighting, this: &mut Self, context: &mut Context<Self>) {
-        match sighting.map(|data| data.as_ref().map(Ids::from_data)) {
+    fn on_update(update: Update, this: &mut Self, context: &mut Context<Self>) {
+        match update.map(|data| data.as_ref().map(Ids::from_data)) {
             Ok(Some(Ok(ids))) => this.adopt(ids),
             Ok(Some(Err(problem))) => this.complain(&problem),
             Ok(None) if this.is_read_only => this.complain("it does not exist, and this run only reads"),
@@ -88,9 +87,9 @@ impl ClusterIdActor {
     fn create(&mut self, context: &mut Context<Self>) {
         let known = self.known();
         if known.is_some() {
-            tracing::warn!("{} was deleted; writing the cluster id back", self.store);
+            tracing::warn!("{} was deleted; writing the cluster id back", self.config_map);
         }
-        let creating = self.store.clone().create(known.unwrap_or_else(Ids::random));
+        let creating = self.config_map.clone().create(known.unwrap_or_else(Ids::random).to_data());
         context.spawn(creating.into_actor(self).map(|created, this, context| {
             if let Err(failure) = created {
                 this.retry_later(failure, context);
@@ -106,7 +105,7 @@ impl ClusterIdActor {
                 "access is forbidden, which does not affect Nodes; for a cluster id, grant list, watch and create",
             ),
             // Watches break in the normal course of things.
-            Failure::Transient(why) if self.known().is_some() => tracing::debug!("{}: {why}", self.store),
+            Failure::Transient(why) if self.known().is_some() => tracing::debug!("{}: {why}", self.config_map),
             Failure::Transient(why) => self.complain(&why),
         }
         let timer = context.run_later(pause, Self::follow);
@@ -114,7 +113,7 @@ impl ClusterIdActor {
     }
 
     fn complain(&mut self, problem: &str) {
-        let (complaint, is_known) = (format!("{}: {problem}", self.store), self.known().is_some());
+        let (complaint, is_known) = (format!("{}: {problem}", self.config_map), self.known().is_some());
         if self.last_complaint.as_ref() != Some(&complaint) {
             let outcome =
                 if is_known { "keeping the last good cluster id" } else { "there is no cluster id" };
@@ -131,7 +130,10 @@ impl Actor for ClusterIdActor {
     type Context = Context<Self>;
 }
 
-metered!(ClusterIdActor);
+metered!(ClusterIdActor => "ClusterIdActor");
+labels! {
+    GetIds => "GetIds",
+}
 
 /// The ids, or why there are none.
 #[derive(Message)]

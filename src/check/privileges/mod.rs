@@ -5,52 +5,53 @@ mod grants;
 use std::collections::BTreeMap;
 
 use self::grants::*;
-use super::datastores::Stock;
+use super::datastores::VisibleStorage;
+use super::report::{Outcome, Report, Subject, Topic};
 use super::storage_use::StorageUse;
-use super::vcenters::{Open, with_remedy};
-use super::{Outcome, Report, Subject, Topic};
+use super::vcenters::{ConnectedVCenter, with_remedy};
 use crate::error::Error;
 use crate::node::view::NodeView;
-use crate::provider::Provider;
+use crate::services::Services;
 use crate::vclib::{Client, FaultKind, Located, MoRef};
 use crate::volume::naming::FOLDER;
-use crate::volume::placement::{Estate, Store};
+use crate::volume::placement::StorageTopology;
+use crate::volume::store::Store;
 
 /// Each with the name that an operator knows it by.
 type Objects = BTreeMap<MoRef, String>;
 
 pub async fn check(
     report: &mut Report,
-    provider: &Provider,
-    open: &[Open],
+    services: &Services,
+    connected: &[ConnectedVCenter],
     views: &[NodeView],
-    stock: Option<&Stock>,
+    visible: Option<&VisibleStorage>,
     storage: &StorageUse,
 ) {
-    for vcenter in open {
-        let mut audit = Audit { provider, vcenter, lacks: Report::default(), held: Vec::new() };
-        let vms = audit.node_work(views).await;
-        if let (Some(stock), Some(stakes)) = (stock, storage.stakes) {
-            let mut stores = stock.estate.in_use();
+    for vcenter in connected {
+        let mut privileges = PrivilegeCheck { services, vcenter, lacks: Report::default(), held: Vec::new() };
+        let vms = privileges.node_work(views).await;
+        if let (Some(visible), Some(severity)) = (visible, storage.severity) {
+            let mut stores = visible.topology.in_use();
             stores.retain(|store| *store.vcenter == *vcenter.name && store.datastore.is_accessible);
-            audit.volume_work(&vms, &stores, stakes).await;
-            let stakes = if storage.has_policies { stakes } else { Outcome::Warning };
-            audit.policy_work(&stock.estate, &stores, stakes).await;
+            privileges.volume_work(&vms, &stores, severity).await;
+            let severity = if storage.has_policies { severity } else { Outcome::Warning };
+            privileges.policy_work(&visible.topology, &stores, severity).await;
         }
-        audit.finish(report);
+        privileges.finish(report);
     }
 }
 
 /// The questions to one vCenter.
-struct Audit<'a> {
-    provider: &'a Provider,
-    vcenter: &'a Open,
+struct PrivilegeCheck<'a> {
+    services: &'a Services,
+    vcenter: &'a ConnectedVCenter,
     lacks: Report,
     /// The purpose of each grant that was asked about, and whether it is held everywhere.
     held: Vec<(&'static str, bool)>,
 }
 
-impl Audit<'_> {
+impl PrivilegeCheck<'_> {
     /// Returns the Nodes' VMs.
     async fn node_work(&mut self, views: &[NodeView]) -> Objects {
         let datacenters =
@@ -71,15 +72,16 @@ impl Audit<'_> {
             self.skip("no Node's VM is known in it, so VMs, hosts and storage were not asked about");
         }
         self.ask(READ_VMS, &vms, Outcome::Failed).await;
-        let stakes = if self.provider.config().zones.is_some() { Outcome::Failed } else { Outcome::Warning };
-        self.ask(READ_HOSTS, &hosts, stakes).await;
+        let severity =
+            if self.services.config().zones.is_some() { Outcome::Failed } else { Outcome::Warning };
+        self.ask(READ_HOSTS, &hosts, severity).await;
         // Asking about a host that the account cannot see would fail the question for all of them.
-        hidden_hosts.values().for_each(|host| self.lack(READ_HOSTS, READ_HOSTS.privileges, host, stakes));
+        hidden_hosts.values().for_each(|host| self.lack(READ_HOSTS, READ_HOSTS.privileges, host, severity));
         vms
     }
 
-    async fn volume_work(&mut self, vms: &Objects, stores: &[&Store], stakes: Outcome) {
-        self.ask(ATTACH, vms, stakes).await;
+    async fn volume_work(&mut self, vms: &Objects, stores: &[&Store], severity: Outcome) {
+        self.ask(ATTACH, vms, severity).await;
         self.ask(GROW, vms, Outcome::Warning).await;
         if stores.is_empty() && !vms.is_empty() {
             self.held.push((KEEP_FILES.purpose, false));
@@ -88,48 +90,52 @@ impl Audit<'_> {
             );
         }
         let object = |store: &&Store| (store.datastore.reference.clone(), store.datastore.name.clone());
-        self.ask(KEEP_FILES, &stores.iter().map(object).collect(), stakes).await;
+        self.ask(KEEP_FILES, &stores.iter().map(object).collect(), severity).await;
         let mut bare = Objects::new();
         for store in stores.iter().filter(|store| store.datastore.has_namespaces) {
             let folder =
                 |client: Client| async move { client.namespace_uuid(&store.datastore, FOLDER).await };
-            if !matches!(self.vcenter.site.call(folder).await, Ok(Some(_))) {
+            if !matches!(self.vcenter.api.call(folder).await, Ok(Some(_))) {
                 bare.extend([object(store)]);
             }
         }
-        self.ask(MAKE_NAMESPACE, &bare, stakes).await;
+        self.ask(MAKE_NAMESPACE, &bare, severity).await;
     }
 
-    async fn policy_work(&mut self, estate: &Estate, stores: &[&Store], stakes: Outcome) {
-        let Ok(login) = self.vcenter.site.session.login(None).await else { return };
+    async fn policy_work(&mut self, topology: &StorageTopology, stores: &[&Store], severity: Outcome) {
+        let Ok(login) = self.vcenter.api.session.login(None).await else { return };
         let service = login.client.service();
         if service.is_vcenter {
             let root = Objects::from([(service.root_folder.clone(), self.vcenter.name.clone())]);
-            self.ask(VIEW_POLICIES, &root, stakes).await;
+            self.ask(VIEW_POLICIES, &root, severity).await;
         }
-        match self.carrier_places(estate, stores).await {
+        match self.carrier_places(topology, stores).await {
             Ok([folders, pools]) => {
                 self.held.push((MAKE_CARRIERS.purpose, !folders.is_empty()));
-                self.ask(MAKE_CARRIERS, &folders, stakes).await;
-                self.ask(PLACE_CARRIERS, &pools, stakes).await;
+                self.ask(MAKE_CARRIERS, &folders, severity).await;
+                self.ask(PLACE_CARRIERS, &pools, severity).await;
             }
             Err(error) => {
                 self.held.push((MAKE_CARRIERS.purpose, false));
                 let message = format!("storage policies have no place for their temporary VMs: {error}");
-                self.lacks.add(Topic::Privileges, stakes, message);
+                self.lacks.add(Topic::Privileges, severity, message);
             }
         }
     }
 
     /// The folders and the resource pools in which carrier VMs would be made.
-    async fn carrier_places(&self, estate: &Estate, stores: &[&Store]) -> Result<[Objects; 2], Error> {
+    async fn carrier_places(
+        &self,
+        topology: &StorageTopology,
+        stores: &[&Store],
+    ) -> Result<[Objects; 2], Error> {
         let (mut folders, mut pools) = (Vec::new(), Vec::new());
-        for (store, host) in stores.iter().filter_map(|store| estate.home_for(store)) {
-            folders.push(self.provider.carrier_folder(store).await?);
-            pools.push(self.provider.carrier_pool(store, host).await?);
+        for (store, host) in stores.iter().filter_map(|store| topology.home_for(store)) {
+            folders.push(self.services.volumes.storage().carrier_folder(store).await?);
+            pools.push(self.services.volumes.storage().carrier_pool(store, host).await?);
         }
         let all = &[&folders[..], &pools].concat();
-        let tree = self.vcenter.site.call(|client| async move { client.tree(all).await }).await?;
+        let tree = self.vcenter.api.call(|client| async move { client.tree(all).await }).await?;
         let with_path = |reference: MoRef| {
             let located = Located { path: tree.path(&reference), reference };
             let name = if located.path.is_empty() {
@@ -142,20 +148,20 @@ impl Audit<'_> {
         Ok([folders, pools].map(|places| places.into_iter().map(with_path).collect()))
     }
 
-    async fn ask(&mut self, grant: Grant, objects: &Objects, stakes: Outcome) {
+    async fn ask(&mut self, grant: Grant, objects: &Objects, severity: Outcome) {
         if objects.is_empty() {
             return;
         }
         let entities = &Vec::from_iter(objects.keys().cloned());
         let question =
             |client: Client| async move { client.missing_privileges(entities, grant.privileges).await };
-        let answer = self.vcenter.site.session.call(question).await;
+        let answer = self.vcenter.api.session.call(question).await;
         self.held.push((grant.purpose, answer.is_ok()));
         match answer {
             Ok(missing) => {
                 for (object, name) in objects {
                     if let Some(privileges) = missing.get(object) {
-                        self.lack(grant, privileges, name, stakes);
+                        self.lack(grant, privileges, name, severity);
                     }
                 }
             }
@@ -168,19 +174,25 @@ impl Audit<'_> {
                     privileges.join(", ")
                 );
                 for name in objects.values() {
-                    self.lacks.add_about(Topic::Privileges, stakes, &message, Subject::named(name));
+                    self.lacks.add_about(Topic::Privileges, severity, &message, Subject::named(name));
                 }
             }
             Err(error) => self.skip(&with_remedy(&error)),
         }
     }
 
-    fn lack(&mut self, Grant { purpose, on, .. }: Grant, privileges: &[&str], object: &str, stakes: Outcome) {
+    fn lack(
+        &mut self,
+        Grant { purpose, on, .. }: Grant,
+        privileges: &[&str],
+        object: &str,
+        severity: Outcome,
+    ) {
         let (vcenter, privileges) = (&self.vcenter.name, privileges.join(", "));
         let message =
             format!("vCenter {vcenter}: for {purpose}, grant the account {privileges} on these {on}");
         self.held.push((purpose, false));
-        self.lacks.add_about(Topic::Privileges, stakes, &message, Subject::named(object));
+        self.lacks.add_about(Topic::Privileges, severity, &message, Subject::named(object));
     }
 
     fn skip(&mut self, why: &str) {

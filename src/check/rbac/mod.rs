@@ -5,8 +5,6 @@
 
 mod needs;
 
-use std::fmt;
-
 use futures::future::join_all;
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use k8s_openapi::api::authorization::v1::{
@@ -18,61 +16,20 @@ use kube::Api;
 use kube::api::PostParams;
 
 use self::needs::{Need, needs};
-use super::{Options, Outcome, Report, Subject, Topic, count};
+use super::options::{ACCOUNT_PREFIX, Account, Options};
+use super::report::{Outcome, Report, Subject, Topic, count};
 use crate::config::Config;
-use crate::controllers::{ApiError, LeaseOptions, with_deadline};
+use crate::k8s::{ApiError, with_deadline};
 
-const ACCOUNT_PREFIX: &str = "system:serviceaccount:";
-const SYSTEM_NAMESPACE: &str = "kube-system";
 /// The chart's, and the one that cloud-provider-vsphere is deployed with.
 const USUAL_ACCOUNTS: [&str; 2] = ["vsphere-provider", "cloud-controller-manager"];
-
-/// What decides the permissions that the controller needs, and who needs them.
-pub struct Deployment {
-    /// `None` leaves it to be worked out.
-    pub account: Option<Account>,
-    /// Who writes Nodes and who reads Secrets, if not the pod.
-    pub borrowed_accounts: Option<[&'static str; 2]>,
-    pub lease: Option<LeaseOptions>,
-    pub cluster_id_config_map: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Account {
-    /// Whoever the kubeconfig names.
-    Caller,
-    Service {
-        namespace: String,
-        name: String,
-    },
-}
-
-impl Account {
-    fn system(name: &str) -> Self {
-        Self::Service { namespace: SYSTEM_NAMESPACE.into(), name: name.into() }
-    }
-
-    fn of_user(user: &str) -> Option<Self> {
-        let (namespace, name) = user.strip_prefix(ACCOUNT_PREFIX)?.split_once(':')?;
-        Some(Self::Service { namespace: namespace.into(), name: name.into() })
-    }
-}
-
-impl fmt::Display for Account {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Caller => f.write_str("the kubeconfig's user"),
-            Self::Service { namespace, name } => write!(f, "service account {namespace}/{name}"),
-        }
-    }
-}
 
 pub async fn check(
     report: &mut Report,
     kube: &kube::Client,
     options: &Options,
     config: Option<&Config>,
-    volume_stakes: Option<Outcome>,
+    volume_severity: Option<Outcome>,
 ) {
     let reviewer = Reviewer::new(kube).await;
     let named = &options.deployment.account;
@@ -89,7 +46,7 @@ pub async fn check(
     if config.is_none() {
         report.skip(Topic::Rbac, "the config did not load, so its Secrets are not known");
     }
-    let needs = needs(account, options, config, volume_stakes);
+    let needs = needs(account, options, config, volume_severity);
     let asks = Vec::from_iter(needs.iter().flat_map(|need| need.verbs.iter().map(move |verb| (need, *verb))));
     let answers = join_all(asks.iter().map(|(need, verb)| reviewer.may(need, verb))).await;
     let granted = answers.iter().filter(|answer| matches!(answer, Ok(true))).count();
@@ -104,7 +61,7 @@ pub async fn check(
             Ok(false) => {
                 let message =
                     format!("{who} lacks permissions for {}; bind it a role that has them", need.purpose);
-                report.add_about(Topic::Rbac, need.stakes, &message, Subject::named(action));
+                report.add_about(Topic::Rbac, need.severity, &message, Subject::named(action));
             }
             Err(error) if error.code() == Some(403) => report.skip(
                 Topic::Rbac,

@@ -1,14 +1,14 @@
 //! The permissions that the controller uses, given its flags and its config.
 
-use super::{Account, SYSTEM_NAMESPACE};
-use crate::check::{Options, Outcome};
+use crate::check::options::{Account, Options, SYSTEM_NAMESPACE};
+use crate::check::report::Outcome;
 use crate::config::{Config, SecretRef};
 
 pub struct Need {
     pub account: Account,
     pub purpose: &'static str,
     /// What it counts as if this is not granted.
-    pub stakes: Outcome,
+    pub severity: Outcome,
     pub verbs: &'static [&'static str],
     pub group: &'static str,
     pub resource: &'static str,
@@ -42,12 +42,12 @@ impl Need {
 fn work(
     account: &Account,
     purpose: &'static str,
-    stakes: Outcome,
+    severity: Outcome,
 ) -> impl Fn(&'static [&'static str], &'static str) -> Need {
     move |verbs, resource| Need {
         account: account.clone(),
         purpose,
-        stakes,
+        severity,
         verbs,
         group: "",
         resource,
@@ -60,7 +60,7 @@ pub fn needs(
     pod: &Account,
     options: &Options,
     config: Option<&Config>,
-    volume_stakes: Option<Outcome>,
+    volume_severity: Option<Outcome>,
 ) -> Vec<Need> {
     let Options { policy, deployment, .. } = options;
     let [writer, reader] = deployment
@@ -102,8 +102,8 @@ pub fn needs(
         serving(&["create"], "subjectaccessreviews").group("authorization.k8s.io"),
     ]);
 
-    if let Some(stakes) = volume_stakes {
-        let storing = work(pod, "volumes", stakes);
+    if let Some(severity) = volume_severity {
+        let storing = work(pod, "volumes", severity);
         // An administrator may make the ConfigMap instead, to spare the controller this permission.
         let founding = work(pod, "creating the cluster id", Outcome::Warning);
         needs.extend([

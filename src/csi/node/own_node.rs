@@ -5,16 +5,16 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Node;
 use kube::{Api, ResourceExt};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 
 use crate::csi::proto::NodeInfo;
 use crate::csi::topology;
 use crate::error::Error;
+use crate::k8s::with_deadline;
 use crate::node::state::UNINITIALIZED_TAINT;
 
 /// With one last request, still under the kubelet's two minutes, so that its log shows our reason.
 const PATIENCE: Duration = Duration::from_secs(90);
-const REQUEST_DEADLINE: Duration = Duration::from_secs(15);
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct OwnNode {
@@ -45,10 +45,8 @@ impl OwnNode {
 
     async fn read_initialised(&self) -> Result<Node, Error> {
         let name = &self.name;
-        let unreadable = |why: String| Error::Cluster(format!("cannot read the Node {name}: {why}"));
-        let node = timeout(REQUEST_DEADLINE, self.api.get_opt(name)).await;
-        let node =
-            node.map_err(|late| unreadable(late.to_string()))?.map_err(|why| unreadable(why.to_string()))?;
+        let node = with_deadline(self.api.get_opt(name)).await;
+        let node = node.map_err(|why| Error::Cluster(format!("cannot read the Node {name}: {why}")))?;
         let node = node.ok_or_else(|| Error::Unknown(format!("there is no Node {name}; see --node-name")))?;
         let mut taints = node.spec.iter().flat_map(|spec| spec.taints.iter().flatten());
         if taints.any(|taint| taint.key == UNINITIALIZED_TAINT) {

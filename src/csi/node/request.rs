@@ -11,7 +11,7 @@ use crate::csi::filesystem::Filesystem;
 use crate::csi::proto::VolumeCapability;
 use crate::csi::proto::volume_capability::{AccessType, Mode};
 use crate::error::Error;
-use crate::provider::DISK_UUID_KEY;
+use crate::volume::record::DISK_UUID_KEY;
 
 pub struct Usage {
     pub access: Access,

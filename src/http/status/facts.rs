@@ -1,16 +1,19 @@
 //! Collects what a report is made from. Nothing here may lead to a request to vCenter.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::actors::registry::{GetCensus, GetNodes, GetWatches};
-use crate::actors::volume_map::{GetSnapshot, Holdings};
-use crate::actors::{Fleet, Stopped};
+use crate::actors::Stopped;
+use crate::actors::operations::{GetOperations, OperationStatus};
+use crate::actors::registry::{GetNodeCounts, GetNodes, GetWatches};
+use crate::actors::vcenter::VCenterSet;
+use crate::actors::volume_map::GetSnapshot;
+use crate::http::sources::Sources;
 use crate::metrics::Metrics;
-use crate::node::identity::ObjectId;
 use crate::node::plan::Policy;
-use crate::node::view::{Census, NodeView};
-use crate::provider::Provider;
+use crate::node::snapshot::NodeSnapshot;
+use crate::node::status::NodeCounts;
+use crate::volume::holder::DisksByVm;
 
 /// What the flags have made of this process.
 pub struct Replica {
@@ -28,25 +31,27 @@ pub enum Candidacy {
 
 pub struct Facts {
     pub replica: Arc<Replica>,
-    pub fleet: Arc<Fleet>,
+    pub vcenters: Arc<VCenterSet>,
     pub metrics: Arc<Metrics>,
     pub listing: Result<(), String>,
     pub watches: BTreeMap<Arc<str>, Result<(), String>>,
-    pub nodes: Vec<NodeView>,
-    pub census: Census,
-    pub disks: Option<Arc<HashMap<ObjectId, Holdings>>>,
+    pub nodes: Arc<NodeSnapshot>,
+    pub counts: NodeCounts,
+    pub disks: Option<Arc<DisksByVm>>,
+    pub operations: Vec<OperationStatus>,
 }
 
 impl Facts {
-    pub async fn gather(provider: &Provider, replica: Arc<Replica>) -> Result<Self, Stopped> {
-        let (actors, listing) = (&provider.actors, provider.node_feed.borrow().currency());
-        let registry = &actors.registry;
-        let (watches, census, nodes) =
-            tokio::try_join!(registry.ask(GetWatches), registry.ask(GetCensus), registry.ask(GetNodes))?;
-        let disks =
-            if replica.watches_disks { Some(actors.volume_map.ask(GetSnapshot).await?.vms) } else { None };
-        let nodes = nodes.into_iter().map(|(view, _)| view).collect();
-        let (fleet, metrics) = (actors.fleet(), provider.metrics.clone());
-        Ok(Self { replica, fleet, metrics, listing, watches, nodes, census, disks })
+    pub async fn gather(sources: &Sources, replica: Arc<Replica>) -> Result<Self, Stopped> {
+        let Sources { registry, volume_map, operations, vcenters, node_feed, metrics } = sources;
+        let (watches, counts, nodes, operations) = tokio::try_join!(
+            registry.ask(GetWatches),
+            registry.ask(GetNodeCounts),
+            registry.ask(GetNodes),
+            operations.ask(GetOperations)
+        )?;
+        let disks = if replica.watches_disks { Some(volume_map.ask(GetSnapshot).await?.vms) } else { None };
+        let (vcenters, metrics, listing) = (vcenters.current(), metrics.clone(), node_feed.currency());
+        Ok(Self { replica, vcenters, metrics, listing, watches, nodes, counts, disks, operations })
     }
 }

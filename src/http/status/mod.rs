@@ -26,8 +26,8 @@ pub use facts::{Candidacy, Replica};
 use self::encoding::Encoding;
 use self::facts::Facts;
 use self::report::Report;
-use super::PROBE_DEADLINE;
-use crate::provider::Provider;
+use super::probes::PROBE_DEADLINE;
+use super::sources::Sources;
 
 /// Trusted Types make the browser refuse any string as markup, whatever a script may try.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
@@ -41,26 +41,26 @@ const HEADERS: [(HeaderName, &str); 4] = [
 ];
 
 #[derive(Clone)]
-struct Source {
-    provider: Provider,
+struct Page {
+    sources: Sources,
     replica: Arc<Replica>,
     /// A report plans for every Node, so onlookers share one core between them.
     turn: Arc<Semaphore>,
 }
 
-pub fn routes(provider: Provider, replica: Replica) -> Router {
-    let source = Source { provider, replica: Arc::new(replica), turn: Arc::new(Semaphore::new(1)) };
+pub(super) fn routes(sources: Sources, replica: Replica) -> Router {
+    let page = Page { sources, replica: Arc::new(replica), turn: Arc::new(Semaphore::new(1)) };
     assets::routes()
         .route("/", get(Redirect::temporary("status")))
         .route("/status/", get(Redirect::temporary("../status")))
-        .route("/status.json", get(json).with_state(source))
+        .route("/status.json", get(json).with_state(page))
         .route_layer(map_response(async |response: Response| (HEADERS, response)))
 }
 
-async fn json(State(source): State<Source>, headers: HeaderMap) -> Response {
-    let Source { provider, replica, turn } = source;
+async fn json(State(page): State<Page>, headers: HeaderMap) -> Response {
+    let Page { sources, replica, turn } = page;
     let gathering =
-        async { Some((turn.acquire_owned().await.ok()?, Facts::gather(&provider, replica).await.ok()?)) };
+        async { Some((turn.acquire_owned().await.ok()?, Facts::gather(&sources, replica).await.ok()?)) };
     let Ok(Some((turn, facts))) = timeout(PROBE_DEADLINE, gathering).await else {
         return (StatusCode::SERVICE_UNAVAILABLE, "the actors do not answer in time").into_response();
     };

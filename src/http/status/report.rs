@@ -1,23 +1,24 @@
 //! The body of `/status.json`. Each field is named here, so that no credential or guest metadata can
 //! come along. `page/report.d.ts` and `docs/status.md` describe the same shape.
 
-use std::collections::HashMap;
 use std::time::{Instant, SystemTime};
 
 use serde::Serialize;
 
 use super::facts::{Candidacy, Facts};
+use crate::actors::operations::OperationStatus;
 use crate::actors::registry::CONNECTING;
-use crate::actors::volume_map::Holdings;
 use crate::config::VCenter;
 use crate::metrics::Load;
 use crate::node::health::{Assessor, Health};
-use crate::node::identity::ObjectId;
 use crate::node::labels::ZONE;
 use crate::node::lifecycle::Brake;
 use crate::node::matching::Vm;
+use crate::node::snapshot::{ClusterNode, NodeSnapshot};
+use crate::node::status::NodeStatus;
 use crate::node::view::NodeView;
 use crate::vclib::DiskUuid;
+use crate::volume::holder::DisksByVm;
 
 const REFUSED_BESIDE_OLD_LOGIN: &str = "the configured credentials were refused, and only an earlier login keeps the \
                                         watch running; correct them before that ends";
@@ -34,14 +35,16 @@ pub struct Report<'a> {
     actors: Vec<ActorRow>,
     nodes: Vec<NodeRow<'a>>,
     volumes: Option<Vec<VolumeRow<'a>>>,
+    operations: Vec<OperationRow<'a>>,
 }
 
 impl<'a> Report<'a> {
     pub fn of(facts: &'a Facts) -> Self {
-        let (config, policy) = (&*facts.fleet.config, &facts.replica.policy);
-        let brake = policy.lifecycle.map_or(Brake::Off, |lifecycle| lifecycle.brake(&facts.census));
+        let (config, policy) = (&*facts.vcenters.config, &facts.replica.policy);
+        let brake = policy.lifecycle.map_or(Brake::Off, |lifecycle| lifecycle.brake(&facts.counts));
         let assessor = Assessor { config, policy, brake, now: Instant::now(), wall_clock: SystemTime::now() };
-        let mut nodes = Vec::from_iter(facts.nodes.iter().map(|view| NodeRow::of(view, &assessor)));
+        let mut nodes =
+            Vec::from_iter(facts.nodes.all().iter().map(|node| NodeRow::of(&node.view, &assessor)));
         nodes.sort_unstable_by_key(|node| (node.state, node.name));
         let mut actors = Vec::from_iter(facts.metrics.loads().iter().map(|load| ActorRow::of(load)));
         actors.sort_by(|a, b| a.actor.cmp(&b.actor));
@@ -55,6 +58,7 @@ impl<'a> Report<'a> {
             actors,
             nodes,
             volumes: facts.disks.as_ref().map(|disks| VolumeRow::all(&facts.nodes, disks)),
+            operations: facts.operations.iter().map(OperationRow::of).collect(),
         }
     }
 }
@@ -112,7 +116,8 @@ impl<'a> VCenterRow<'a> {
             Some(why) => (Connection::Down, Some(why)),
             None => (Connection::Watching, None),
         };
-        let version = facts.fleet.sites.get(name).and_then(|site| site.session.product_version());
+        let version =
+            facts.vcenters.by_name.get(name).and_then(|handle| handle.api.session.product_version());
         Self { name, server: vcenter.endpoint.to_string(), state, reason, version }
     }
 }
@@ -140,6 +145,7 @@ impl ActorRow {
 #[serde(rename_all = "camelCase")]
 struct NodeRow<'a> {
     name: &'a str,
+    status: NodeStatus,
     state: Health,
     problems: Vec<Problem>,
     is_ready: bool,
@@ -165,6 +171,7 @@ impl<'a> NodeRow<'a> {
         }
         Self {
             name: &node.name,
+            status: state.status_of(view),
             state,
             problems: notices
                 .into_iter()
@@ -211,8 +218,8 @@ struct VolumeRow<'a> {
 
 impl<'a> VolumeRow<'a> {
     /// Volumes are attached as independent disks, which tells them from a VM's own without a look at any PV.
-    fn all(nodes: &'a [NodeView], disks: &'a HashMap<ObjectId, Holdings>) -> Vec<Self> {
-        let holders = nodes.iter().filter_map(|view| {
+    fn all(nodes: &'a NodeSnapshot, disks: &'a DisksByVm) -> Vec<Self> {
+        let holders = nodes.all().iter().filter_map(|ClusterNode { view, .. }| {
             // During an outage the annotation is all that ties a Node to its VM.
             let (vm, is_bound) = match view.found() {
                 Some(vm) => (&vm.id, true),
@@ -220,20 +227,28 @@ impl<'a> VolumeRow<'a> {
             };
             Some((&*view.node.name, disks.get(vm)?, is_bound))
         });
-        let rows = holders.flat_map(|(node, holdings, is_bound)| {
-            holdings.disks.iter().filter(|disk| disk.is_independent()).filter_map(move |disk| {
+        let rows = holders.flat_map(|(node, seen, is_bound)| {
+            seen.disks.iter().filter(|disk| disk.is_independent()).filter_map(move |disk| {
                 let (path, uuid) = (disk.files.last()?, disk.uuid.as_ref().map(DiskUuid::as_str));
-                Some(Self {
-                    path,
-                    node,
-                    bytes: disk.bytes,
-                    uuid,
-                    is_verified: is_bound && holdings.is_verified,
-                })
+                Some(Self { path, node, bytes: disk.bytes, uuid, is_verified: is_bound && seen.is_verified })
             })
         });
         let mut rows = Vec::from_iter(rows);
         rows.sort_unstable_by_key(|row| (row.is_verified, row.node, row.path));
         rows
+    }
+}
+
+#[derive(Serialize)]
+struct OperationRow<'a> {
+    operation: &'static str,
+    volume: &'a str,
+    step: String,
+    seconds: u64,
+}
+
+impl<'a> OperationRow<'a> {
+    fn of(OperationStatus { kind, volume, started, step }: &'a OperationStatus) -> Self {
+        Self { operation: kind.name(), volume, step: step.to_string(), seconds: started.elapsed().as_secs() }
     }
 }

@@ -2,9 +2,10 @@
 
 use std::net::IpAddr;
 
+use super::address::{Address, AddressKind};
 use super::candidates::{self, parse_ip};
+use super::error::AddressError;
 use super::sides::Sides;
-use super::{Address, AddressError, AddressKind};
 use crate::vclib::Guest;
 
 pub(super) fn parse(annotation: &str) -> Result<Vec<IpAddr>, AddressError> {

@@ -7,10 +7,12 @@ use std::net::IpAddr;
 
 use serde::Serialize;
 
+use super::address::{Address, AddressKind};
 use super::candidates::{self, Candidate, family_name, family_of, flaw, parse_ip};
+use super::kubelet;
+use super::selection::{or_default, select};
 use super::sides::{Ground, Side, Sides};
 use super::statics::static_addresses;
-use super::{Address, AddressKind, kubelet, or_default, select};
 use crate::config::{AddressRules, IpFamily};
 use crate::vclib::{Guest, GuestNic};
 

@@ -2,9 +2,9 @@
 
 use ipnet::IpNet;
 
+use super::address::{Address, AddressKind};
 use super::candidates::{Candidate, family_name, family_of};
 use super::error::list;
-use super::{Address, AddressKind};
 use crate::config::{AddressRules, IpFamily, SideRules};
 
 /// Internal, then external.

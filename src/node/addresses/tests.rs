@@ -1,9 +1,12 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
+use super::error::AddressError;
 use super::*;
+use crate::config::AddressRules;
 use crate::config::Config;
 use crate::config::IpFamily::{V4, V6};
+use crate::vclib::Guest;
 use crate::vclib::{GuestNic, Secret};
 
 fn nic(network: &str, addresses: &[&str]) -> GuestNic {

@@ -1,34 +1,11 @@
 use super::*;
-use crate::vclib::Located;
-
-const GIB: u64 = 1 << 30;
-
-fn host(name: &str) -> MoRef {
-    MoRef::new(MoRef::HOST, name)
-}
-
-fn store(name: &str, free_gib: u64, hosts: &[&str]) -> Store {
-    let datastore = Datastore {
-        reference: MoRef::new("Datastore", name),
-        datacenter: Located { reference: MoRef::new(MoRef::DATACENTER, "dc"), path: vec!["DC".into()] },
-        name: name.into(),
-        parents: vec!["DC".into(), "datastore".into(), "Pool".into()],
-        url: format!("ds:///{name}/"),
-        is_vsan: name == "vsan",
-        has_namespaces: name == "vsan",
-        is_accessible: true,
-        is_in_maintenance: false,
-        free_bytes: free_gib * GIB,
-        hosts: hosts.iter().map(|name| (host(name), true)).collect(),
-        browser: None,
-    };
-    Store { vcenter: "vc".into(), datastore: datastore.into() }
-}
+use crate::error::Error;
+use crate::volume::fixtures::{GIB, host, store};
 
 /// Zone `a` has the hosts `a1` and `a2`, and zone `b` has `b1`. Each runs a Node.
-fn estate() -> Estate {
+fn topology() -> StorageTopology {
     let all = ["a1", "a2", "b1"];
-    let node = |name: &str| NodeSite {
+    let node = |name: &str| NodeLocation {
         name: name.into(),
         zone: Some(Zone { region: "north".into(), zone: name[..1].into() }),
         host: Ok(ObjectId { vcenter: "vc".into(), reference: host(name) }),
@@ -41,24 +18,28 @@ fn estate() -> Estate {
         store("big-a", 50, &all[..2]),
         store("local", 900, &all[..1]),
     ];
-    Estate { stores, nodes: all.map(node).into() }
+    StorageTopology { stores, nodes: Arc::new(all.map(node).into()) }
 }
 
-fn choose(estate: &Estate, parameters: &[(&str, &str)], alternatives: &[&[&str]]) -> Result<String, Error> {
+fn choose(
+    topology: &StorageTopology,
+    parameters: &[(&str, &str)],
+    alternatives: &[&[&str]],
+) -> Result<String, Error> {
     let parameters = parameters.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
-    let area = |zone: &&str| Area { region: None, zone: Some(zone.to_string()) };
+    let selector = |zone: &&str| ZoneSelector { region: None, zone: Some(zone.to_string()) };
     let verdict = |store: &Store| {
         if store.datastore.name.starts_with("gold") { Ok(()) } else { Err("too slow".into()) }
     };
-    let demand = Demand {
+    let request = PlacementRequest {
         parameters: &Parameters::parse(&parameters).unwrap(),
         default_datastore: DatastoreName::parse("default"),
-        alternatives: alternatives.iter().map(|zones| zones.iter().map(area).collect()).collect(),
+        alternatives: alternatives.iter().map(|zones| zones.iter().map(selector).collect()).collect(),
         bytes: GIB,
-        verdicts: estate.stores.iter().map(|store| (store.datastore.url.clone(), verdict(store))).collect(),
+        verdicts: topology.stores.iter().map(|store| (store.datastore.url.clone(), verdict(store))).collect(),
     };
-    let chosen = estate.choose(&demand)?;
-    assert!(estate.candidates(&demand).contains(&chosen), "a retry would not look where the disk is");
+    let chosen = topology.choose(&request)?;
+    assert!(topology.candidates(&request).contains(&chosen), "a retry would not look where the disk is");
     Ok(chosen.datastore.name.clone())
 }
 
@@ -78,7 +59,11 @@ fn each_kind_of_request_has_its_rule() {
         (&[("datastoreurl", "ds:///vsan")], &[], "vsan"),
         (&[("diskstripes", "2")], &[&["a"]], "vsan"),
     ] {
-        assert_eq!(choose(&estate(), parameters, zones).as_deref(), Ok(expected), "{parameters:?} {zones:?}");
+        assert_eq!(
+            choose(&topology(), parameters, zones).as_deref(),
+            Ok(expected),
+            "{parameters:?} {zones:?}"
+        );
     }
 }
 
@@ -95,19 +80,19 @@ fn a_refusal_says_what_is_wrong_with_each_datastore() {
         (&[], &[&["empty", "a"]], r#"no Node with a VM is in zone "empty""#),
         (&[("datastore", "Other/gold")], &[], r#"there is no datastore "Other/gold""#),
     ] {
-        let refusal = choose(&estate(), parameters, zones).unwrap_err().to_string();
+        let refusal = choose(&topology(), parameters, zones).unwrap_err().to_string();
         assert!(refusal.contains(reason), "{refusal}");
     }
 }
 
 #[test]
 fn inaccessible_full_and_in_maintenance_datastores_are_left_out() {
-    let mut estate = estate();
-    estate.stores.truncate(3);
-    Arc::make_mut(&mut estate.stores[0].datastore).is_accessible = false;
-    Arc::make_mut(&mut estate.stores[1].datastore).free_bytes = GIB - 1;
-    Arc::make_mut(&mut estate.stores[2].datastore).is_in_maintenance = true;
-    let refusal = choose(&estate, &[], &[&["a"]]).unwrap_err().to_string();
+    let mut topology = topology();
+    topology.stores.truncate(3);
+    Arc::make_mut(&mut topology.stores[0].datastore).is_accessible = false;
+    Arc::make_mut(&mut topology.stores[1].datastore).free_bytes = GIB - 1;
+    Arc::make_mut(&mut topology.stores[2].datastore).is_in_maintenance = true;
+    let refusal = choose(&topology, &[], &[&["a"]]).unwrap_err().to_string();
     assert!(
         ["inaccessible", "only 1023 MiB free", "maintenance"].iter().all(|why| refusal.contains(why)),
         "{refusal}"
@@ -116,23 +101,24 @@ fn inaccessible_full_and_in_maintenance_datastores_are_left_out() {
 
 #[test]
 fn a_node_that_cannot_be_placed_fails_the_requests_that_it_bears_on() {
-    let mut estate = estate();
-    estate.nodes[2].host = Err("no reply".into());
-    assert!(matches!(choose(&estate, &[], &[]), Err(Error::Unknown(_))));
-    assert_eq!(choose(&estate, &[], &[&["a"]]).as_deref(), Ok("big-a"));
-    estate.nodes.clear();
-    assert!(matches!(choose(&estate, &[], &[]), Err(Error::Exhausted(_))));
+    let mut topology = topology();
+    Arc::make_mut(&mut topology.nodes)[2].host = Err("no reply".into());
+    assert!(matches!(choose(&topology, &[], &[]), Err(Error::Unknown(_))));
+    assert_eq!(choose(&topology, &[], &[&["a"]]).as_deref(), Ok("big-a"));
+    Arc::make_mut(&mut topology.nodes).clear();
+    assert!(matches!(choose(&topology, &[], &[]), Err(Error::Exhausted(_))));
 }
 
 #[test]
 fn storage_is_known_by_its_url_and_a_tie_goes_to_the_first() {
-    let mut estate = estate();
+    let mut topology = topology();
     let mut far_view = store("big-a", 50, &["b1"]);
     (far_view.vcenter, Arc::make_mut(&mut far_view.datastore).name) = ("far".into(), "other-name".into());
-    estate.nodes[2].host = Ok(ObjectId { vcenter: "far".into(), reference: host("b1") });
-    estate.stores.extend([far_view, store("tied", 50, &["a1", "a2"])]);
-    assert_eq!(choose(&estate, &[], &[&["a", "b"]]).as_deref(), Ok("big-a"));
-    assert_eq!(choose(&estate, &[], &[&["a"]]).as_deref(), Ok("big-a"));
-    assert_eq!(estate.zones_reaching(&estate.stores[4]).len(), 2);
-    assert_eq!(estate.zones_reaching(&estate.stores[0]).len(), 1);
+    Arc::make_mut(&mut topology.nodes)[2].host =
+        Ok(ObjectId { vcenter: "far".into(), reference: host("b1") });
+    topology.stores.extend([far_view, store("tied", 50, &["a1", "a2"])]);
+    assert_eq!(choose(&topology, &[], &[&["a", "b"]]).as_deref(), Ok("big-a"));
+    assert_eq!(choose(&topology, &[], &[&["a"]]).as_deref(), Ok("big-a"));
+    assert_eq!(topology.zones_reaching(&topology.stores[4]).len(), 2);
+    assert_eq!(topology.zones_reaching(&topology.stores[0]).len(), 1);
 }

@@ -83,3 +83,27 @@ async fn the_commands_manage_a_volume_mark_orphans_and_show_progress_only_on_a_t
     assert!(terminal.wait().await.unwrap().success());
     assert!(String::from_utf8_lossy(&shown).contains(&disks_for(vcenter, "slow").await[0]));
 }
+
+#[tokio::test]
+async fn a_dry_run_prints_the_plan_or_the_refusal_and_changes_nothing() {
+    let (bed, driver) = VolumeBed::with_nodes([1, 2].map(storage_worker)).await;
+    let (free, used) = (&bed.disk("free").await, &bed.disk("used").await);
+    driver.attach(used, &bed.vms[0]).await.unwrap();
+    let state = async || (bed.vcenter.disk_files().await, bed.vcenter.disks(&bed.vms[0]).await);
+    let (before, operator) = (state().await, bed.operator());
+
+    for (arguments, status, said) in [
+        (&["create", "books", "--size=2Gi", "-p", "datastore=red"][..], 0, "books.vmdk with 2048 MiB on red"),
+        (&["attach", free, "--node=wrk-1"], 0, &format!("would attach {free} to")),
+        (&["attach", used, "--node=wrk-1"], 0, "nothing would change"),
+        (&["attach", used, "--node=wrk-2"], 1, "is attached to Node wrk-1"),
+        (&["detach", used, "--node=wrk-1"], 0, &format!("would detach {used} from")),
+        (&["protect", free], 0, &format!("would register {free}")),
+        (&["delete", free], 0, &format!("would delete {free} for good")),
+        (&["delete", used], 1, "detach it first"),
+    ] {
+        let ran = operator.run_with(&[&["volume"], arguments, &["--dry-run"]].concat()).await;
+        assert!(ran.status == status && format!("{}{}", ran.output, ran.errors).contains(said), "{ran:?}");
+    }
+    assert_eq!(state().await, before);
+}

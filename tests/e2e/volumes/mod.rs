@@ -6,6 +6,7 @@ mod cloning;
 mod create_retries;
 mod deletion;
 mod expansion;
+mod hung_calls;
 mod lifecycle;
 mod listing;
 mod migration;

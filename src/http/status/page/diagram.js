@@ -19,6 +19,7 @@ const BOXES = {
   NodeRegistry: { area: "2 / 2", asks: ["DiscoveryCoordinator", "ZoneActor"] },
   ClusterIdActor: { area: "2 / 4", asks: [KUBERNETES] },
   DiskQueueActor: { area: "2 / 5", asks: ["TaskActor"] },
+  OperationActor: { area: "2 / 6" },
   SearchWorker: { area: "3 / 1", asks: ["VcSessionActor"] },
   ZoneActor: { area: "3 / 2", asks: ["VcSessionActor"] },
   CredentialActor: { area: "3 / 3", notifies: ["VcSessionActor"] },

@@ -4,6 +4,7 @@
 import { showActors } from "./actors.js";
 import { find, setText } from "./dom.js";
 import { showNodes } from "./nodes.js";
+import { showOperations } from "./operations.js";
 import { showSummary } from "./summary.js";
 import { showVCenters } from "./vcenters.js";
 import { showVolumes } from "./volumes.js";
@@ -40,6 +41,7 @@ function show(report) {
   showActors(report.actors);
   showNodes(report.nodes);
   showVolumes(report.volumes);
+  showOperations(report.operations);
   document.body.dataset.contact = "live";
   contact.className = "badge good";
   setText(contact, "Live");

@@ -3,7 +3,7 @@
 /** @import { ClusterNode } from "./report.d.ts" */
 import { badge, cell, element, find, rowHeading } from "./dom.js";
 import { Listing } from "./listing.js";
-import { NODE_STATES, hasProblem } from "./states.js";
+import { STATE_TONES, hasProblem } from "./states.js";
 
 const listing = new Listing("#nodes", drawNode, textOf);
 const problemsOnly = find("#nodes [type=checkbox]", HTMLInputElement);
@@ -29,13 +29,13 @@ document.addEventListener("keydown", (event) => {
 });
 
 /** @param {ClusterNode} node */
-function drawNode({ name, state, problems, isReady, zone, addresses, vm }) {
-  const { label, tone } = NODE_STATES[state];
+function drawNode({ name, status, state, problems, isReady, zone, addresses, vm }) {
+  const tone = STATE_TONES[state];
   const facts = element(
     "tr",
     "",
     rowHeading(name),
-    cell("State", badge(tone, label), isReady ? null : element("small", "", "NotReady")),
+    cell("State", badge(tone, status), isReady ? null : element("small", "", "NotReady")),
     cell("VM", vm?.name ?? null, vm?.power && vm.power !== "on" ? element("small", "", vm.power) : null),
     cell("vCenter", vm?.vcenter ?? null),
     cell("Host", vm?.host ?? null),
@@ -51,10 +51,10 @@ function drawNode({ name, state, problems, isReady, zone, addresses, vm }) {
 }
 
 /** @param {ClusterNode} node */
-function textOf({ name, state, problems, isReady, zone, addresses, vm }) {
+function textOf({ name, status, problems, isReady, zone, addresses, vm }) {
   const said = problems.flatMap(({ reason, message }) => [reason, message]);
   const readiness = isReady ? null : "NotReady";
-  return [name, NODE_STATES[state].label, readiness, zone, ...addresses, ...Object.values(vm ?? {}), ...said];
+  return [name, status, readiness, zone, ...addresses, ...Object.values(vm ?? {}), ...said];
 }
 
 /** @param {ClusterNode[]} nodes */

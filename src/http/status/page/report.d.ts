@@ -10,6 +10,7 @@ export interface Report {
   actors: Mailbox[];
   nodes: ClusterNode[];
   volumes: Volume[] | null;
+  operations: Operation[];
 }
 
 export interface VCenter {
@@ -29,10 +30,12 @@ export interface Mailbox {
   waitSeconds: number;
 }
 
+export type NodeStatus = "initialised" | "waiting" | "stuck" | "no-vm" | "ambiguous" | "unknown" | "foreign";
 export type NodeState = "stuck" | "missing" | "warning" | "unknown" | "pending" | "synced" | "unmanaged";
 
 export interface ClusterNode {
   name: string;
+  status: NodeStatus;
   state: NodeState;
   problems: { reason: string; message: string }[];
   isReady: boolean;
@@ -53,4 +56,11 @@ export interface Volume {
   bytes: number;
   uuid: string | null;
   isVerified: boolean;
+}
+
+export interface Operation {
+  operation: string;
+  volume: string;
+  step: string;
+  seconds: number;
 }

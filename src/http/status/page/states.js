@@ -1,17 +1,34 @@
-// How each state of a Node is worded and coloured.
+// How Nodes are coloured.
 
 /** @import { Tone } from "./dom.js" */
-/** @import { ClusterNode, NodeState } from "./report.d.ts" */
+/** @import { ClusterNode, NodeState, NodeStatus } from "./report.d.ts" */
 
-/** @type {Record<NodeState, { label: string, tone: Tone }>} */
-export const NODE_STATES = {
-  stuck: { label: "Stuck", tone: "bad" },
-  missing: { label: "VM missing", tone: "bad" },
-  warning: { label: "Warning", tone: "warn" },
-  unknown: { label: "Unknown", tone: "warn" },
-  pending: { label: "Pending", tone: "busy" },
-  synced: { label: "Synced", tone: "good" },
-  unmanaged: { label: "Unmanaged", tone: "quiet" },
+/**
+ * The words are those of the `nodes` command, in the order in which the summary counts them.
+ * @type {Record<NodeStatus, Tone>}
+ */
+export const STATUS_TONES = {
+  stuck: "bad",
+  "no-vm": "bad",
+  ambiguous: "warn",
+  unknown: "warn",
+  waiting: "busy",
+  initialised: "good",
+  foreign: "quiet",
+};
+
+/**
+ * A row is coloured by urgency, since a Node that is initialised can still have a problem.
+ * @type {Record<NodeState, Tone>}
+ */
+export const STATE_TONES = {
+  stuck: "bad",
+  missing: "bad",
+  warning: "warn",
+  unknown: "warn",
+  pending: "busy",
+  synced: "good",
+  unmanaged: "quiet",
 };
 
 /** @param {ClusterNode} node */

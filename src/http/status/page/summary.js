@@ -3,7 +3,7 @@
 /** @import { Report } from "./report.d.ts" */
 import { badge, element, find, mirror, setText } from "./dom.js";
 import { counted, whole } from "./format.js";
-import { NODE_STATES, hasProblem } from "./states.js";
+import { STATUS_TONES, hasProblem } from "./states.js";
 
 const ROLES = { leader: "Leader", standby: "Standby", sole: "Sole replica", dryRun: "Dry run" };
 const BRAKE_ALARM =
@@ -50,10 +50,10 @@ function judge({ listingProblem, vcenters, nodes }) {
 export function showSummary(report) {
   const { role, hostName, version, nodes, listingProblem, isDeletionBraked } = report;
   const { tone, text } = judge(report);
-  const shares = Object.entries(NODE_STATES)
-    .map(([state, look]) => ({ ...look, count: nodes.filter((node) => node.state === state).length }))
+  const shares = Object.entries(STATUS_TONES)
+    .map(([label, tone]) => ({ label, tone, count: nodes.filter((node) => node.status === label).length }))
     .filter(({ count }) => count > 0);
-  const parts = shares.map(({ label, count }) => `${label} ${whole(count)}`);
+  const parts = shares.map(({ label, count }) => `${whole(count)} ${label}`);
 
   document.title = `${text} · vsphere-provider`;
   verdict.className = tone;

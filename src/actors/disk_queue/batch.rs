@@ -1,0 +1,117 @@
+//! Carries out the disk changes that have gathered for one VM.
+//!
+//! Every round reads the devices, answers the changes that they meet, and puts the rest in one task under
+//! the `changeVersion` just read. So no change is ever answered from a task's word alone, and a task
+//! whose outcome was lost cannot be repeated by mistake.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+
+use crate::actors::vcenter::VCenterApi;
+use crate::backoff::Backoff;
+use crate::error::Error;
+use crate::node::identity::ObjectId;
+use crate::vclib::{self, DeviceChange, Fault, FaultKind, Hardware, ScsiControllerType};
+use crate::volume::plan::reconfigure::{DiskChange, Step, plan};
+
+const MOST_ROUNDS: usize = 6;
+
+pub struct Job {
+    pub change: DiskChange,
+    pub reply: oneshot::Sender<Result<Arc<Hardware>, Error>>,
+}
+
+#[derive(Clone)]
+pub struct DiskBatch {
+    pub api: VCenterApi,
+    pub vm: ObjectId,
+    pub controller: ScsiControllerType,
+}
+
+impl DiskBatch {
+    pub async fn run(self, jobs: Vec<Job>) {
+        let mut groups = vec![jobs];
+        while let Some(mut group) = groups.pop() {
+            match self.settle(&mut group).await {
+                Ok(suspects) => groups.extend([suspects, group].into_iter().filter(|jobs| !jobs.is_empty())),
+                Err(error) => group.into_iter().for_each(|job| _ = job.reply.send(Err(error.clone()))),
+            }
+        }
+    }
+
+    /// Answers and removes jobs until none is left, or until vCenter refuses several together. Then it
+    /// splits off the suspects, so that each part can be tried without the other.
+    async fn settle(&self, jobs: &mut Vec<Job>) -> Result<Vec<Job>, Error> {
+        let (api, vm) = (&self.api, &self.vm.reference);
+        let mut backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(2));
+        let mut last_error =
+            Error::Unknown(format!("VM {} does not show the change that it reported", self.vm));
+        for round in 1.. {
+            let hardware = Arc::new(api.call(|client| async move { client.hardware(vm).await }).await?);
+            let (owners, changes) = self.answer_settled(jobs, &hardware);
+            if jobs.is_empty() {
+                break;
+            }
+            if round > MOST_ROUNDS {
+                return Err(last_error);
+            }
+            // The slot that these jobs waited for is not going to be freed.
+            if changes.is_empty() {
+                continue;
+            }
+            let (version, changes) = (hardware.change_version.as_deref(), &changes);
+            match api
+                .run_task(|client| async move { client.start_reconfigure(vm, version, changes).await })
+                .await
+            {
+                Ok(_) => {}
+                Err(vclib::Error::Fault(fault)) if fault.kind != FaultKind::Contended => {
+                    return match jobs.len() {
+                        1 => Err(api.explain(vclib::Error::Fault(fault))),
+                        count => Ok(match likely_cause(&fault, jobs, &owners) {
+                            Some(position) => vec![jobs.remove(position)],
+                            None => jobs.split_off(count / 2),
+                        }),
+                    };
+                }
+                Err(error) => {
+                    last_error = api.explain(error);
+                    tokio::time::sleep(backoff.next_pause()).await;
+                    api.await_untracked_tasks(Some(vm), |_| true)
+                        .await
+                        .map_err(|error| api.explain(error))?;
+                }
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    /// Returns the changes for the jobs that remain, each with its job's position.
+    fn answer_settled(
+        &self,
+        jobs: &mut Vec<Job>,
+        hardware: &Arc<Hardware>,
+    ) -> (Vec<usize>, Vec<DeviceChange>) {
+        let steps = plan(hardware, &Vec::from_iter(jobs.iter().map(|job| &job.change)), self.controller);
+        let mut changes = Vec::new();
+        for (job, step) in std::mem::take(jobs).into_iter().zip(steps) {
+            match step {
+                Step::Settled(result) => _ = job.reply.send(result.map(|()| hardware.clone())),
+                Step::Change(own) => {
+                    changes.extend(own.into_iter().map(|change| (jobs.len(), change)));
+                    jobs.push(job);
+                }
+            }
+        }
+        changes.into_iter().unzip()
+    }
+}
+
+/// Only a suspicion: some faults give index 0 whichever device is at fault.
+fn likely_cause(fault: &Fault, jobs: &[Job], owners: &[usize]) -> Option<usize> {
+    let by_file =
+        fault.file.as_ref().and_then(|file| jobs.iter().position(|job| job.change.volume.is_at(file)));
+    by_file.or_else(|| owners.get(fault.device_index?).copied())
+}

@@ -1,0 +1,145 @@
+//! Starts the actors, and those of each vCenter whenever the config changes.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use tokio::sync::watch;
+
+use super::cluster_id::{ClusterIdActor, DEFAULT_CONFIG_MAP};
+use super::credentials::{CredentialActor, Reconfigure, Subscribe};
+use super::discovery::DiscoveryCoordinator;
+use super::disk_queue::DiskQueueActor;
+use super::mailbox::{Mailbox, Stopped};
+use super::operations::OperationActor;
+use super::registry::NodeRegistry;
+use super::vcenter::{LoginTurns, Progress, VCenterHandle, VCenterOptions, VCenterSet, VCenters};
+use super::volume_map::VolumeMapActor;
+use crate::config::Config;
+use crate::k8s::Clients;
+use crate::metrics::Metrics;
+use crate::vclib::Detail;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub search_workers: usize,
+    pub request_deadline: Duration,
+    /// The name of the ConfigMap in kube-system that holds the cluster's id.
+    pub cluster_id_config_map: String,
+    /// Write nothing to the cluster, not even that ConfigMap.
+    pub is_read_only: bool,
+    /// For a command that looks once and ends: the Nodes are not followed, and no login is tried again.
+    pub is_one_off: bool,
+    /// Have the watch cover the VMs' disks too.
+    pub watches_disks: bool,
+    pub progress: Option<Progress>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            search_workers: 8,
+            request_deadline: Duration::from_secs(30),
+            cluster_id_config_map: DEFAULT_CONFIG_MAP.into(),
+            is_read_only: false,
+            is_one_off: false,
+            watches_disks: true,
+            progress: None,
+        }
+    }
+}
+
+/// The running actors.
+#[derive(Clone)]
+pub struct Actors {
+    pub registry: Mailbox<NodeRegistry>,
+    pub discovery: Mailbox<DiscoveryCoordinator>,
+    /// `None` without a cluster.
+    pub cluster_id: Option<Mailbox<ClusterIdActor>>,
+    pub volume_map: Mailbox<VolumeMapActor>,
+    pub disk_queue: Mailbox<DiskQueueActor>,
+    pub operations: Mailbox<OperationActor>,
+    pub vcenters: VCenters,
+    pub settings: Settings,
+    credentials: Mailbox<CredentialActor>,
+    sets: watch::Sender<Arc<VCenterSet>>,
+    metrics: Arc<Metrics>,
+}
+
+impl Actors {
+    /// Call this on the actors' thread.
+    pub async fn start(
+        config: Arc<Config>,
+        clients: Option<Clients>,
+        settings: Settings,
+        metrics: Arc<Metrics>,
+    ) -> Result<Self, Stopped> {
+        let sets =
+            watch::Sender::new(Arc::new(VCenterSet { config: config.clone(), by_name: BTreeMap::new() }));
+        let vcenters = VCenters::following(&sets);
+        let (own, secrets) = clients.map(|clients| (clients.own, clients.secrets)).unzip();
+        let cluster_id = own.map(|kube| {
+            let actor = ClusterIdActor::new(kube, &settings.cluster_id_config_map, settings.is_read_only);
+            Mailbox::start(&metrics, "", actor)
+        });
+        let credentials = Mailbox::start(&metrics, "", CredentialActor::new(config.clone(), secrets));
+        let discovery = DiscoveryCoordinator::new(vcenters.clone(), settings.search_workers, metrics.clone());
+        let discovery = Mailbox::start(&metrics, "", discovery);
+        let registry = NodeRegistry::new(vcenters.clone(), discovery.clone(), metrics.clone());
+        let actors = Self {
+            registry: Mailbox::start(&metrics, "", registry),
+            volume_map: Mailbox::start(&metrics, "", VolumeMapActor::default()),
+            disk_queue: Mailbox::start(&metrics, "", DiskQueueActor::default()),
+            operations: Mailbox::start(&metrics, "", OperationActor::default()),
+            discovery,
+            cluster_id,
+            vcenters,
+            settings,
+            credentials,
+            sets,
+            metrics,
+        };
+        actors.configure(config).await?;
+        Ok(actors)
+    }
+
+    /// Sessions that the new config still names live on. Call this on the actors' thread.
+    pub async fn configure(&self, config: Arc<Config>) -> Result<(), Stopped> {
+        let mut retired = self.vcenters.current().by_name.clone();
+        self.credentials.ask(Reconfigure(config.clone())).await?;
+        let (mut by_name, mut turns) = (BTreeMap::new(), LoginTurns::default());
+        for name in config.vcenters.iter().map(|vcenter| &vcenter.name) {
+            let vcenter = match retired.remove(name) {
+                Some(vcenter) => vcenter,
+                None => self.start_vcenter(name, &mut turns).await?,
+            };
+            by_name.insert(name.clone(), vcenter);
+        }
+        self.sets.send_replace(Arc::new(VCenterSet { config, by_name }));
+        join_all(retired.values().map(|vcenter| vcenter.api.session.close())).await;
+        Ok(())
+    }
+
+    async fn start_vcenter(&self, name: &Arc<str>, turns: &mut LoginTurns) -> Result<VCenterHandle, Stopped> {
+        let Settings { request_deadline, is_one_off, watches_disks, ref progress, .. } = self.settings;
+        let source = self.credentials.ask(Subscribe(name.clone())).await?;
+        let access = if is_one_off { turns.in_turn(source.clone()) } else { source.clone() };
+        // The volume map hears first, so that it knows a VM's disks by the time that the registry shows the VM.
+        let volume_map = watches_disks.then(|| self.volume_map.recipient());
+        let options = VCenterOptions {
+            request_deadline,
+            gives_up: is_one_off,
+            detail: if watches_disks { Detail::NodeAndDisks } else { Detail::Node },
+            listeners: volume_map.into_iter().chain([self.registry.recipient()]).collect(),
+            progress: progress.clone(),
+        };
+        let vcenter = VCenterHandle::start(name, access, options, &self.metrics).await?;
+        turns.join(source, vcenter.api.session.clone());
+        Ok(vcenter)
+    }
+
+    pub async fn log_out(&self) {
+        join_all(self.vcenters.current().by_name.values().map(|vcenter| vcenter.api.session.close())).await;
+    }
+}

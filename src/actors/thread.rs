@@ -1,0 +1,66 @@
+//! The thread that the actors live on. actix needs one of its own, whatever the caller runs on.
+
+use std::time::Duration;
+
+use actix::{ArbiterHandle, System};
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+
+use super::{Actors, Stopped};
+use crate::error::Error;
+
+/// Well within the 30 s that Kubernetes gives a pod to end.
+const LOGOUT_DEADLINE: Duration = Duration::from_secs(5);
+
+pub struct ActorThread {
+    arbiter: ArbiterHandle,
+    stop: CancellationToken,
+    stopped: CancellationToken,
+}
+
+impl ActorThread {
+    pub async fn spawn(
+        starting: impl Future<Output = Result<Actors, Stopped>> + Send + 'static,
+    ) -> Result<(Self, Actors), Error> {
+        let no_thread = |error| Error::Unknown(format!("cannot start a thread: {error}"));
+        let (report, started) = oneshot::channel();
+        let main = move || {
+            // One worker parses faster than vCenter answers, and each costs a heap arena of its own.
+            let runtime =
+                match tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build() {
+                    Ok(runtime) => std::cell::Cell::new(Some(runtime)),
+                    Err(error) => return drop(report.send(Err(no_thread(error)))),
+                };
+            #[expect(clippy::expect_used, reason = "actix calls this once, though it asks for an `Fn`")]
+            let system = System::with_tokio_rt(|| runtime.take().expect("one system needs one runtime"));
+            system.block_on(async {
+                let Ok(actors) = starting.await else { return };
+                let (stop, stopped) = (CancellationToken::new(), CancellationToken::new());
+                let _on_exit = stopped.clone().drop_guard();
+                let thread =
+                    Self { arbiter: System::current().arbiter().clone(), stop: stop.clone(), stopped };
+                _ = report.send(Ok((thread, actors.clone())));
+                stop.cancelled().await;
+                _ = tokio::time::timeout(LOGOUT_DEADLINE, actors.log_out()).await;
+            });
+        };
+        std::thread::Builder::new().name("actors".into()).spawn(main).map_err(no_thread)?;
+        started.await.map_err(|_| Stopped)?
+    }
+
+    /// Runs `task` on the thread, until it ends or the thread does.
+    pub fn run(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.arbiter.spawn(task);
+    }
+
+    pub async fn stop(&self) {
+        self.stop.cancel();
+        self.stopped.cancelled().await;
+    }
+}
+
+impl Drop for ActorThread {
+    fn drop(&mut self) {
+        self.stop.cancel();
+    }
+}

@@ -1,0 +1,95 @@
+//! `CacheActor`: answers from one vCenter that many volume operations share.
+//!
+//! Each key has one fetch at a time, and keys do not wait for each other. So a call that vCenter never
+//! answers holds up only those who need its answer, and those only until the look-up's deadline.
+
+mod entry;
+mod queries;
+
+use std::time::Instant;
+
+use actix::prelude::*;
+use tokio::sync::oneshot;
+
+pub use entry::Freshness;
+pub use queries::{
+    CarrierFolder, CarrierPool, Datacenters, Datastores, DiskSizes, FolderUuid, MakeFolder, StoragePolicies,
+};
+
+use self::queries::{Query, Tables};
+use super::VCenterApi;
+use crate::actors::mailbox::{Labelled, Mailbox, Stopped, metered};
+use crate::error::Error;
+
+pub struct CacheActor {
+    api: VCenterApi,
+    tables: Tables,
+}
+
+impl CacheActor {
+    pub(super) fn new(api: VCenterApi) -> Self {
+        Self { api, tables: Tables::default() }
+    }
+
+    /// Starts a fetch, if someone waits for the answer and none is running.
+    fn fetch_if_due<Q: Query>(&mut self, query: Q, context: &mut Context<Self>) {
+        let began = Instant::now();
+        if !query.entry(&mut self.tables).begin_fetch(began) {
+            return;
+        }
+        let (api, asked) = (self.api.clone(), query.clone());
+        // A task of its own, so that large replies are not parsed on the actors' thread.
+        let fetch = tokio::spawn(async move { api.in_time(asked.subject(), asked.fetch(&api)).await });
+        context.spawn(fetch.into_actor(self).map(move |fetched, this, context| {
+            let fetched = fetched.unwrap_or_else(|_| Err(Stopped.into()));
+            query.entry(&mut this.tables).end_fetch(&fetched);
+            if let Ok(answer) = fetched {
+                query.remember(&mut this.tables, began, answer);
+            }
+            this.fetch_if_due(query, context);
+        }));
+    }
+}
+
+impl Actor for CacheActor {
+    type Context = Context<Self>;
+}
+
+metered!(CacheActor => "CacheActor");
+
+struct Recall<Q> {
+    query: Q,
+    freshness: Freshness,
+}
+
+impl<Q> Labelled for Recall<Q> {
+    const LABEL: &'static str = "Recall";
+}
+
+impl<Q: Query> Message for Recall<Q> {
+    type Result = Result<Q::Answer, Error>;
+}
+
+impl<Q: Query> Handler<Recall<Q>> for CacheActor {
+    type Result = ResponseFuture<Result<Q::Answer, Error>>;
+
+    fn handle(
+        &mut self,
+        Recall { query, freshness }: Recall<Q>,
+        context: &mut Context<Self>,
+    ) -> Self::Result {
+        let (reply, answer) = oneshot::channel();
+        query.entry(&mut self.tables).ask(freshness, reply);
+        let (api, subject) = (self.api.clone(), query.subject());
+        self.fetch_if_due(query, context);
+        // A caller may have to wait out one fetch before its own begins, so it has a deadline of its own.
+        Box::pin(async move { api.in_time(subject, async { answer.await.map_err(|_| Stopped)? }).await })
+    }
+}
+
+impl Mailbox<CacheActor> {
+    /// The answer to `query`, which is fetched unless one that is fresh enough is at hand.
+    pub async fn recall<Q: Query>(&self, query: Q, freshness: Freshness) -> Result<Q::Answer, Error> {
+        self.ask(Recall { query, freshness }).await?
+    }
+}

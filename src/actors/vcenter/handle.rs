@@ -1,0 +1,59 @@
+//! Starts the actors of one vCenter, and holds their mailboxes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+
+use super::VCenterApi;
+use super::cache::CacheActor;
+use super::session::{Session, SessionOptions};
+use super::tasks::{Progress, TaskActor};
+use super::watch::{VmWatch, WatchReport};
+use super::zones::ZoneActor;
+use crate::actors::credentials::CurrentAccess;
+use crate::actors::mailbox::{Mailbox, Recipient, Stopped};
+use crate::metrics::Metrics;
+use crate::vclib::Detail;
+
+pub struct VCenterOptions {
+    pub request_deadline: Duration,
+    /// Whether the first failed login is also the last.
+    pub gives_up: bool,
+    /// What the watch reads of each VM.
+    pub detail: Detail,
+    /// Who is told what the watch sees, in this order.
+    pub listeners: Vec<Recipient<WatchReport>>,
+    pub progress: Option<Progress>,
+}
+
+#[derive(Clone)]
+pub struct VCenterHandle {
+    pub api: VCenterApi,
+    pub zones: Mailbox<ZoneActor>,
+    /// Remembers datacenters, datastores, folders and policies.
+    pub inventory: Mailbox<CacheActor>,
+    /// Remembers datastore listings. They are slow, so the metrics show them apart from the inventory.
+    pub listings: Mailbox<CacheActor>,
+}
+
+impl VCenterHandle {
+    /// Call this on the actors' thread.
+    pub async fn start(
+        name: &Arc<str>,
+        access: watch::Receiver<CurrentAccess>,
+        options: VCenterOptions,
+        metrics: &Arc<Metrics>,
+    ) -> Result<Self, Stopped> {
+        let VCenterOptions { request_deadline, gives_up, detail, listeners, progress } = options;
+        let (session, members) =
+            Session::start(name.clone(), access, SessionOptions { request_deadline, gives_up }, metrics);
+        session.adopt(tokio::spawn(VmWatch::new(session.clone(), members, detail, listeners).run())).await?;
+
+        let zones = Mailbox::start(metrics, name, ZoneActor::new(session.clone()));
+        let tasks = Mailbox::start(metrics, name, TaskActor::new(session.clone(), progress));
+        let api = VCenterApi::new(session, tasks, request_deadline);
+        let cache = |kind| Mailbox::start(metrics, &format!("{name}/{kind}"), CacheActor::new(api.clone()));
+        Ok(Self { zones, inventory: cache("inventory"), listings: cache("listings"), api })
+    }
+}

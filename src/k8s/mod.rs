@@ -1,0 +1,22 @@
+//! The Kubernetes API: how it is reached, and the objects that we read and write there.
+//!
+//! Every request has the same deadline, [`DEADLINE`]. Nothing here knows of actors or of vCenter.
+
+mod client;
+pub mod config_map;
+mod election;
+mod events;
+mod lease;
+pub mod nodes;
+mod rate_limit;
+mod request;
+pub mod secrets;
+pub mod service_account;
+pub mod volumes;
+
+pub use client::{Clients, ClusterOptions, api_client};
+pub use election::Election;
+pub use events::Recorder;
+pub use lease::LeaseOptions;
+pub use rate_limit::RateLimit;
+pub use request::{ApiError, DEADLINE, list, with_deadline};

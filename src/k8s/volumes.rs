@@ -1,0 +1,72 @@
+//! Reads PersistentVolumes and VolumeAttachments, and writes our annotations on the former.
+//!
+//! They are read afresh each time, because they are needed seldom and then decide something.
+
+use std::collections::HashMap;
+
+use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeSpec};
+use k8s_openapi::api::storage::v1::{VolumeAttachment, VolumeAttachmentSource};
+use kube::api::{Patch, PatchParams};
+use kube::{Api, ResourceExt};
+use serde_json::json;
+
+use super::request::{answer, list};
+use crate::error::Error;
+use crate::vclib::DiskUuid;
+use crate::volume::handle::VolumeHandle;
+use crate::volume::record::{AttachmentRecord, DISK_UUID_KEY, MIGRATION_DRIVER, Move, VolumeRecord};
+
+/// On a PersistentVolume. Its value is a [`Move`].
+const MOVED_ANNOTATION: &str = "vsphere-provider/moved-to";
+const NODE_ID_ANNOTATION: &str = "csi.alpha.kubernetes.io/node-id";
+
+/// Every inline volume and PersistentVolume whose handle is of a kind that vSphere has.
+pub async fn records(kube: &kube::Client) -> Result<Vec<VolumeRecord>, Error> {
+    let (volumes, attachments) = tokio::try_join!(list(kube, read_volume), list(kube, read_attachment))?;
+    let mut records = Vec::new();
+    let mut by_volume: HashMap<String, Vec<AttachmentRecord>> = HashMap::new();
+    for (source, attachment) in attachments {
+        if let Some(name) = source.persistent_volume_name {
+            by_volume.entry(name).or_default().push(attachment);
+        } else if let Some(inline) = source.inline_volume_spec.and_then(read_spec) {
+            records.push(VolumeRecord { attachments: vec![attachment], ..inline });
+        }
+    }
+    for volume in volumes.into_iter().flatten() {
+        let attachments = volume.pv.as_ref().and_then(|name| by_volume.remove(name)).unwrap_or_default();
+        records.push(VolumeRecord { attachments, ..volume });
+    }
+    Ok(records)
+}
+
+/// Notes on a PersistentVolume where its disk is now.
+pub async fn note_move(kube: &kube::Client, pv: &str, moved_to: &Move) -> Result<(), Error> {
+    let patch = Patch::Merge(json!({"metadata": {"annotations": {MOVED_ANNOTATION: moved_to.to_string()}}}));
+    let api = Api::<PersistentVolume>::all(kube.clone());
+    answer("PersistentVolumes", api.patch(pv, &PatchParams::default(), &patch)).await.map(drop)
+}
+
+fn read_volume(volume: PersistentVolume) -> Option<VolumeRecord> {
+    let pv = Some(volume.name_any());
+    let moved_to = volume.annotations().get(MOVED_ANNOTATION).and_then(|text| Move::parse(text));
+    Some(VolumeRecord { pv, moved_to, ..read_spec(volume.spec?)? })
+}
+
+fn read_spec(spec: PersistentVolumeSpec) -> Option<VolumeRecord> {
+    let (driver, volume_id) = match (spec.csi, spec.vsphere_volume) {
+        (Some(csi), _) => (csi.driver, csi.volume_handle),
+        (None, in_tree) => (MIGRATION_DRIVER.to_owned(), in_tree?.volume_path),
+    };
+    let handle = VolumeHandle::parse(&volume_id).ok()?;
+    Some(VolumeRecord::new(driver, volume_id, handle))
+}
+
+fn read_attachment(attachment: VolumeAttachment) -> (VolumeAttachmentSource, AttachmentRecord) {
+    let context = attachment.status.as_ref().and_then(|status| status.attachment_metadata.as_ref());
+    let record = AttachmentRecord {
+        node: attachment.spec.node_name.clone(),
+        node_id: attachment.annotations().get(NODE_ID_ANNOTATION).cloned(),
+        disk_uuid: context.and_then(|context| DiskUuid::parse(context.get(DISK_UUID_KEY)?)),
+    };
+    (attachment.spec.source, record)
+}

@@ -1,0 +1,11 @@
+//! Answers about Nodes and their VMs.
+
+mod inspection;
+mod instances;
+mod machine;
+mod service;
+mod zones;
+
+pub use machine::Machine;
+pub use service::{NodeRef, NodeService, OnVm};
+pub use zones::Host;

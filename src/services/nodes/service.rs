@@ -1,0 +1,165 @@
+//! Finds the VM that a caller means: from the registry if that has it, and by a search if not.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::timeout;
+
+use super::machine::Machine;
+use crate::actors::discovery::{DiscoveryCoordinator, Target};
+use crate::actors::registry::{AwaitSearches, GetNode, GetNodes, NodeFeed, NodeRegistry};
+use crate::actors::vcenter::VCenters;
+use crate::actors::{Actors, Mailbox};
+use crate::error::Error;
+use crate::node::identity::{Key, ProviderId};
+use crate::node::matching::{Lookup, SearchDepth, Vm};
+use crate::node::snapshot::NodeSnapshot;
+use crate::node::state::NodeState;
+
+/// How long a caller waits for the searches that a start, or a new Node, has set off.
+const SEARCH_PATIENCE: Duration = Duration::from_secs(10);
+
+/// How a caller names a machine.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum NodeRef {
+    /// A Node's name, or else a guest's host name or address. The empty name means this machine.
+    Named(String),
+    ProviderId(String),
+}
+
+/// A look-up's answer, and what was asked.
+pub struct LocatedVm {
+    pub lookup: Lookup,
+    pub target: Target,
+    pub node_ip: Option<String>,
+}
+
+impl LocatedVm {
+    pub fn vm(&self) -> Result<&Vm, Error> {
+        self.lookup.explain(&self.target.keys).map_err(match self.lookup {
+            Lookup::Absent => Error::NotFound,
+            Lookup::Ambiguous(_) => Error::Ambiguous,
+            Lookup::Found(_) | Lookup::Unknown(_) => Error::Unknown,
+        })
+    }
+}
+
+/// What came of work that needed a VM.
+pub enum OnVm<T> {
+    Done(T),
+    /// Every vCenter has answered, and none has the VM. The error says what was searched for.
+    VmAbsent(Error),
+}
+
+impl<T> OnVm<T> {
+    /// For a caller to whom a missing VM is a failure like any other.
+    pub fn required(self) -> Result<T, Error> {
+        match self {
+            Self::Done(result) => Ok(result),
+            Self::VmAbsent(error) => Err(error),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct NodeService {
+    registry: Mailbox<NodeRegistry>,
+    pub(super) discovery: Mailbox<DiscoveryCoordinator>,
+    pub(super) vcenters: VCenters,
+    /// `None` without a cluster.
+    feed: Option<NodeFeed>,
+}
+
+impl NodeService {
+    pub fn new(actors: &Actors, feed: Option<NodeFeed>) -> Self {
+        let Actors { registry, discovery, vcenters, .. } = actors.clone();
+        Self { registry, discovery, vcenters, feed }
+    }
+
+    /// This machine, with the config's `vm-uuid` in place of the firmware's if it has one.
+    pub fn current_machine(&self) -> Result<Machine, Error> {
+        Machine::inspect_with(self.vcenters.config().vm_uuid.as_deref())
+    }
+
+    /// All Nodes, once they have been listed and their VMs have been searched for.
+    pub async fn snapshot(&self) -> Result<Arc<NodeSnapshot>, Error> {
+        let feed = self.feed.as_ref().ok_or_else(|| {
+            Error::Cluster(
+                "volumes need the cluster's Nodes; start with `Provider::connect_to_cluster`".into(),
+            )
+        })?;
+        feed.await_listing().await?;
+        _ = timeout(SEARCH_PATIENCE, self.registry.ask(AwaitSearches)).await;
+        Ok(self.registry.ask(GetNodes).await?)
+    }
+
+    /// The Node that a caller means, if the cluster has it.
+    pub async fn node(&self, node: &NodeRef) -> Option<Arc<NodeState>> {
+        let wanted = match node {
+            NodeRef::Named(name) => GetNode::Named(name.to_lowercase().into()),
+            NodeRef::ProviderId(id) => GetNode::WithUuid(ProviderId::parse(id).uuid()?),
+        };
+        Some(self.registry.ask(wanted).await.ok()??.0.node)
+    }
+
+    /// Runs `work` on the VM, and once more if it fails and the VM turns out to be elsewhere by then.
+    pub async fn on_vm<T, F>(
+        &self,
+        node: &NodeRef,
+        depth: SearchDepth,
+        work: impl Fn(Vm) -> F,
+    ) -> Result<OnVm<T>, Error>
+    where
+        F: Future<Output = Result<T, Error>>,
+    {
+        // Before the Nodes are listed, a Node's name would be taken for a guest's, and might miss.
+        if let Some(feed) = &self.feed {
+            feed.await_listing().await?;
+        }
+        let mut located = self.locate(node, depth).await?;
+        let vm = match located.vm() {
+            Err(error) if located.lookup == Lookup::Absent => return Ok(OnVm::VmAbsent(error)),
+            vm => vm?.clone(),
+        };
+        let failure = match work(vm.clone()).await {
+            Err(failure @ Error::Unknown(_)) => failure,
+            result => return result.map(OnVm::Done),
+        };
+        located.lookup = self.discovery.look_up(located.target.clone(), depth).await;
+        match located.vm() {
+            Ok(now) if now.id != vm.id => work(now.clone()).await.map(OnVm::Done),
+            Err(error) if located.lookup == Lookup::Absent => Ok(OnVm::VmAbsent(error)),
+            _ => Err(failure),
+        }
+    }
+
+    pub async fn locate(&self, node: &NodeRef, depth: SearchDepth) -> Result<LocatedVm, Error> {
+        let foreign = || {
+            Error::Invalid(format!("{node:?} does not have a providerID of the form vsphere://<BIOS UUID>"))
+        };
+        let by_id = |id: &str| {
+            let uuid = ProviderId::parse(id).uuid().ok_or_else(foreign)?;
+            Ok::<_, Error>((GetNode::WithUuid(uuid), vec![Key::Uuid(uuid)]))
+        };
+        let (wanted, keys) = match node {
+            NodeRef::Named(name) if name.is_empty() => by_id(&self.current_machine()?.provider_id)?,
+            NodeRef::Named(name) => (GetNode::Named(name.to_lowercase().into()), Key::for_name(name)),
+            NodeRef::ProviderId(id) => by_id(id)?,
+        };
+        let (view, mut target) = match self.registry.ask(wanted).await? {
+            Some((view, target)) => (Some(view), target),
+            None => (None, Target { keys: keys.clone(), ..Target::default() }),
+        };
+        if matches!(node, NodeRef::ProviderId(_)) {
+            target.keys = keys;
+        }
+        let first_key = target.keys.first().ok_or_else(foreign)?;
+        let (watched, node_ip) =
+            view.map(|view| (view.lookup, view.node.provided_node_ip.clone())).unwrap_or_default();
+        let lookup = match watched {
+            Some(Lookup::Found(vm)) if vm.is_match(first_key) => Lookup::Found(vm),
+            _ => self.discovery.look_up(target.clone(), depth).await,
+        };
+        Ok(LocatedVm { lookup, target, node_ip })
+    }
+}

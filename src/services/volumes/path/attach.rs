@@ -1,0 +1,149 @@
+//! Attaches a disk to a Node's VM.
+
+use std::sync::Arc;
+
+use super::open::{Resolver, lock_handle};
+use crate::actors::operations::Operation;
+use crate::actors::vcenter::cache::Freshness;
+use crate::actors::volume_map::Note;
+use crate::error::Error;
+use crate::k8s;
+use crate::node::matching::{SearchDepth, Vm};
+use crate::services::nodes::NodeRef;
+use crate::services::volumes::request::{AttachOptions, Takeover};
+use crate::services::volumes::storage::Storage;
+use crate::services::volumes::topology::MOUNT_LIFE;
+use crate::vclib::{DiskUuid, Hardware, Profile};
+use crate::volume::holder::Holder;
+use crate::volume::identity::Identity;
+use crate::volume::operation::Step;
+use crate::volume::outcome::Attachment;
+use crate::volume::path::DiskPath;
+use crate::volume::plan::attach::{self, AttachFacts, AttachPlan};
+use crate::volume::plan::reconfigure::{DesiredState, DiskChange, Source};
+use crate::volume::refusal::Refusal;
+use crate::volume::store::Store;
+
+pub async fn run(
+    storage: &Storage,
+    operation: &Operation,
+    path: &DiskPath,
+    node: &NodeRef,
+    options: &AttachOptions,
+) -> Result<Attachment, Error> {
+    lock_handle(operation, path).await?;
+    let attach = |vm: Vm| async move {
+        let planned = operation.plan(Step::Planning, plan(storage, operation, path, &vm, options)).await?;
+        operation.enter(Step::ReconfiguringVm).await?;
+        carry_out(storage, &vm, planned).await
+    };
+    storage.nodes.on_vm(node, SearchDepth::Cheapest, attach).await?.required()
+}
+
+pub async fn dry_run(
+    storage: &Storage,
+    operation: &Operation,
+    path: &DiskPath,
+    node: &NodeRef,
+    options: &AttachOptions,
+) -> Result<Vec<String>, Error> {
+    let describe = |vm: Vm| async move {
+        let Planned { volume, plan, profile } =
+            operation.plan(Step::Planning, plan(storage, operation, path, &vm, options)).await?;
+        let AttachPlan::Attach { file, uuid, .. } = &plan else { return Ok(Vec::new()) };
+        let change = DiskChange { volume, desired: DesiredState::Attached(Source::of(file, uuid, profile)) };
+        Ok(if storage.would_reconfigure(&vm.id, &change).await? { plan.describe(&vm) } else { Vec::new() })
+    };
+    storage.nodes.on_vm(node, SearchDepth::Cheapest, describe).await?.required()
+}
+
+struct Planned {
+    volume: Identity,
+    plan: AttachPlan,
+    profile: Option<Profile>,
+}
+
+async fn plan(
+    storage: &Storage,
+    operation: &Operation,
+    path: &DiskPath,
+    vm: &Vm,
+    options: &AttachOptions,
+) -> Result<Planned, Error> {
+    let stores = usable_stores(storage, vm, path).await?;
+    let mut resolver = Resolver::new(storage, &stores);
+    let volume = resolver.lock_and_open(operation, path).await?;
+    let holders = storage.holders(&volume.identity, SearchDepth::Cheapest).await?;
+    let mut abandoned_on: Vec<Arc<str>> = Vec::new();
+    if options.takeover == Takeover::IfAbandoned {
+        for Holder { node, .. } in holders.iter().filter(|holder| holder.vm != vm.id) {
+            let in_use = k8s::nodes::volumes_in_use(storage.kube()?, node).await?;
+            if !attach::is_expected_on(node, path, &resolver.records().await?, &in_use) {
+                abandoned_on.push(node.clone());
+            }
+        }
+    }
+    let plan =
+        attach::plan(&AttachFacts { vm, volume: &volume, holders: &holders, abandoned_on: &abandoned_on })?;
+    let profile = match &options.policy {
+        Some(name) => profile_named(storage, &vm.id.vcenter, name).await?,
+        None => None,
+    };
+    Ok(Planned { volume: volume.identity, plan, profile })
+}
+
+/// A PV's attributes cannot be edited, so to insist on a renamed policy would lock its data away for good.
+async fn profile_named(storage: &Storage, vcenter: &Arc<str>, name: &str) -> Result<Option<Profile>, Error> {
+    let id = storage.policy_id(vcenter, name).await?;
+    if id.is_none() {
+        let why = Refusal::NoSuchPolicy { vcenter: vcenter.clone(), name: name.into() };
+        tracing::warn!("attaching the disk without its policy: {why}");
+    }
+    Ok(id.map(Profile::Id))
+}
+
+async fn carry_out(
+    storage: &Storage,
+    vm: &Vm,
+    Planned { volume, plan, profile }: Planned,
+) -> Result<Attachment, Error> {
+    let (release_from, file, uuid) = match plan {
+        AttachPlan::MovedInPlace(uuid) => {
+            return Ok(attachment(&uuid, &storage.read_hardware(&vm.id).await?));
+        }
+        AttachPlan::Attach { release_from, file, uuid } => (release_from, file, uuid),
+    };
+    for holder in release_from {
+        let path = &volume.path;
+        tracing::warn!(
+            node = &*holder.node,
+            "detaching {path}, which nothing expects there, to attach it elsewhere"
+        );
+        storage
+            .reconfigure(&holder.vm, DiskChange { volume: volume.clone(), desired: DesiredState::Detached })
+            .await?;
+    }
+    storage.note(Note::Attaching(volume.clone(), vm.id.clone())).await?;
+    let desired = DesiredState::Attached(Source::of(&file, &uuid, profile));
+    let hardware = storage.reconfigure(&vm.id, DiskChange { volume: volume.clone(), desired }).await?;
+    let shown = volume.find(&hardware.disks).and_then(|disk| disk.uuid.as_ref());
+    Ok(attachment(shown.unwrap_or(&uuid), &hardware))
+}
+
+fn attachment(uuid: &DiskUuid, hardware: &Hardware) -> Attachment {
+    Attachment { disk_uuid: uuid.as_str().into(), is_uuid_visible: hardware.shows_disk_uuids }
+}
+
+/// The datastores that the VM's host can use, read again if the one in `path` is not among them.
+async fn usable_stores(storage: &Storage, vm: &Vm, path: &DiskPath) -> Result<Vec<Store>, Error> {
+    let host = vm.host().ok_or_else(|| Error::Unknown(format!("{vm} is on no host")))?;
+    let mut stores = Vec::new();
+    for freshness in [Freshness::within(MOUNT_LIFE), Freshness::now()] {
+        stores = storage.stores(&vm.id.vcenter, freshness).await?;
+        stores.retain(|store| store.is_usable_from(&host) && store.datastore.is_accessible);
+        if stores.iter().any(|store| store.datastore.name == path.datastore.name) {
+            break;
+        }
+    }
+    Ok(stores)
+}

@@ -1,0 +1,41 @@
+//! Volumes whose handle is the path of a VMDK, as the in-tree provider made them.
+//!
+//! Each operation gathers its facts, has `volume::plan` decide, and carries the plan out. A dry run stops
+//! after the second of those steps.
+
+pub mod attach;
+pub mod attached;
+mod browse;
+mod carrier;
+mod clone;
+pub mod create;
+pub mod delete;
+pub mod detach;
+pub mod grow;
+pub mod list;
+mod open;
+pub mod protect;
+mod report;
+pub mod zones;
+
+pub use report::Whereabouts;
+
+use super::request::Action;
+use super::storage::Storage;
+use crate::actors::operations::Operation;
+use crate::error::Error;
+use crate::volume::path::DiskPath;
+
+pub async fn dry_run(
+    storage: &Storage,
+    operation: &Operation,
+    path: &DiskPath,
+    action: &Action,
+) -> Result<Vec<String>, Error> {
+    match action {
+        Action::Attach(node, options) => attach::dry_run(storage, operation, path, node, options).await,
+        Action::Detach(node) => detach::dry_run(storage, operation, path, node).await,
+        Action::Delete => delete::dry_run(storage, operation, path).await,
+        Action::Protect => protect::dry_run(storage, operation, path).await,
+    }
+}

@@ -1,0 +1,154 @@
+//! From a handle to the file that it names, wherever that has gone. Operations and reports both come here.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::browse::{probe, true_folder};
+use crate::actors::operations::Operation;
+use crate::actors::vcenter::cache::Freshness;
+use crate::actors::volume_map::GetHistory;
+use crate::error::Error;
+use crate::services::volumes::storage::Storage;
+use crate::vclib::DiskUuid;
+use crate::volume::identity::Identity;
+use crate::volume::located::{CandidatePaths, LocatedVolume, VolumeFile};
+use crate::volume::path::DiskPath;
+use crate::volume::plan::locate::{aliases, datastores_named, only_file, recorded_uuid};
+use crate::volume::presence::Presence;
+use crate::volume::record::{Move, VolumeRecord};
+use crate::volume::refusal::Refusal;
+use crate::volume::store::Store;
+
+/// The names of the disks in each folder that has been listed, by the storage's URL and the folder.
+type Folders = HashMap<(String, String), Result<HashSet<String>, Error>>;
+
+/// Opens volumes on a given set of datastores. It reads Kubernetes' records at most once, and only if needed.
+pub struct Resolver<'a> {
+    storage: &'a Storage,
+    stores: &'a [Store],
+    records: Option<Result<Arc<[VolumeRecord]>, Error>>,
+    /// `None` if each file is asked for by itself, which also gives its UUID.
+    folders: Option<Folders>,
+}
+
+impl<'a> Resolver<'a> {
+    pub fn new(storage: &'a Storage, stores: &'a [Store]) -> Self {
+        Self { storage, stores, records: None, folders: None }
+    }
+
+    /// Lists each folder once, so that requests grow with folders and not with volumes.
+    pub fn for_many(storage: &'a Storage, stores: &'a [Store]) -> Self {
+        Self { folders: Some(Folders::new()), ..Self::new(storage, stores) }
+    }
+
+    pub async fn records(&mut self) -> Result<Arc<[VolumeRecord]>, Error> {
+        match &self.records {
+            Some(records) => records.clone(),
+            None => self.records.insert(self.storage.records().await.map(Into::into)).clone(),
+        }
+    }
+
+    pub async fn open(&mut self, path: &DiskPath) -> Result<LocatedVolume, Error> {
+        self.locate(self.candidate_paths(path, Freshness::now()).await?).await
+    }
+
+    /// Takes the volume's lock first, so that what it finds stays true for the rest of the operation.
+    pub async fn lock_and_open(
+        &mut self,
+        operation: &Operation,
+        path: &DiskPath,
+    ) -> Result<LocatedVolume, Error> {
+        let candidates = self.candidate_paths(path, Freshness::now()).await?;
+        operation.lock(candidates.identity.key()).await?;
+        self.locate(candidates).await
+    }
+
+    pub async fn candidate_paths(
+        &self,
+        path: &DiskPath,
+        freshness: Freshness,
+    ) -> Result<CandidatePaths, Error> {
+        let mut candidates = CandidatePaths { identity: Identity::of(path.clone()), places: Vec::new() };
+        for store in datastores_named(&path.datastore, self.stores) {
+            let file = match path.named_folder() {
+                Some((folder, rest)) => {
+                    format!("{}/{rest}", true_folder(self.storage, store, folder, freshness).await?)
+                }
+                None => path.file.clone(),
+            };
+            candidates.identity.aliases.extend(aliases(store, &file, self.stores));
+            candidates.places.push((store.clone(), file));
+        }
+        Ok(candidates)
+    }
+
+    /// Storage vMotion renames an attached disk, so a file that is missing may only have moved.
+    pub async fn locate(&mut self, candidates: CandidatePaths) -> Result<LocatedVolume, Error> {
+        let file = self.find_file(&candidates).await;
+        let mut identity = candidates.identity;
+        // Disks are often moved so that their datastore can be retired, so its failure is not yet the answer.
+        if matches!(file, Presence::Present(_)) {
+            return Ok(LocatedVolume { identity, file });
+        }
+        let records = self.records().await.map_err(|error| {
+            Error::Cluster(format!("{} is not at its path, and may have moved: {error}", identity.path))
+        })?;
+        let noted =
+            records.iter().filter(|record| record.is_about(&identity)).find_map(|it| it.moved_to.as_ref());
+        if let Some(Move { uuid, path }) = noted {
+            let moved = self.candidate_paths(path, Freshness::now()).await?;
+            let found = self.find_file(&moved).await.known()?;
+            if let Some(file) = found.filter(|file| file.uuid.as_ref().is_none_or(|own| own == uuid)) {
+                identity.aliases.extend(moved.identity.aliases);
+                return Ok(LocatedVolume { identity, file: Presence::Present(file) });
+            }
+        }
+        identity.moved_uuid = self.known_uuid(&identity).await?;
+        Ok(LocatedVolume { identity, file })
+    }
+
+    /// What Kubernetes or the watch remembers of the volume's disk.
+    pub async fn known_uuid(&mut self, volume: &Identity) -> Result<Option<DiskUuid>, Error> {
+        let seen = self.storage.volume_map.ask(GetHistory(volume.clone())).await?.moved_uuid;
+        Ok(recorded_uuid(volume, &self.records().await?).or(seen))
+    }
+
+    async fn find_file(&mut self, candidates: &CandidatePaths) -> Presence<VolumeFile> {
+        let mut answers = Vec::new();
+        for (store, path) in &candidates.places {
+            answers.push(match &mut self.folders {
+                Some(folders) => find_in_listing(self.storage, folders, store, path).await,
+                None => probe(self.storage, store, path).await,
+            });
+        }
+        only_file(&candidates.identity.path, answers)
+    }
+}
+
+async fn find_in_listing(
+    storage: &Storage,
+    folders: &mut Folders,
+    store: &Store,
+    path: &str,
+) -> Presence<VolumeFile> {
+    if !store.datastore.is_accessible {
+        return Presence::Unknown(Refusal::DatastoreInaccessible(store.clone()));
+    }
+    let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
+    let key = (store.datastore.url.clone(), folder.to_owned());
+    if !folders.contains_key(&key) {
+        let search = async {
+            storage.vcenters.api(&store.vcenter)?.search_disks(&store.datastore, folder, "*.vmdk").await
+        };
+        folders
+            .insert(key.clone(), search.await.map(|disks| disks.into_iter().map(|file| file.name).collect()));
+    }
+    let file = || VolumeFile { store: store.clone(), path: path.to_owned(), uuid: None };
+    folders[&key].as_ref().map(|names| names.contains(name).then(file)).map_err(Error::clone).into()
+}
+
+/// Finding the volume's own lock can take vCenter's help. Without this one, an attachment that waits for that
+/// could land after a later detachment has answered.
+pub async fn lock_handle(operation: &Operation, path: &DiskPath) -> Result<(), Error> {
+    operation.lock(format!("volume {path}")).await
+}

@@ -1,0 +1,51 @@
+//! What the doors ask for, once they have parsed it.
+
+use crate::services::nodes::NodeRef;
+use crate::volume::handle::VolumeHandle;
+use crate::volume::operation::OperationKind;
+use crate::volume::parameters::{Parameters, SizeRange};
+use crate::volume::plan::create::Accessibility;
+
+pub struct NewVolume {
+    /// The same name always gives the same disk.
+    pub name: String,
+    pub size: SizeRange,
+    pub parameters: Parameters,
+    pub accessibility: Accessibility,
+    /// A detached volume to start as a copy of.
+    pub source: Option<VolumeHandle>,
+}
+
+impl NewVolume {
+    pub(super) fn kind(&self) -> OperationKind {
+        match (&self.parameters.policy, &self.parameters.vsan) {
+            (Some(_), _) => OperationKind::CreateWithPolicy,
+            (_, Some(_)) => OperationKind::CreateWithVsanCapabilities,
+            (None, None) => OperationKind::Create,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct AttachOptions {
+    /// The name of a storage policy.
+    pub policy: Option<String>,
+    pub takeover: Takeover,
+}
+
+/// What to do when another Node has the disk.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Takeover {
+    #[default]
+    Never,
+    /// Detach it there, if nothing in Kubernetes expects it there any more.
+    IfAbandoned,
+}
+
+/// A change to a volume that exists, for a dry run to describe.
+pub enum Action {
+    Attach(NodeRef, AttachOptions),
+    Detach(NodeRef),
+    Delete,
+    Protect,
+}

@@ -1,0 +1,81 @@
+//! The handles that volume operations work with.
+
+use std::sync::Arc;
+
+use crate::actors::Mailbox;
+use crate::actors::disk_queue::{DiskQueueActor, Submit};
+use crate::actors::vcenter::VCenters;
+use crate::actors::volume_map::{Note, VolumeMapActor};
+use crate::error::Error;
+use crate::k8s;
+use crate::metrics::Metrics;
+use crate::node::identity::ObjectId;
+use crate::services::cluster_id::ClusterIdService;
+use crate::services::nodes::NodeService;
+use crate::vclib::Hardware;
+use crate::volume::plan::reconfigure::{self, DesiredState, DiskChange, Step};
+use crate::volume::record::VolumeRecord;
+
+pub struct Storage {
+    pub nodes: NodeService,
+    pub cluster_id: ClusterIdService,
+    pub vcenters: VCenters,
+    pub volume_map: Mailbox<VolumeMapActor>,
+    pub disk_queue: Mailbox<DiskQueueActor>,
+    /// `None` without a cluster.
+    pub kube: Option<kube::Client>,
+    pub metrics: Arc<Metrics>,
+}
+
+impl Storage {
+    /// What Kubernetes has on record now. Without a cluster there is nothing.
+    pub(super) async fn records(&self) -> Result<Vec<VolumeRecord>, Error> {
+        match &self.kube {
+            Some(kube) => k8s::volumes::records(kube).await,
+            None => Ok(Vec::new()),
+        }
+    }
+
+    pub(super) fn kube(&self) -> Result<&kube::Client, Error> {
+        self.kube.as_ref().ok_or_else(|| Error::Cluster("there is no connection to a cluster".into()))
+    }
+
+    pub(super) async fn note(&self, note: Note) -> Result<(), Error> {
+        Ok(self.volume_map.ask(note).await?)
+    }
+
+    /// Queues a change to one of the VM's disks, and returns the VM's hardware as read once it was met.
+    pub(super) async fn reconfigure(
+        &self,
+        vm: &ObjectId,
+        change: DiskChange,
+    ) -> Result<Arc<Hardware>, Error> {
+        let request = match change.desired {
+            DesiredState::Attached(_) => "AttachVolume",
+            DesiredState::Detached => "DetachVolume",
+            DesiredState::Size(_) => "ExpandVolume",
+        };
+        let (api, controller) =
+            (self.vcenters.api(&vm.vcenter)?, self.vcenters.config().storage.scsi_controller);
+        let submission =
+            async { self.disk_queue.ask(Submit { api, vm: vm.clone(), controller, change }).await? };
+        self.metrics.api_requests.time(request, submission).await
+    }
+
+    /// Whether [`Storage::reconfigure`] would change the VM as it is now, or the refusal that it would meet.
+    pub(super) async fn would_reconfigure(&self, vm: &ObjectId, change: &DiskChange) -> Result<bool, Error> {
+        let (hardware, controller) =
+            (self.read_hardware(vm).await?, self.vcenters.config().storage.scsi_controller);
+        match reconfigure::plan(&hardware, &[change], controller).pop() {
+            Some(Step::Settled(result)) => result.map(|()| false),
+            Some(Step::Change(_)) | None => Ok(true),
+        }
+    }
+
+    pub(super) async fn read_hardware(&self, vm: &ObjectId) -> Result<Hardware, Error> {
+        self.vcenters
+            .api(&vm.vcenter)?
+            .call(|client| async move { client.hardware(&vm.reference).await })
+            .await
+    }
+}

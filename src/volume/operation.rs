@@ -1,0 +1,78 @@
+//! The kinds of operation on a volume, and the steps that they go through.
+
+use std::fmt;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OperationKind {
+    Create,
+    CreateWithPolicy,
+    CreateWithVsanCapabilities,
+    Delete,
+    Attach,
+    Detach,
+    Grow,
+    Protect,
+    DryRun,
+}
+
+impl OperationKind {
+    pub const ALL: [Self; 9] = [
+        Self::Create,
+        Self::CreateWithPolicy,
+        Self::CreateWithVsanCapabilities,
+        Self::Delete,
+        Self::Attach,
+        Self::Detach,
+        Self::Grow,
+        Self::Protect,
+        Self::DryRun,
+    ];
+
+    /// The in-tree provider's name for it, where that had one.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Create => "CreateVolume",
+            Self::CreateWithPolicy => "CreateVolumeWithPolicy",
+            Self::CreateWithVsanCapabilities => "CreateVolumeWithRawVSANPolicy",
+            Self::Delete => "DeleteVolume",
+            Self::Attach => "AttachVolume",
+            Self::Detach => "DetachVolume",
+            Self::Grow => "ExpandVolume",
+            Self::Protect => "ProtectVolume",
+            Self::DryRun => "DryRun",
+        }
+    }
+
+    pub fn metric_label(self) -> String {
+        format!("{}Operation", self.name())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    Planning,
+    AwaitingEarlierTasks,
+    CreatingDisk,
+    CopyingDisk,
+    RemovingCarrier,
+    ProtectingDisk,
+    ReconfiguringVm,
+    GrowingDisk,
+    DeletingDisk,
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Planning => "gathering facts",
+            Self::AwaitingEarlierTasks => "waiting for vCenter's earlier tasks",
+            Self::CreatingDisk => "creating the disk",
+            Self::CopyingDisk => "copying the disk",
+            Self::RemovingCarrier => "removing the temporary VM",
+            Self::ProtectingDisk => "protecting the disk",
+            Self::ReconfiguringVm => "reconfiguring the VM",
+            Self::GrowingDisk => "growing the disk",
+            Self::DeletingDisk => "deleting the disk",
+        })
+    }
+}

@@ -1,0 +1,16 @@
+//! One file for each operation. Each takes facts, and gives a plan or a [`Refusal`](super::refusal::Refusal).
+//!
+//! `locate`, `holders` and `reconfigure` hold the decisions that several operations share. A plan's `describe`
+//! is what `--dry-run` prints.
+
+pub mod attach;
+pub mod carrier;
+pub mod clone;
+pub mod create;
+pub mod delete;
+pub mod detach;
+pub mod grow;
+pub mod holders;
+pub mod list;
+pub mod locate;
+pub mod reconfigure;

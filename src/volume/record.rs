@@ -1,0 +1,87 @@
+//! What Kubernetes has on record about a volume.
+
+use std::fmt;
+
+use super::handle::VolumeHandle;
+use super::identity::Identity;
+use super::path::DiskPath;
+use crate::vclib::DiskUuid;
+
+/// The driver that Kubernetes hands `vsphereVolume` PVs to.
+pub const MIGRATION_DRIVER: &str = "csi.vsphere.vmware.com";
+/// The key, in a publish context, under which the node plugin and VMware's driver expect the disk's UUID.
+pub const DISK_UUID_KEY: &str = "diskUUID";
+
+/// A PersistentVolume, or an inline volume that has a VolumeAttachment.
+#[derive(Clone, Debug)]
+pub struct VolumeRecord {
+    /// `None` for an inline volume.
+    pub pv: Option<String>,
+    pub driver: String,
+    /// The handle, exactly as Kubernetes spells it.
+    pub volume_id: String,
+    pub handle: VolumeHandle,
+    pub moved_to: Option<Move>,
+    pub attachments: Vec<AttachmentRecord>,
+}
+
+/// A VolumeAttachment.
+#[derive(Clone, Debug)]
+pub struct AttachmentRecord {
+    pub node: String,
+    pub node_id: Option<String>,
+    pub disk_uuid: Option<DiskUuid>,
+}
+
+/// Where a volume's disk has gone. Written as `<disk UUID> <path>`, this is a stored format.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Move {
+    pub uuid: DiskUuid,
+    pub path: DiskPath,
+}
+
+impl Move {
+    pub fn parse(text: &str) -> Option<Self> {
+        let (uuid, path) = text.split_once(' ')?;
+        Some(Self { uuid: DiskUuid::parse(uuid)?, path: DiskPath::parse(path).ok()? })
+    }
+}
+
+impl fmt::Display for Move {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.uuid.as_str(), self.path)
+    }
+}
+
+impl VolumeRecord {
+    pub fn new(driver: String, volume_id: String, handle: VolumeHandle) -> Self {
+        Self { pv: None, driver, volume_id, handle, moved_to: None, attachments: Vec::new() }
+    }
+
+    pub fn is_about(&self, volume: &Identity) -> bool {
+        self.handle.as_path().is_some_and(|path| volume.has_path(path))
+    }
+
+    pub fn disk_uuid(&self) -> Option<&DiskUuid> {
+        let published = self.attachments.iter().find_map(|attachment| attachment.disk_uuid.as_ref());
+        published.or(self.moved_to.as_ref().map(|moved| &moved.uuid))
+    }
+
+    /// Whether a file may be this volume's. Folders have two spellings, so only its name is compared.
+    pub fn may_own(&self, file: &DiskPath) -> bool {
+        let moved = self.moved_to.iter().map(|moved| &moved.path);
+        moved.chain(self.handle.as_path()).any(|own| own.file_name() == file.file_name())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_note_of_a_move_keeps_its_format() {
+        let stored = "6000c29a1b2c3d4e5f60718293a4b5c6 [red disks] wrk 1/wrk-1_3.vmdk";
+        let moved = Move::parse(stored).unwrap();
+        assert_eq!((moved.path.file.as_str(), moved.to_string().as_str()), ("wrk 1/wrk-1_3.vmdk", stored));
+    }
+}

@@ -1,0 +1,124 @@
+//! Why a plan cannot be made. Code tells the reasons apart by variant, and people by the text.
+
+use std::sync::Arc;
+
+use super::path::DatastoreName;
+use super::store::Store;
+use crate::error::Error;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    /// A fact could not be read.
+    #[error(transparent)]
+    Unread(Error),
+    #[error("volume {0:?} belongs to VMware's own CSI driver and is not served here; only VMDK paths are")]
+    NotServed(String),
+
+    #[error("there is no disk {0}")]
+    NoDisk(String),
+    #[error("there is no disk {0} to clone")]
+    NoSourceDisk(String),
+    /// A datastore that the account may not see looks just like one that is gone.
+    #[error("{}", .0.out_of_reach())]
+    DatastoreOutOfReach(DatastoreName),
+    #[error("datastore {0} is inaccessible")]
+    DatastoreInaccessible(Store),
+    #[error("{path} exists on both {first} and {second}; rename one of the datastores")]
+    OnTwoDatastores { path: String, first: Store, second: Store },
+    #[error("{path} could be on {}; rename a datastore, or delete the file by hand", .stores.join(" or "))]
+    DatastoreNameShared { path: String, stores: Vec<String> },
+    #[error("{vm} is on host {host}, which has no usable mount of a datastore {datastore:?}")]
+    NotMounted { vm: String, host: String, datastore: String },
+
+    /// `whereabouts` says which Node has the disk.
+    #[error("{whereabouts}{remedy}")]
+    Attached { whereabouts: String, remedy: &'static str },
+    #[error("the disks of Node {node} are not known: {why}")]
+    DisksUnknown { node: Arc<str>, why: String },
+    #[error("there is no Node {name}, and {path} is on VM {vm}, which may be the one; name it by its UUID")]
+    NamelessHolder { name: String, path: String, vm: String },
+    #[error(
+        "{path} has moved to {file}, but a file is still at the old path; wait for the move to end, or remove \
+         that stale file"
+    )]
+    StaleFile { path: String, file: String },
+    #[error(
+        "{path} is not on the VM under that path, and {why}. Storage vMotion may have moved it to {}; if so, \
+         detach it by that path and point its PersistentVolume there",
+        .files.join(" or ")
+    )]
+    MayHaveMoved { path: String, why: String, files: Vec<String> },
+    #[error(
+        "{path} has moved to {file}, and has no PersistentVolume to note that on; detach it by that path"
+    )]
+    MoveCannotBeNoted { path: String, file: String },
+
+    #[error("{0} is the VM's first disk, which it boots from; it cannot be a volume")]
+    BootDisk(String),
+    #[error(
+        "{file} has the same disk UUID as {twin}, so the guest could not tell them apart; give the copy its own \
+         with `vmkfstools -J setuuid`"
+    )]
+    SameUuid { file: String, twin: String },
+    #[error(
+        "the disk writes to {delta}, under the VM's snapshot {snapshot:?}; delete the VM's snapshots, or \
+         consolidate them"
+    )]
+    UnderSnapshot { delta: String, snapshot: String },
+    #[error("the VM has no free SCSI slot, and no room for another controller")]
+    NoFreeSlot,
+    #[error("the disk has just left the VM")]
+    LeftVm,
+
+    #[error("there is no Node {0:?} with a VM")]
+    NoSuchNode(String),
+    #[error("the host of Node {node} is not known: {why}")]
+    HostUnknown { node: Arc<str>, why: String },
+    #[error("there is no datastore {0:?} in the configured datacenters that the account can see")]
+    NoSuchDatastore(String),
+    #[error("vCenter {vcenter} has no storage policy called exactly {name:?}")]
+    NoSuchPolicy { vcenter: Arc<str>, name: String },
+    #[error("no datastore qualifies: {}", .0.join("; "))]
+    NoDatastoreQualifies(Vec<String>),
+    #[error(
+        "an earlier try may have made the disk on datastore {0}, which is inaccessible; restore that, or ask for \
+         a volume of another name"
+    )]
+    EarlierTryOutOfReach(Store),
+    #[error("{file} exists already, but {difference}")]
+    ExistsDifferently { file: String, difference: String },
+    #[error("{file} cannot be copied to {store}, which is in another vCenter")]
+    CopyAcrossVCenters { file: String, store: Store },
+}
+
+/// The kind of [`Error`] decides whether a caller asks again, and with it the gRPC code.
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        use Refusal::*;
+        let kind = match refusal {
+            Unread(error) => return error,
+            DatastoreOutOfReach(_)
+            | DatastoreInaccessible(_)
+            | DisksUnknown { .. }
+            | NamelessHolder { .. }
+            | LeftVm
+            | HostUnknown { .. }
+            | EarlierTryOutOfReach(_) => Self::Unknown,
+            NoDisk(_) | NoSourceDisk(_) => Self::NotFound,
+            NotServed(_) | NoSuchNode(_) | NoSuchDatastore(_) | NoSuchPolicy { .. } => Self::Invalid,
+            OnTwoDatastores { .. } | DatastoreNameShared { .. } => Self::Ambiguous,
+            NotMounted { .. }
+            | Attached { .. }
+            | StaleFile { .. }
+            | MayHaveMoved { .. }
+            | MoveCannotBeNoted { .. }
+            | BootDisk(_)
+            | SameUuid { .. }
+            | UnderSnapshot { .. }
+            | CopyAcrossVCenters { .. } => Self::Blocked,
+            NoFreeSlot | NoDatastoreQualifies(_) => Self::Exhausted,
+            ExistsDifferently { .. } => Self::AlreadyExists,
+        };
+        kind(refusal.to_string())
+    }
+}
