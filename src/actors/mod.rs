@@ -1,6 +1,7 @@
 //! The owners of all shared state. `docs/architecture.md` shows who asks whom.
 
 pub mod cluster_id;
+pub mod creations;
 mod credentials;
 mod debounce;
 pub mod discovery;

@@ -8,6 +8,7 @@ use futures::future::join_all;
 use tokio::sync::watch;
 
 use super::cluster_id::{ClusterIdActor, DEFAULT_CONFIG_MAP};
+use super::creations::CreationActor;
 use super::credentials::{CredentialActor, Reconfigure, Subscribe};
 use super::discovery::DiscoveryCoordinator;
 use super::disk_queue::DiskQueueActor;
@@ -60,6 +61,7 @@ pub struct Actors {
     pub volume_map: Mailbox<VolumeMapActor>,
     pub disk_queue: Mailbox<DiskQueueActor>,
     pub operations: Mailbox<OperationActor>,
+    pub creations: Mailbox<CreationActor>,
     pub vcenters: VCenters,
     pub settings: Settings,
     credentials: Mailbox<CredentialActor>,
@@ -79,6 +81,7 @@ impl Actors {
             watch::Sender::new(Arc::new(VCenterSet { config: config.clone(), by_name: BTreeMap::new() }));
         let vcenters = VCenters::following(&sets);
         let (own, secrets) = clients.map(|clients| (clients.own, clients.secrets)).unzip();
+        let creations = Mailbox::start(&metrics, "", CreationActor::new(own.clone(), settings.is_read_only));
         let cluster_id = own.map(|kube| {
             let actor = ClusterIdActor::new(kube, &settings.cluster_id_config_map, settings.is_read_only);
             Mailbox::start(&metrics, "", actor)
@@ -87,11 +90,13 @@ impl Actors {
         let discovery = DiscoveryCoordinator::new(vcenters.clone(), settings.search_workers, metrics.clone());
         let discovery = Mailbox::start(&metrics, "", discovery);
         let registry = NodeRegistry::new(vcenters.clone(), discovery.clone(), metrics.clone());
+        let volume_map = Mailbox::start(&metrics, "", VolumeMapActor::default());
         let actors = Self {
             registry: Mailbox::start(&metrics, "", registry),
-            volume_map: Mailbox::start(&metrics, "", VolumeMapActor::default()),
-            disk_queue: Mailbox::start(&metrics, "", DiskQueueActor::default()),
+            disk_queue: Mailbox::start(&metrics, "", DiskQueueActor::new(volume_map.clone())),
+            volume_map,
             operations: Mailbox::start(&metrics, "", OperationActor::default()),
+            creations,
             discovery,
             cluster_id,
             vcenters,

@@ -71,6 +71,8 @@ fn try_placement(report: &mut Report, services: &Services, topology: &StorageTop
             alternatives: zone.iter().map(|zone| vec![zone.clone()]).collect(),
             bytes: TRIAL_BYTES,
             verdicts: BTreeMap::new(),
+            forbidden: BTreeMap::new(),
+            earlier_choice: None,
         };
         let volume = format!("a new 1Gi volume for {}", zone.unwrap_or_default());
         match topology.choose(&request) {

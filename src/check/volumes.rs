@@ -7,8 +7,9 @@ use crate::csi::check_persistent_volume;
 use crate::error::Error;
 use crate::node::view::NodeView;
 use crate::services::Services;
-use crate::services::volumes::Whereabouts;
+use crate::services::volumes::{Protection, Whereabouts};
 use crate::volume::handle::VolumeHandle;
+use crate::volume::located::VolumeFile;
 use crate::volume::path::DiskPath;
 use crate::volume::refusal::Refusal;
 
@@ -51,11 +52,35 @@ pub async fn check(
     }
     let paths = Vec::from_iter(with_paths.iter().map(|(_, path)| path));
     let places = services.volumes.storage().whereabouts(&paths, &visible.topology.stores, views).await;
-    for ((volume, path), place) in with_paths.iter().zip(places) {
+    for ((volume, path), place) in with_paths.iter().zip(places.iter().cloned()) {
         let usable = check_persistent_volume(&volume.access_modes, &volume.fs_type)
             .map_err(|error| Obstacle::Certain("cannot be served as they are declared", error.to_string()));
         record(report, volume, driver, usable.and_then(|()| judge(path, place, visible)));
     }
+    let files = with_paths.iter().zip(&places).filter_map(|((volume, _), place)| match place {
+        Whereabouts::On(file) | Whereabouts::Moved(file) => Some((*volume, file)),
+        Whereabouts::Missing | Whereabouts::Unknown(_) => None,
+    });
+    let (volumes, files): (Vec<_>, Vec<_>) = files.unzip();
+    for (volume, protection) in
+        volumes.into_iter().zip(services.volumes.storage().protection_of(&files, views).await)
+    {
+        record_protection(report, volume, protection);
+    }
+}
+
+fn record_protection(report: &mut Report, volume: &VsphereVolume, protection: Protection) {
+    let (outcome, message, detail) = match protection {
+        Protection::Protected => return,
+        Protection::AtRisk(node) => (
+            Outcome::Warning,
+            "are not protected, so deleting their Nodes' VMs would delete them; run `volume protect` on each",
+            Some(format!("attached to Node {node}")),
+        ),
+        Protection::NotYet => (Outcome::Passed, "are not protected until their next attach", None),
+        Protection::Unknown(why) => (Outcome::Unchecked, "whether they are protected", Some(why.to_string())),
+    };
+    report.add_about(Topic::Volumes, outcome, message, Subject { name: volume.name.clone(), detail });
 }
 
 fn path_of(handle: &str) -> Result<DiskPath, Obstacle> {
@@ -79,13 +104,13 @@ fn judge(path: &DiskPath, place: Whereabouts, visible: &VisibleStorage) -> Resul
             Err(Obstacle::Unknown(format!("{why}; looking for a file takes Datastore.Browse")))
         }
         Whereabouts::Unknown(Refusal::Unread(error)) => Err(Obstacle::Unknown(error.to_string())),
-        Whereabouts::Moved(file) => Ok(Some(format!("its disk has moved to {file}"))),
-        Whereabouts::On(store) if topology.is_mounted_by_any_node(&store) => Ok(None),
+        Whereabouts::Moved(file) => Ok(Some(format!("its disk has moved to {}", file.full_path()))),
+        Whereabouts::On(file) if topology.is_mounted_by_any_node(&file.store) => Ok(None),
         Whereabouts::Unknown(Refusal::OnTwoDatastores { first, second, .. }) => on_datastore(format!(
             "the file exists on both {first} and {second}; rename one of the datastores"
         )),
         _ if !is_complete => Err(Obstacle::Unknown("not every vCenter has listed its datastores".into())),
-        Whereabouts::On(store) => {
+        Whereabouts::On(VolumeFile { store, .. }) => {
             visible.require_hosts().map_err(Obstacle::Unknown)?;
             on_datastore(format!("no Node's host can write to {store}; mount it there"))
         }

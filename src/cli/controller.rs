@@ -123,7 +123,15 @@ async fn serve_csi(
     let Some(socket) = socket else { return std::future::pending().await };
     let (recorder, recording) = Recorder::new(kube, RateLimit::default(), services.metrics.clone());
     tokio::spawn(recording);
-    csi::serve_controller(socket, flags.csi.csi_driver_name.as_str().into(), services, recorder).await
+    services.start_upkeep();
+    csi::serve_controller(
+        socket,
+        flags.csi.csi_driver_name.as_str().into(),
+        services,
+        recorder,
+        !flags.csi.no_protect_on_attach,
+    )
+    .await
 }
 
 async fn write_nodes(flags: &ControllerFlags, services: &Services, kube: kube::Client) -> anyhow::Result<()> {

@@ -15,6 +15,9 @@ pub struct CsiFlags {
     /// The name by which StorageClasses and PersistentVolumes know the driver
     #[arg(long, value_name = "NAME", default_value = DEFAULT_DRIVER_NAME, value_parser = driver_name)]
     pub csi_driver_name: String,
+    /// Attach plain disks as they are, so that deleting a VM deletes those that are attached to it
+    #[arg(long)]
+    pub no_protect_on_attach: bool,
 }
 
 pub fn driver_name(name: &str) -> Result<String, &'static str> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::ensure;
 use clap::{Args, Subcommand};
 use serde_json::json;
 use tokio::sync::watch;
@@ -13,9 +14,12 @@ use crate::services::Services;
 use crate::services::nodes::NodeRef;
 use crate::services::volumes::{self, AttachOptions, NewVolume};
 use crate::volume::handle::VolumeHandle;
-use crate::volume::outcome::VolumeListing;
+use crate::volume::outcome::{Effect, VolumeListing};
 use crate::volume::parameters::{Parameters, SizeRange};
 use crate::volume::plan::create::Accessibility;
+use crate::volume::plan::guard::Caller;
+
+const SMALLEST_DISK: u64 = 1 << 20;
 
 #[derive(Debug, Args)]
 pub struct VolumeFlags {
@@ -35,10 +39,13 @@ pub struct VolumeFlags {
 enum Action {
     /// Create a disk and print its path. The same name gives the same disk
     Create(NewDisk),
-    /// Delete a disk for good. One that is attached is refused
+    /// Delete a disk for good. One that any VM has is refused
     Delete {
         /// As in "[datastore] kubevols/name.vmdk"
         path: String,
+        /// Delete it even if a claim is bound to it, or another cluster made it
+        #[arg(long)]
+        force: bool,
     },
     /// Attach a disk to a Node, and print the disk's UUID
     Attach {
@@ -47,9 +54,18 @@ enum Action {
         /// The storage policy to attach it under
         #[arg(long)]
         policy: Option<String>,
+        /// Do not protect the disk first, so that deleting the VM deletes it
+        #[arg(long)]
+        no_protect: bool,
     },
     /// Detach a disk from a Node, and keep its file
-    Detach(Target),
+    Detach {
+        #[command(flatten)]
+        target: Target,
+        /// Detach it even if a pod uses it, or another cluster made it
+        #[arg(long)]
+        force: bool,
+    },
     /// Keep a disk from being deleted along with a VM that it is attached to. This cannot be undone
     Protect {
         /// As in "[datastore] kubevols/name.vmdk"
@@ -112,8 +128,9 @@ pub async fn run(VolumeFlags { action, output, dry_run, connection }: VolumeFlag
     let spinner = spinner(if dry_run { "Planning" } else { action.doing() })?;
     let (progress, mut percent) = watch::channel(None);
     let progress = (!spinner.is_hidden()).then_some(progress);
-    let settings =
-        Settings { is_read_only: dry_run || matches!(action, Action::List), progress, ..Settings::default() };
+    // The other commands have no call to create the cluster's id, and a refusal must leave nothing behind.
+    let is_read_only = dry_run || !matches!(action, Action::Create(_));
+    let settings = Settings { is_read_only, progress, ..Settings::default() };
     let showing = async {
         while percent.changed().await.is_ok() {
             spinner
@@ -139,7 +156,7 @@ impl Action {
             Self::Create(_) => "Creating",
             Self::Delete { .. } => "Deleting",
             Self::Attach { .. } => "Attaching",
-            Self::Detach(_) => "Detaching",
+            Self::Detach { .. } => "Detaching",
             Self::Protect { .. } => "Protecting",
             Self::List => "Reading the datastores",
         }
@@ -150,17 +167,18 @@ impl Action {
         let service = &services.volumes;
         let steps = match self {
             Self::Create(disk) => service.dry_run_creation(disk.request()?).await?,
-            Self::Delete { path } => {
-                service.dry_run(VolumeHandle::parse(&path)?, volumes::Action::Delete).await?
+            Self::Delete { path, force } => {
+                service.dry_run(VolumeHandle::parse(&path)?, volumes::Action::Delete(caller(force))).await?
             }
-            Self::Attach { target, policy } => {
+            Self::Attach { target, policy, no_protect } => {
                 let (volume, node) = target.parse(services).await?;
-                let options = AttachOptions { policy, ..AttachOptions::default() };
+                let options =
+                    AttachOptions { policy, skips_protection: no_protect, ..AttachOptions::default() };
                 service.dry_run(volume, volumes::Action::Attach(node, options)).await?
             }
-            Self::Detach(target) => {
+            Self::Detach { target, force } => {
                 let (volume, node) = target.parse(services).await?;
-                service.dry_run(volume, volumes::Action::Detach(node)).await?
+                service.dry_run(volume, volumes::Action::Detach(node, caller(force))).await?
             }
             Self::Protect { path } => {
                 service.dry_run(VolumeHandle::parse(&path)?, volumes::Action::Protect).await?
@@ -177,17 +195,25 @@ impl Action {
         let service = &services.volumes;
         Ok(match self {
             Self::Create(disk) => {
-                let volume = service.create(disk.request()?).await?;
+                let volume = service.create(disk.request()?).await?.volume;
                 (json!(volume), printable(&volume.path))
             }
-            Self::Delete { path } => {
-                service.delete(VolumeHandle::parse(&path)?).await?;
+            Self::Delete { path, force } => {
+                let effect = service.delete(VolumeHandle::parse(&path)?, caller(force)).await?;
+                ensure!(
+                    effect == Effect::Changed,
+                    "there is no disk {path}, so nothing was deleted; `volume list` shows those that exist"
+                );
                 (json!({"path": path, "exists": false}), format!("{path} is gone"))
             }
-            Self::Attach { target, policy } => {
+            Self::Attach { target, policy, no_protect } => {
                 let (volume, node) = target.parse(services).await?;
                 let attachment = service
-                    .attach(volume, node, AttachOptions { policy, ..AttachOptions::default() })
+                    .attach(
+                        volume,
+                        node,
+                        AttachOptions { policy, skips_protection: no_protect, ..AttachOptions::default() },
+                    )
                     .await?;
                 if !attachment.is_uuid_visible {
                     tracing::warn!(
@@ -196,9 +222,14 @@ impl Action {
                 }
                 (json!(attachment), attachment.disk_uuid)
             }
-            Self::Detach(target) => {
+            Self::Detach { target, force } => {
                 let (volume, node) = target.parse(services).await?;
-                service.detach(volume, Some(node)).await?;
+                let effect = service.detach(volume, Some(node), caller(force)).await?;
+                let (path, node) = (&target.path, target.node.as_deref().unwrap_or("this machine"));
+                ensure!(
+                    effect == Effect::Changed,
+                    "{path} is not attached to {node}, so nothing was detached; `volume list` shows where it is"
+                );
                 (json!({"path": target.path, "isAttached": false}), format!("{} is detached", target.path))
             }
             Self::Protect { path } => {
@@ -207,16 +238,40 @@ impl Action {
             }
             Self::List => {
                 let volumes = service.list().await?;
-                (json!(volumes), table(["PATH", "SIZE", "PV", "NODE"], volumes.into_iter().map(row)))
+                let notes = volumes.iter().flat_map(notes).map(|note| printable(&note));
+                let text =
+                    [table(["PATH", "SIZE", "PV", "NODE"], volumes.iter().map(row))].into_iter().chain(notes);
+                (json!(volumes), Vec::from_iter(text).join("\n"))
             }
         })
     }
 }
 
-fn row(volume: VolumeListing) -> [String; 4] {
-    let unnamed = if volume.is_orphan { "<orphan>" } else { "<inline>" };
+fn caller(force: bool) -> Caller {
+    if force { Caller::Forced } else { Caller::Person }
+}
+
+fn row(volume: &VolumeListing) -> [String; 4] {
+    let unnamed = match volume {
+        VolumeListing { is_orphan: true, .. } => "<orphan>",
+        VolumeListing { is_inline: true, .. } => "<inline>",
+        _ => "<none>",
+    };
     let size = volume.bytes.map_or_else(|| "<unknown>".into(), size);
-    [volume.path, size, volume.persistent_volume.unwrap_or_else(|| unnamed.into()), volume.holders.join(",")]
+    let pv = volume.persistent_volume.clone().unwrap_or_else(|| unnamed.into());
+    [volume.path.clone(), size, pv, volume.holders.join(",")]
+}
+
+/// What the table has no column for.
+fn notes(VolumeListing { path, moved_to, other_holders, condition, .. }: &VolumeListing) -> Vec<String> {
+    let moved = moved_to.iter().map(|file| format!("{path} has moved to {file}"));
+    let held = other_holders
+        .iter()
+        .map(|vm| format!("{path} is attached to {vm}, which is no Node of this cluster"));
+    moved
+        .chain(held)
+        .chain(condition.iter().map(|why| format!("{path} is shown as last seen: {why}")))
+        .collect()
 }
 
 fn parameter(text: &str) -> Result<(String, String), &'static str> {
@@ -238,7 +293,13 @@ fn quantity(text: &str) -> Result<u64, &'static str> {
     let unit = power(["", "Ki", "Mi", "Gi", "Ti"]).map(|it| 1024_f64.powi(it));
     let unit = unit.or(power(["", "k", "M", "G", "T"]).map(|it| 1000_f64.powi(it)));
     let bytes = number.parse::<f64>().ok().zip(unit).map(|(number, unit)| (number * unit).ceil() as u64);
-    bytes.filter(|bytes| *bytes > 0).ok_or("write a size above zero, like 10Gi or 500M")
+    match bytes {
+        None | Some(0) => Err("write a size above zero, like 10Gi or 500M"),
+        Some(..SMALLEST_DISK) if suffix.is_empty() => {
+            Err("a bare number counts bytes, and no disk is under 1Mi; add a unit, as in 20Gi")
+        }
+        Some(bytes) => Ok(bytes),
+    }
 }
 
 #[cfg(test)]
@@ -247,7 +308,10 @@ mod tests {
 
     #[test]
     fn sizes_are_read_as_in_a_claim() {
-        assert_eq!(["10Gi", "1.5Mi", "500M", "7"].map(quantity), [10 << 30, 3 << 19, 500_000_000, 7].map(Ok));
-        assert!(["", "0", "-1Gi", "10GB", "Gi"].map(quantity).iter().all(Result::is_err));
+        assert_eq!(
+            ["10Gi", "1.5Mi", "500M", "1048576"].map(quantity),
+            [10 << 30, 3 << 19, 500_000_000, 1 << 20].map(Ok)
+        );
+        assert!(["", "0", "20", "1048575", "-1Gi", "10GB", "Gi"].map(quantity).iter().all(Result::is_err));
     }
 }

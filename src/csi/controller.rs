@@ -9,7 +9,7 @@ use tonic::{Request, Response};
 
 use super::field::{missing, required, signed, unsigned};
 use super::proto::controller_capabilities::{Capability, Feature, Rpc};
-use super::proto::list_volumes_response::{Entry, Status};
+use super::proto::list_volumes_response::{Condition, Entry, Status};
 use super::proto::*;
 use super::status::{Reply, reply};
 use super::{capability, topology};
@@ -21,8 +21,10 @@ use crate::node::notice::Notice;
 use crate::services::nodes::{NodeRef, NodeService};
 use crate::services::volumes::{AttachOptions, NewVolume, Takeover, VolumeService};
 use crate::volume::handle::{SnapshotHandle, VolumeHandle};
+use crate::volume::outcome::{Created, Publication};
 use crate::volume::parameters::{Parameters, SizeRange};
 use crate::volume::plan::create::Accessibility;
+use crate::volume::plan::guard::Caller;
 use crate::volume::record::DISK_UUID_KEY;
 
 const FEATURES: [Feature; 8] = [
@@ -39,6 +41,8 @@ const FEATURES: [Feature; 8] = [
 const PATH_KEY: &str = "initialvolumefilepath";
 const EVENT_SOURCE: &str = "vsphere-provider-csi";
 const POLICY_KEY: &str = "storagepolicyname";
+/// In the context of a volume whose class has opted out of protection, with the value `false`.
+const PROTECTION_KEY: &str = "keepafterdeletevm";
 /// Before the last handle of the previous page, so that a page is right even if volumes came and went.
 const TOKEN_PREFIX: &str = "after:";
 
@@ -48,6 +52,7 @@ pub struct Controller {
     pub nodes: NodeService,
     pub vcenters: VCenters,
     pub recorder: Recorder,
+    pub protects_on_attach: bool,
 }
 
 /// Older node plugins register under the Node's name.
@@ -89,6 +94,7 @@ impl Controller {
         let claim = claim_of(&request);
         let parameters = Parameters::parse(&request.parameters)?;
         let (policy, size) = (parameters.policy.clone(), request.capacity_range.unwrap_or_default());
+        let opt_out = parameters.is_unprotected.then(|| (PROTECTION_KEY, "false".to_owned()));
         let zones = topology::selectors(&request.accessibility_requirements.unwrap_or_default());
         let volume = self.volumes.create(NewVolume {
             name: name.into(),
@@ -97,12 +103,14 @@ impl Controller {
             accessibility: Accessibility::AnyOf(zones),
             source,
         });
-        let volume = volume.await?;
-        if let Some((claim, risk)) = claim.zip(volume.warning) {
-            self.recorder.record(claim, EVENT_SOURCE, Notice::warning("VolumeNotProtected", risk));
+        let Created { volume, notices } = volume.await?;
+        for (claim, notice) in claim.iter().cycle().zip(notices) {
+            self.recorder.record(claim.clone(), EVENT_SOURCE, notice);
         }
-        let context =
-            [(PATH_KEY, volume.path.clone())].into_iter().chain(policy.map(|policy| (POLICY_KEY, policy)));
+        let context = [(PATH_KEY, volume.path.clone())]
+            .into_iter()
+            .chain(policy.map(|policy| (POLICY_KEY, policy)))
+            .chain(opt_out);
         let zones = volume.zones.iter().filter(|_| self.vcenters.config().zones.is_some());
         let volume = Volume {
             capacity_bytes: signed(volume.bytes),
@@ -117,7 +125,7 @@ impl Controller {
 
     async fn delete(&self, request: DeleteVolumeRequest) -> Result<Empty, Error> {
         if let Some(volume) = VolumeHandle::parse_if_any(required("volume id", &request.volume_id)?)? {
-            self.volumes.delete(volume).await?;
+            self.volumes.delete(volume, Caller::Kubernetes).await?;
         }
         Ok(Empty {})
     }
@@ -135,8 +143,17 @@ impl Controller {
             ));
         }
         let policy = request.volume_context.get(POLICY_KEY).filter(|name| !name.is_empty()).cloned();
-        let options = AttachOptions { policy, takeover: Takeover::IfAbandoned };
+        let has_opted_out = request.volume_context.iter().any(|(key, value)| {
+            key.eq_ignore_ascii_case(PROTECTION_KEY) && value.eq_ignore_ascii_case("false")
+        });
+        let skips_protection = has_opted_out || !self.protects_on_attach;
+        let options = AttachOptions { policy, takeover: Takeover::IfAbandoned, skips_protection };
         let attachment = self.volumes.attach(VolumeHandle::parse(path)?, node.clone(), options).await?;
+        if let Some(risk) = attachment.warning
+            && let Some(node) = self.nodes.node(&node).await
+        {
+            self.recorder.on_node(&node, EVENT_SOURCE, Notice::warning("VolumeNotProtected", risk));
+        }
         if !attachment.is_uuid_visible {
             self.report_hidden_uuid(path, &node).await;
         }
@@ -160,7 +177,7 @@ impl Controller {
     async fn unpublish(&self, request: ControllerUnpublishVolumeRequest) -> Result<Empty, Error> {
         if let Some(volume) = VolumeHandle::parse_if_any(required("volume id", &request.volume_id)?)? {
             let node = (!request.node_id.is_empty()).then(|| node_of(&request.node_id));
-            self.volumes.detach(volume, node).await?;
+            self.volumes.detach(volume, node, Caller::Kubernetes).await?;
         }
         Ok(Empty {})
     }
@@ -225,13 +242,16 @@ impl Controller {
     }
 }
 
-fn page(volumes: &BTreeMap<String, Vec<String>>, start: Bound<&str>, most: usize) -> ListVolumesResponse {
+fn page(volumes: &BTreeMap<String, Publication>, start: Bound<&str>, most: usize) -> ListVolumesResponse {
     let mut rest = volumes.range::<str, _>((start, Bound::Unbounded));
     let listed = Vec::from_iter(rest.by_ref().take(most));
     let next_token = rest.next().and(listed.last()).map(|(last, _)| format!("{TOKEN_PREFIX}{last}"));
-    let entries = listed.into_iter().map(|(handle, nodes)| Entry {
+    let entries = listed.into_iter().map(|(handle, Publication { node_ids, condition })| Entry {
         volume: Some(Volume { volume_id: handle.clone(), ..Volume::default() }),
-        status: Some(Status { published_node_ids: nodes.clone() }),
+        status: Some(Status {
+            published_node_ids: node_ids.clone(),
+            volume_condition: condition.clone().map(|message| Condition { abnormal: true, message }),
+        }),
     });
     ListVolumesResponse { entries: entries.collect(), next_token: next_token.unwrap_or_default() }
 }

@@ -14,6 +14,7 @@ pub async fn serve_controller(
     driver: Arc<str>,
     services: &Services,
     recorder: Recorder,
+    protects_on_attach: bool,
 ) -> anyhow::Result<()> {
     let vcenters = services.actors.vcenters.clone();
     let zoned = vcenters.clone();
@@ -27,6 +28,7 @@ pub async fn serve_controller(
         nodes: services.nodes.clone(),
         vcenters,
         recorder,
+        protects_on_attach,
     };
     let router = tonic::transport::Server::builder()
         .add_service(proto::identity_server::IdentityServer::new(identity))

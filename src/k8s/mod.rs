@@ -4,6 +4,7 @@
 
 mod client;
 pub mod config_map;
+pub mod creations;
 mod election;
 mod events;
 mod lease;

@@ -12,12 +12,15 @@ use serde_json::json;
 
 use super::request::{answer, list};
 use crate::error::Error;
+use crate::node::identity::ObjectId;
 use crate::vclib::DiskUuid;
 use crate::volume::handle::VolumeHandle;
 use crate::volume::record::{AttachmentRecord, DISK_UUID_KEY, MIGRATION_DRIVER, Move, VolumeRecord};
 
 /// On a PersistentVolume. Its value is a [`Move`].
 const MOVED_ANNOTATION: &str = "vsphere-provider/moved-to";
+/// On a PersistentVolume. Its value is a list of `<vCenter>/<VM>`, with commas between them.
+const LEFT_ON_ANNOTATION: &str = "vsphere-provider/left-on";
 const NODE_ID_ANNOTATION: &str = "csi.alpha.kubernetes.io/node-id";
 
 /// Every inline volume and PersistentVolume whose handle is of a kind that vSphere has.
@@ -41,7 +44,17 @@ pub async fn records(kube: &kube::Client) -> Result<Vec<VolumeRecord>, Error> {
 
 /// Notes on a PersistentVolume where its disk is now.
 pub async fn note_move(kube: &kube::Client, pv: &str, moved_to: &Move) -> Result<(), Error> {
-    let patch = Patch::Merge(json!({"metadata": {"annotations": {MOVED_ANNOTATION: moved_to.to_string()}}}));
+    annotate(kube, pv, MOVED_ANNOTATION, Some(moved_to.to_string())).await
+}
+
+/// Notes on a PersistentVolume which VMs its disk must still be taken off.
+pub async fn note_left_on(kube: &kube::Client, pv: &str, vms: &[ObjectId]) -> Result<(), Error> {
+    let value = Vec::from_iter(vms.iter().map(ObjectId::to_string)).join(",");
+    annotate(kube, pv, LEFT_ON_ANNOTATION, Some(value).filter(|value| !value.is_empty())).await
+}
+
+async fn annotate(kube: &kube::Client, pv: &str, key: &str, value: Option<String>) -> Result<(), Error> {
+    let patch = Patch::Merge(json!({"metadata": {"annotations": {key: value}}}));
     let api = Api::<PersistentVolume>::all(kube.clone());
     answer("PersistentVolumes", api.patch(pv, &PatchParams::default(), &patch)).await.map(drop)
 }
@@ -49,7 +62,18 @@ pub async fn note_move(kube: &kube::Client, pv: &str, moved_to: &Move) -> Result
 fn read_volume(volume: PersistentVolume) -> Option<VolumeRecord> {
     let pv = Some(volume.name_any());
     let moved_to = volume.annotations().get(MOVED_ANNOTATION).and_then(|text| Move::parse(text));
-    Some(VolumeRecord { pv, moved_to, ..read_spec(volume.spec?)? })
+    let left_on = volume.annotations().get(LEFT_ON_ANNOTATION).into_iter().flat_map(|text| text.split(','));
+    let left_on = left_on.filter_map(ObjectId::parse_vm).collect();
+    let claim = claim_of(&volume);
+    Some(VolumeRecord { pv, claim, moved_to, left_on, ..read_spec(volume.spec?)? })
+}
+
+/// A PV that was made for a claim belongs to it even before it turns Bound.
+fn claim_of(volume: &PersistentVolume) -> Option<String> {
+    let claim = volume.spec.as_ref()?.claim_ref.as_ref()?;
+    let phase = volume.status.as_ref().and_then(|status| status.phase.as_deref());
+    let name = format!("{}/{}", claim.namespace.as_deref().unwrap_or_default(), claim.name.as_deref()?);
+    Some(name).filter(|_| !matches!(phase, Some("Released" | "Failed")))
 }
 
 fn read_spec(spec: PersistentVolumeSpec) -> Option<VolumeRecord> {
@@ -67,6 +91,7 @@ fn read_attachment(attachment: VolumeAttachment) -> (VolumeAttachmentSource, Att
         node: attachment.spec.node_name.clone(),
         node_id: attachment.annotations().get(NODE_ID_ANNOTATION).cloned(),
         disk_uuid: context.and_then(|context| DiskUuid::parse(context.get(DISK_UUID_KEY)?)),
+        is_attached: attachment.status.as_ref().is_some_and(|status| status.attached),
     };
     (attachment.spec.source, record)
 }

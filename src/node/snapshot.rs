@@ -22,6 +22,9 @@ pub struct NodeLocation {
     pub zone: Option<Zone>,
     /// Its ESXi host, or why that is not known.
     pub host: Result<ObjectId, String>,
+    /// The vCenter that last showed its VM, and the host that vCenter has it on though it has lost touch.
+    pub last_vcenter: Option<Arc<str>>,
+    pub last_host: Option<ObjectId>,
 }
 
 impl ClusterNode {
@@ -36,6 +39,15 @@ impl ClusterNode {
             Some(lookup) => lookup.explain(&self.view.node.keys()),
             None => Err("its VM is still being searched for".into()),
         }
+    }
+
+    /// Its VM, or else the one that it last had.
+    pub fn vm_id(&self) -> Option<&ObjectId> {
+        self.view.found().map(|vm| &vm.id).or(self.last_known_vm.as_ref()).or(self
+            .view
+            .node
+            .annotated_vm
+            .as_ref())
     }
 
     fn may_have_vm(&self) -> bool {
@@ -53,7 +65,18 @@ impl ClusterNode {
         NodeLocation {
             name: node.name.clone(),
             zone: labelled.or_else(|| zone.clone()?.ok()),
-            host: self.vm().and_then(|vm| vm.host().ok_or_else(|| format!("{vm} is on no host"))),
+            host: self.vm().and_then(|vm| match vm.staleness() {
+                Some(why) => Err(why),
+                None => vm.host().ok_or_else(|| format!("{vm} is on no host")),
+            }),
+            last_vcenter: self.vm_id().map(|vm| vm.vcenter.clone()),
+            last_host: self
+                .view
+                .lookup
+                .iter()
+                .flat_map(Lookup::vms)
+                .find(|vm| Some(&vm.id) == self.vm_id())
+                .and_then(Vm::host),
         }
     }
 }
@@ -74,6 +97,14 @@ impl NodeSnapshot {
     /// Every Node but other providers' and those that no search has found a VM for.
     pub fn on_vms(&self) -> impl Iterator<Item = &ClusterNode> {
         self.nodes.iter().filter(|node| node.may_have_vm())
+    }
+
+    pub fn named(&self, name: &str) -> Option<&ClusterNode> {
+        self.nodes.get(self.nodes.binary_search_by(|node| (**node.name()).cmp(name)).ok()?)
+    }
+
+    pub fn node_on(&self, vm: &ObjectId) -> Option<&ClusterNode> {
+        self.on_vms().find(|node| node.vm_id() == Some(vm))
     }
 
     /// One for each of [`NodeSnapshot::on_vms`].

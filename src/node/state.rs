@@ -10,6 +10,8 @@ use super::identity::{BiosUuid, Key, ObjectId, ProviderId};
 
 pub const UNINITIALIZED_TAINT: &str = "node.cloudprovider.kubernetes.io/uninitialized";
 pub const SHUTDOWN_TAINT: &str = "node.cloudprovider.kubernetes.io/shutdown";
+/// With this, an administrator tells Kubernetes that the machine is down and its volumes may go elsewhere.
+pub const OUT_OF_SERVICE_TAINT: &str = "node.kubernetes.io/out-of-service";
 pub const VM_ANNOTATION: &str = "vsphere-provider/vm";
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -13,6 +13,7 @@ use crate::volume::handle::VolumeHandle;
 use crate::volume::outcome::{Attachment, Volume, VolumeListing};
 use crate::volume::parameters::{Parameters, SizeRange};
 use crate::volume::plan::create::Accessibility;
+use crate::volume::plan::guard::Caller;
 
 /// Kubernetes' old way to put several zones in one label.
 const ZONE_SEPARATOR: &str = "__";
@@ -58,21 +59,22 @@ impl Provider {
             accessibility: Accessibility::AllOf { zones, selected_node },
             source: source.as_deref().map(VolumeHandle::parse).transpose()?,
         };
-        self.services.volumes.create(request).await
+        Ok(self.services.volumes.create(request).await?.volume)
     }
 
     /// Deletes the disk at `path` for good. A disk that is gone already is no error.
     ///
     /// # Errors
     ///
-    /// [`Error::Blocked`] if a Node has it, [`Error::Ambiguous`] if several datastores have that name,
-    /// [`Error::NotFound`] if `path` is no path at all, and [`Error::Unknown`] if any vCenter or any
-    /// Node's VM cannot be read.
+    /// [`Error::Blocked`] if any VM has it, a claim or a pod uses it, or another cluster made it.
+    /// [`Error::Ambiguous`] if several datastores have that name, [`Error::NotFound`] if `path` is no path at
+    /// all, and [`Error::Unknown`] if its datastore, or a VM that may have it, cannot be read.
     pub async fn delete_volume(&self, path: &str) -> Result<(), Error> {
-        self.services.volumes.delete(VolumeHandle::parse(path)?).await
+        self.services.volumes.delete(VolumeHandle::parse(path)?, Caller::Person).await.map(drop)
     }
 
     /// Attaches the disk at `path`, under a storage policy if one is named. Attaching twice is fine.
+    /// It first [protects](Provider::protect_volume) the disk, unless this provider created it unprotected.
     ///
     /// # Errors
     ///
@@ -89,9 +91,13 @@ impl Provider {
 
     /// Takes the disk off the VM and keeps its file. It succeeds exactly when the disk is surely not on
     /// that VM afterwards, which includes a VM that is gone.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Blocked`] if a pod uses it there, or another cluster made it.
     pub async fn detach_disk(&self, path: &str, instance: Instance<'_>) -> Result<(), Error> {
         let Some(volume) = VolumeHandle::parse_if_any(path)? else { return Ok(()) };
-        self.services.volumes.detach(volume, Some(instance.node())).await
+        self.services.volumes.detach(volume, Some(instance.node()), Caller::Person).await.map(drop)
     }
 
     /// Whether the disk is on the VM now. It is false for a VM that is gone.

@@ -43,6 +43,7 @@ impl Services {
             vcenters: actors.vcenters.clone(),
             volume_map: actors.volume_map.clone(),
             disk_queue: actors.disk_queue.clone(),
+            creations: actors.creations.clone(),
             kube,
             metrics: metrics.clone(),
         };
@@ -70,6 +71,11 @@ impl Services {
     pub fn establish_cluster_id(&self) {
         let cluster_id = self.cluster_id.clone();
         self.thread.run(async move { _ = cluster_id.ids().await });
+    }
+
+    /// Starts the volumes' background work, which a process that serves CSI does for as long as it runs.
+    pub fn start_upkeep(&self) {
+        self.thread.run(self.volumes.upkeep());
     }
 
     /// Logs out of every vCenter and waits for that. Later calls on any clone fail.

@@ -14,12 +14,14 @@ mod wire;
 
 pub use auth::{Credentials, RestClient};
 pub use client::Client;
-pub use inventory::{Datacenter, Entity, Located, Tag, Tree, VmSummary};
+pub use inventory::{Datacenter, Entity, Located, Tag, Tree, VmSummary, unescape};
 pub use property::{Members, PAGE_SIZE, TaskResult, TaskUpdate, TaskWatch, lost as lost_task};
-pub use storage::{Datastore, DiskFile, DiskFormat, DiskSpec, DiskUuid, Policies, Profile};
+pub use storage::{
+    Datastore, DiskFile, DiskFormat, DiskSpec, DiskUuid, FirstClassDisk, Policies, Profile, first_class_name,
+};
 pub use vm::{
-    Carrier, Change, ConnectionState, Detail, DeviceChange, Disk, Guest, GuestNic, Hardware, PowerState,
-    Role, ScsiController, ScsiControllerType, Slot, Tools, VmFacts, VmSettings, Watch,
+    Carrier, Change, ConnectionState, Detail, DeviceChange, Disk, DiskListing, Guest, GuestNic, Hardware,
+    PowerState, Role, ScsiController, ScsiControllerType, Slot, Tools, VmFacts, VmSettings, Watch,
 };
 pub use wire::{
     Endpoint, Error, Fault, FaultKind, MoRef, Observer, Result, Secret, Service, Thumbprint, Transport,

@@ -3,7 +3,7 @@
 use proptest::test_runner::{Config, RngSeed};
 
 use super::handle::VolumeHandle;
-use super::holder::Holder;
+use super::holder::{Holder, Owner};
 use super::identity::Identity;
 use super::located::{LocatedVolume, VolumeFile};
 use super::path::DiskPath;
@@ -90,7 +90,7 @@ pub fn node(number: u8) -> ClusterNode {
 }
 
 pub fn holder(number: u8, disk: Disk) -> Holder {
-    Holder { node: format!("wrk-{number}").into(), vm: vm_id(number), disk }
+    Holder { owner: Owner::Node(format!("wrk-{number}").into()), vm: vm_id(number), disk }
 }
 
 /// A PersistentVolume of the driver `ours`.
@@ -101,6 +101,11 @@ pub fn record(pv: &str, handle: &str) -> VolumeRecord {
 
 /// The record, with a VolumeAttachment to `wrk-1` that gives the UUID of that number.
 pub fn attached(record: VolumeRecord, number: i32) -> VolumeRecord {
-    let attachment = AttachmentRecord { node: "wrk-1".into(), node_id: None, disk_uuid: Some(uuid(number)) };
+    let attachment = AttachmentRecord {
+        node: "wrk-1".into(),
+        node_id: None,
+        disk_uuid: Some(uuid(number)),
+        is_attached: true,
+    };
     VolumeRecord { attachments: vec![attachment], ..record }
 }

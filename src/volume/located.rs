@@ -25,6 +25,11 @@ pub struct VolumeFile {
 }
 
 impl VolumeFile {
+    /// Tells this file from every other, in all vCenters.
+    pub fn url(&self) -> String {
+        format!("{}{}", self.store.datastore.url, self.path)
+    }
+
     pub fn full_path(&self) -> String {
         self.store.datastore.path_of(&self.path)
     }

@@ -2,6 +2,7 @@
 //!
 //! [`plan`] has the decisions. The other modules hold the facts that they are made from, and their results.
 
+pub mod creations;
 #[cfg(test)]
 pub mod fixtures;
 pub mod handle;

@@ -3,6 +3,7 @@
 use crate::node::labels::short_digest;
 
 pub const FOLDER: &str = "kubevols";
+const DYNAMIC: &str = "-dynamic-";
 const CARRIER_PREFIX: &str = "vsphere-k8s-";
 const MAX_PLAIN_NAME: usize = 128;
 /// vSphere takes a file that ends like this for a part of another disk.
@@ -10,7 +11,14 @@ const PART_SUFFIXES: [&str; 7] = ["-flat", "-delta", "-sesparse", "-ctk", "-dige
 
 /// What the names of this cluster's disks start with.
 pub fn file_prefix(cluster_id: &str) -> String {
-    format!("{cluster_id}-dynamic-")
+    format!("{cluster_id}{DYNAMIC}")
+}
+
+/// The id of the cluster that made a disk, or its name if the in-tree provider did. A static disk has neither.
+///
+/// A provisioned disk's name ends in its claim's UID, so no unrelated file has that name.
+pub fn maker_of(file_name: &str) -> Option<&str> {
+    Some(file_name.split_once(DYNAMIC)?.0)
 }
 
 /// Any name gives a safe file name, and different names give different ones.

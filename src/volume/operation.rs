@@ -12,11 +12,12 @@ pub enum OperationKind {
     Detach,
     Grow,
     Protect,
+    CleanUp,
     DryRun,
 }
 
 impl OperationKind {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Create,
         Self::CreateWithPolicy,
         Self::CreateWithVsanCapabilities,
@@ -25,6 +26,7 @@ impl OperationKind {
         Self::Detach,
         Self::Grow,
         Self::Protect,
+        Self::CleanUp,
         Self::DryRun,
     ];
 
@@ -39,6 +41,7 @@ impl OperationKind {
             Self::Detach => "DetachVolume",
             Self::Grow => "ExpandVolume",
             Self::Protect => "ProtectVolume",
+            Self::CleanUp => "CleanUp",
             Self::DryRun => "DryRun",
         }
     }

@@ -1,7 +1,8 @@
-//! What operations return. These types are part of the library's public interface.
+//! What operations return. The library exports the first three types.
 
 use serde::Serialize;
 
+use crate::node::notice::Notice;
 use crate::node::zones::Zone;
 
 /// A disk that exists.
@@ -14,7 +15,7 @@ pub struct Volume {
     pub bytes: u64,
     /// The zones in which every Node reaches it.
     pub zones: Vec<Zone>,
-    /// What is at risk, if it could not be protected from the deletion of a VM.
+    /// What is at risk, if it could not be protected from the deletion of a VM or copied as asked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
 }
@@ -28,10 +29,13 @@ pub struct Attachment {
     pub disk_uuid: String,
     /// False if the VM lacks `disk.EnableUUID`, in which case its guest cannot find the disk.
     pub is_uuid_visible: bool,
+    /// What is at risk, if the disk could not be protected from the deletion of the VM.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
 }
 
 /// One row of [`Provider::volumes`](crate::Provider::volumes).
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct VolumeListing {
@@ -43,6 +47,39 @@ pub struct VolumeListing {
     pub persistent_volume: Option<String>,
     /// The Nodes that it is attached to.
     pub holders: Vec<String>,
-    /// This cluster made it, and nothing in Kubernetes names it.
+    /// This cluster made it, nothing in Kubernetes names it, and no VM has it.
     pub is_orphan: bool,
+    /// Where its disk is now, if that has left the path.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub moved_to: Option<String>,
+    /// The VMs that have it and are no Nodes. They are looked for only if nothing in Kubernetes names it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_holders: Vec<String>,
+    /// Why its holders are only those that were last seen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub condition: Option<String>,
+    /// A VolumeAttachment names it in place of a PersistentVolume.
+    #[serde(skip)]
+    pub(crate) is_inline: bool,
+}
+
+pub struct Created {
+    pub volume: Volume,
+    /// The volume's warning, split up by reason.
+    pub notices: Vec<Notice>,
+}
+
+/// CSI answers both with OK, but a person who meant to change something must hear that nothing was there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Changed,
+    NothingToDo,
+}
+
+/// Which Nodes have a volume, by the ids that the attacher knows them by.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Publication {
+    pub node_ids: Vec<String>,
+    /// Why those are only the ones that were last seen.
+    pub condition: Option<String>,
 }

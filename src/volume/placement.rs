@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::parameters::Parameters;
 use super::path::DatastoreName;
 use super::refusal::Refusal;
-use super::store::Store;
+use super::store::{Store, UnreadVCenter};
 use crate::node::identity::ObjectId;
 use crate::node::snapshot::NodeLocation;
 use crate::node::zones::Zone;
@@ -57,6 +57,10 @@ pub struct PlacementRequest<'a> {
     pub bytes: u64,
     /// By URL, whether a datastore satisfies the named policy, or why not.
     pub verdicts: BTreeMap<String, Result<(), String>>,
+    /// By URL, the datastores that the account may not use, each with vCenter's refusal.
+    pub forbidden: BTreeMap<String, String>,
+    /// The datastore that an earlier try chose. Its request may still arrive, so a retry goes there too if it can.
+    pub earlier_choice: Option<&'a str>,
 }
 
 impl PlacementRequest<'_> {
@@ -69,6 +73,9 @@ impl PlacementRequest<'_> {
 
     /// Whether the datastore is of the right kind, or why not. This does not change from try to try.
     pub fn suits(&self, store: &Store) -> Result<(), String> {
+        if let Some(why) = self.forbidden.get(&store.datastore.url) {
+            return Err(format!("cannot be used: {why}"));
+        }
         if self.parameters.vsan.is_some() && !store.datastore.is_vsan {
             return Err("is not vSAN, which the class's capabilities need".into());
         }
@@ -84,6 +91,10 @@ impl PlacementRequest<'_> {
         let url = self.parameters.datastore_url.as_deref().map(|url| url.trim_end_matches('/'));
         self.named().is_none_or(|name| store.is_called(name))
             && url.is_none_or(|url| store.datastore.url.trim_end_matches('/') == url)
+    }
+
+    pub fn was_chosen_earlier(&self, store: &Store) -> bool {
+        self.earlier_choice == Some(&store.id().to_string())
     }
 
     fn is_pinned(&self) -> bool {
@@ -103,6 +114,7 @@ impl PlacementRequest<'_> {
 pub struct StorageTopology {
     pub stores: Vec<Store>,
     pub nodes: Arc<Vec<NodeLocation>>,
+    pub unread: Vec<UnreadVCenter>,
 }
 
 impl StorageTopology {
@@ -142,9 +154,16 @@ impl StorageTopology {
             candidates.is_empty(),
             request.named().map(ToString::to_string).or(request.parameters.datastore_url.clone()),
         ) {
-            return Err(Refusal::NoSuchDatastore(name));
+            let members =
+                self.stores.iter().filter(|store| request.named().is_some_and(|it| store.is_inside(it)));
+            let members =
+                Vec::from_iter(members.map(|store| store.datastore.name.clone()).take(MOST_REASONS));
+            return Err(match members.is_empty() {
+                true => Refusal::NoSuchDatastore(name),
+                false => Refusal::DatastoreCluster { name, members },
+            });
         }
-        let mut reasons = Vec::new();
+        let (mut reasons, mut doubt) = (Vec::new(), None);
         for required in request.choices() {
             let mut fitting = Vec::new();
             if let Some(selector) = required.iter().find(|selector| self.nodes_in(selector).next().is_none())
@@ -153,10 +172,14 @@ impl StorageTopology {
                 continue;
             }
             for store in &candidates {
-                match self
-                    .unfitness(store, request, &required)?
-                    .or_else(|| lack_of_room(store, request.bytes))
-                {
+                let unfitness = match self.unfitness(store, request, &required) {
+                    Ok(unfitness) => unfitness,
+                    Err(why) => {
+                        doubt = Some(why);
+                        continue;
+                    }
+                };
+                match unfitness.or_else(|| lack_of_room(store, request.bytes)) {
                     Some(why) => reasons.push((
                         !required.iter().all(|selector| self.is_common(store, selector)),
                         format!("{store} {why}"),
@@ -166,9 +189,13 @@ impl StorageTopology {
             }
             // Reversed, because a tie must go to the first.
             let most_free = fitting.iter().rev().max_by_key(|store| store.datastore.free_bytes);
-            if let Some(store) = if request.is_pinned() { fitting.first() } else { most_free } {
+            let earlier = fitting.iter().find(|store| request.was_chosen_earlier(store));
+            if let Some(store) = earlier.or(if request.is_pinned() { fitting.first() } else { most_free }) {
                 return Ok(store);
             }
+        }
+        if let Some(why) = doubt {
+            return Err(why);
         }
         // Every host has a datastore of its own, and those would crowd out the ones that matter.
         reasons.sort_by_key(|(is_remote, _)| *is_remote);
@@ -211,14 +238,37 @@ impl StorageTopology {
         if !store.datastore.is_accessible {
             return Ok(Some("is inaccessible".into()));
         }
-        for node in required.iter().flat_map(|selector| self.nodes_in(selector)) {
-            let unplaced =
-                |why: &String| Refusal::HostUnknown { node: node.name.clone(), why: String::clone(why) };
-            if !self.is_mounted(store, node.host.as_ref().map_err(unplaced)?) {
-                return Ok(Some(format!("is not mounted on the host of Node {}", node.name)));
+        let mut doubt = None;
+        for selector in required {
+            let is_any_placed = self.nodes_in(selector).any(|node| node.host.is_ok());
+            for node in self.nodes_in(selector) {
+                match &node.host {
+                    Ok(host) if self.is_mounted(store, host) => {}
+                    Ok(_) => return Ok(Some(format!("is not mounted on the host of Node {}", node.name))),
+                    Err(_)
+                        if is_any_placed && (request.is_pinned() || self.is_likely_mounted(store, node)) => {}
+                    Err(why) => {
+                        doubt = Some(Refusal::HostUnknown { node: node.name.clone(), why: why.clone() })
+                    }
+                }
             }
         }
-        Ok(request.suits(store).err())
+        match request.suits(store) {
+            Ok(()) => doubt.map_or(Ok(None), Err),
+            Err(why) => Ok(Some(why)),
+        }
+    }
+
+    /// For a Node whose host is out of reach. It must not stop the others' volumes, and yet another host's
+    /// own datastore must not pass for a shared one meanwhile.
+    fn is_likely_mounted(&self, store: &Store, node: &NodeLocation) -> bool {
+        self.views_of(store).iter().any(|view| match (&node.last_host, &node.last_vcenter) {
+            (Some(host), _) => {
+                view.vcenter == host.vcenter && view.datastore.hosts.contains_key(&host.reference)
+            }
+            (None, Some(vcenter)) if view.vcenter != *vcenter => false,
+            (None, _) => view.datastore.hosts.len() > 1 || view.vcenter != store.vcenter,
+        })
     }
 
     /// A host that runs a Node and mounts the storage, with that host's view of it, in the same vCenter.
@@ -245,7 +295,7 @@ impl StorageTopology {
     }
 
     pub fn views_of(&self, store: &Store) -> Vec<&Store> {
-        self.stores.iter().filter(|other| other.datastore.url == store.datastore.url).collect()
+        self.stores.iter().filter(|other| other.is_same_storage(store)).collect()
     }
 
     fn nodes_in<'a>(&'a self, selector: &ZoneSelector) -> impl Iterator<Item = &'a NodeLocation> + use<'a> {

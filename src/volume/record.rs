@@ -5,6 +5,7 @@ use std::fmt;
 use super::handle::VolumeHandle;
 use super::identity::Identity;
 use super::path::DiskPath;
+use crate::node::identity::ObjectId;
 use crate::vclib::DiskUuid;
 
 /// The driver that Kubernetes hands `vsphereVolume` PVs to.
@@ -21,7 +22,11 @@ pub struct VolumeRecord {
     /// The handle, exactly as Kubernetes spells it.
     pub volume_id: String,
     pub handle: VolumeHandle,
+    /// The claim that the PV is bound to, as `namespace/name`. A released PV has none.
+    pub claim: Option<String>,
     pub moved_to: Option<Move>,
+    /// The VMs that still have the disk, though its detach was answered: their Nodes were out of service.
+    pub left_on: Vec<ObjectId>,
     pub attachments: Vec<AttachmentRecord>,
 }
 
@@ -31,6 +36,8 @@ pub struct AttachmentRecord {
     pub node: String,
     pub node_id: Option<String>,
     pub disk_uuid: Option<DiskUuid>,
+    /// False until an attach has been answered with OK.
+    pub is_attached: bool,
 }
 
 /// Where a volume's disk has gone. Written as `<disk UUID> <path>`, this is a stored format.
@@ -55,11 +62,24 @@ impl fmt::Display for Move {
 
 impl VolumeRecord {
     pub fn new(driver: String, volume_id: String, handle: VolumeHandle) -> Self {
-        Self { pv: None, driver, volume_id, handle, moved_to: None, attachments: Vec::new() }
+        Self {
+            pv: None,
+            driver,
+            volume_id,
+            handle,
+            claim: None,
+            moved_to: None,
+            left_on: Vec::new(),
+            attachments: Vec::new(),
+        }
     }
 
     pub fn is_about(&self, volume: &Identity) -> bool {
         self.handle.as_path().is_some_and(|path| volume.has_path(path))
+    }
+
+    pub fn is_attached_to(&self, node: &str) -> bool {
+        self.attachments.iter().any(|attachment| attachment.node == node)
     }
 
     pub fn disk_uuid(&self) -> Option<&DiskUuid> {

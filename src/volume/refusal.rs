@@ -33,8 +33,24 @@ pub enum Refusal {
     /// `whereabouts` says which Node has the disk.
     #[error("{whereabouts}{remedy}")]
     Attached { whereabouts: String, remedy: &'static str },
-    #[error("the disks of Node {node} are not known: {why}")]
-    DisksUnknown { node: Arc<str>, why: String },
+    /// `holder` is a Node, or a VM that is none, which may have the disk.
+    #[error("the disks of {holder} are not known: {why}")]
+    DisksUnknown { holder: String, why: String },
+    #[error("{path} is the disk of {user}; {remedy}, or pass --force")]
+    InUse { path: String, user: String, remedy: &'static str },
+    #[error(
+        "{path} was made by the cluster {cluster:?}, and no PersistentVolume of this cluster names it; run this \
+         against that cluster, or pass --force"
+    )]
+    OtherCluster { path: String, cluster: String },
+    #[error(
+        "{path} is missing, and may have moved to {}; if so, point its PersistentVolume there, and if not, delete \
+         the PersistentVolume by hand",
+        .files.join(" or ")
+    )]
+    MayBeElsewhere { path: String, files: Vec<String> },
+    #[error("{path} is missing, and may have moved to a datastore that cannot be searched: {why}")]
+    CannotBeTraced { path: String, why: String },
     #[error("there is no Node {name}, and {path} is on VM {vm}, which may be the one; name it by its UUID")]
     NamelessHolder { name: String, path: String, vm: String },
     #[error(
@@ -76,15 +92,17 @@ pub enum Refusal {
     HostUnknown { node: Arc<str>, why: String },
     #[error("there is no datastore {0:?} in the configured datacenters that the account can see")]
     NoSuchDatastore(String),
+    #[error("{name:?} is a datastore cluster or a folder; name one of its datastores: {}", .members.join(", "))]
+    DatastoreCluster { name: String, members: Vec<String> },
     #[error("vCenter {vcenter} has no storage policy called exactly {name:?}")]
     NoSuchPolicy { vcenter: Arc<str>, name: String },
     #[error("no datastore qualifies: {}", .0.join("; "))]
     NoDatastoreQualifies(Vec<String>),
     #[error(
-        "an earlier try may have made the disk on datastore {0}, which is inaccessible; restore that, or ask for \
+        "an earlier try may have made the disk on datastore {0}, which is out of reach; restore that, or ask for \
          a volume of another name"
     )]
-    EarlierTryOutOfReach(Store),
+    EarlierTryOutOfReach(String),
     #[error("{file} exists already, but {difference}")]
     ExistsDifferently { file: String, difference: String },
     #[error("{file} cannot be copied to {store}, which is in another vCenter")]
@@ -101,14 +119,22 @@ impl From<Refusal> for Error {
             | DatastoreInaccessible(_)
             | DisksUnknown { .. }
             | NamelessHolder { .. }
+            | CannotBeTraced { .. }
             | LeftVm
             | HostUnknown { .. }
             | EarlierTryOutOfReach(_) => Self::Unknown,
             NoDisk(_) | NoSourceDisk(_) => Self::NotFound,
-            NotServed(_) | NoSuchNode(_) | NoSuchDatastore(_) | NoSuchPolicy { .. } => Self::Invalid,
+            NotServed(_)
+            | NoSuchNode(_)
+            | NoSuchDatastore(_)
+            | DatastoreCluster { .. }
+            | NoSuchPolicy { .. } => Self::Invalid,
             OnTwoDatastores { .. } | DatastoreNameShared { .. } => Self::Ambiguous,
             NotMounted { .. }
             | Attached { .. }
+            | InUse { .. }
+            | OtherCluster { .. }
+            | MayBeElsewhere { .. }
             | StaleFile { .. }
             | MayHaveMoved { .. }
             | MoveCannotBeNoted { .. }

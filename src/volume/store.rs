@@ -4,8 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::path::DatastoreName;
+use crate::error::Error;
 use crate::node::identity::ObjectId;
-use crate::vclib::Datastore;
+use crate::vclib::{Datastore, unescape};
 
 /// A datastore as one datacenter of one vCenter sees it.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,8 +20,24 @@ impl Store {
         ObjectId { vcenter: self.vcenter.clone(), reference: self.datastore.reference.clone() }
     }
 
+    /// vSphere escapes `%`, `/` and `\` in names, and people write them as its client shows them. Both count.
     pub fn is_called(&self, name: &DatastoreName) -> bool {
-        self.datastore.name == name.name && self.datastore.parents.ends_with(&name.parents)
+        let own = Vec::from_iter(
+            self.datastore.parents.iter().chain([&self.datastore.name]).map(|it| unescape(it)),
+        );
+        let written = name.to_string();
+        let spellings = [unescape(&written), written];
+        (0..own.len()).any(|start| spellings.contains(&own[start..].join("/")))
+    }
+
+    /// Whether the datastore cluster or folder that it is in has that name.
+    pub fn is_inside(&self, name: &DatastoreName) -> bool {
+        self.datastore.parents.last().is_some_and(|parent| unescape(parent) == unescape(&name.name))
+    }
+
+    /// Storage that several datacenters or vCenters show has one URL in all of them.
+    pub fn is_same_storage(&self, other: &Self) -> bool {
+        self.datastore.url == other.datastore.url
     }
 
     pub fn is_usable_from(&self, host: &ObjectId) -> bool {
@@ -32,4 +49,13 @@ impl fmt::Display for Store {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} in {}/{}", self.datastore.name, self.vcenter, self.datastore.datacenter.path())
     }
+}
+
+/// A vCenter that has not listed its datastores.
+#[derive(Clone, Debug, PartialEq)]
+pub struct UnreadVCenter {
+    pub name: Arc<str>,
+    pub error: Error,
+    /// The datastores that it last listed stand in for it, as inaccessible ones.
+    pub is_remembered: bool,
 }

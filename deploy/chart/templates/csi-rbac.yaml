@@ -17,6 +17,12 @@
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 {{- end }}
 
+{{- define "vsphere-provider.rules.csi-creations" }}
+# The record of which datastore each new volume went to, which the replicas share.
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [vsphere-provider-creations], verbs: [get, update]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+{{- end }}
+
 {{- define "vsphere-provider.rules.node" }}
 - {apiGroups: [""], resources: [nodes], verbs: [get]}
 {{- end }}
@@ -35,4 +41,5 @@ metadata:
 {{ include "vsphere-provider.grant" (dict "root" . "component" "node" "name" $node "account" $node "rules" "vsphere-provider.rules.node") }}
 {{ include "vsphere-provider.grant" (merge (dict "rules" "vsphere-provider.rules.csi") $grant) }}
 {{ include "vsphere-provider.grant" (merge (dict "rules" "vsphere-provider.rules.csi-leases" "namespace" .Release.Namespace) $grant) }}
+{{ include "vsphere-provider.grant" (merge (dict "rules" "vsphere-provider.rules.csi-creations" "name" (print $name "-creations") "namespace" "kube-system") $grant) }}
 {{- end }}

@@ -9,7 +9,9 @@ use std::time::Duration;
 
 use tokio::sync::oneshot;
 
+use crate::actors::mailbox::Mailbox;
 use crate::actors::vcenter::VCenterApi;
+use crate::actors::volume_map::{Note, VolumeMapActor};
 use crate::backoff::Backoff;
 use crate::error::Error;
 use crate::node::identity::ObjectId;
@@ -28,6 +30,7 @@ pub struct DiskBatch {
     pub api: VCenterApi,
     pub vm: ObjectId,
     pub controller: ScsiControllerType,
+    pub volume_map: Mailbox<VolumeMapActor>,
 }
 
 impl DiskBatch {
@@ -77,6 +80,9 @@ impl DiskBatch {
                     };
                 }
                 Err(error) => {
+                    if let Some(version) = version.filter(|_| error.may_yet_arrive()) {
+                        self.volume_map.ask(Note::Unanswered(self.vm.clone(), version.into())).await?;
+                    }
                     last_error = api.explain(error);
                     tokio::time::sleep(backoff.next_pause()).await;
                     api.await_untracked_tasks(Some(vm), |_| true)

@@ -10,8 +10,9 @@ use actix::prelude::*;
 use tokio::sync::oneshot;
 
 use self::batch::{DiskBatch, Job};
-use super::mailbox::{Stopped, labels, metered};
+use super::mailbox::{Mailbox, Stopped, labels, metered};
 use super::vcenter::VCenterApi;
+use super::volume_map::VolumeMapActor;
 use crate::error::Error;
 use crate::node::identity::ObjectId;
 use crate::vclib::{Hardware, ScsiControllerType};
@@ -22,8 +23,10 @@ const QUIET: Duration = Duration::from_millis(100);
 const LONGEST_GATHERING: Duration = Duration::from_secs(1);
 
 /// A VM has an entry while a batch for it is gathering or running.
-#[derive(Default)]
-pub struct DiskQueueActor(HashMap<ObjectId, Vec<Job>>);
+pub struct DiskQueueActor {
+    waiting: HashMap<ObjectId, Vec<Job>>,
+    volume_map: Mailbox<VolumeMapActor>,
+}
 
 impl Actor for DiskQueueActor {
     type Context = Context<Self>;
@@ -35,19 +38,23 @@ labels! {
 }
 
 impl DiskQueueActor {
+    pub fn new(volume_map: Mailbox<VolumeMapActor>) -> Self {
+        Self { waiting: HashMap::new(), volume_map }
+    }
+
     /// Starts the batch once a quiet spell has added nothing to the `seen` jobs.
     fn gather(&mut self, batch: DiskBatch, seen: usize, since: Instant, context: &mut Context<Self>) {
         context.run_later(QUIET, move |this, context| {
-            let waiting = this.0.entry(batch.vm.clone()).or_default();
+            let waiting = this.waiting.entry(batch.vm.clone()).or_default();
             match waiting.len() {
-                0 => _ = this.0.remove(&batch.vm),
+                0 => _ = this.waiting.remove(&batch.vm),
                 count if count > seen && since.elapsed() < LONGEST_GATHERING => {
                     this.gather(batch, count, since, context)
                 }
                 _ => {
                     let running = tokio::spawn(batch.clone().run(std::mem::take(waiting)));
                     context.spawn(running.into_actor(this).map(|_, this, context| {
-                        let waiting = this.0.get(&batch.vm).map_or(0, Vec::len);
+                        let waiting = this.waiting.get(&batch.vm).map_or(0, Vec::len);
                         this.gather(batch, waiting, Instant::now(), context);
                     }));
                 }
@@ -74,11 +81,16 @@ impl Handler<Submit> for DiskQueueActor {
         Submit { api, vm, controller, change }: Submit,
         context: &mut Context<Self>,
     ) -> Self::Result {
-        if !self.0.contains_key(&vm) {
-            self.gather(DiskBatch { api, vm: vm.clone(), controller }, 1, Instant::now(), context);
+        if !self.waiting.contains_key(&vm) {
+            self.gather(
+                DiskBatch { api, vm: vm.clone(), controller, volume_map: self.volume_map.clone() },
+                1,
+                Instant::now(),
+                context,
+            );
         }
         let (reply, outcome) = oneshot::channel();
-        self.0.entry(vm).or_default().push(Job { change, reply });
+        self.waiting.entry(vm).or_default().push(Job { change, reply });
         Box::pin(async { outcome.await.unwrap_or_else(|_| Err(Stopped.into())) })
     }
 }

@@ -2,20 +2,40 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use super::expiring::Expiring;
 use crate::actors::vcenter::WatchEvent;
 use crate::node::identity::ObjectId;
-use crate::vclib::{Change, ConnectionState, Disk, DiskUuid, VmFacts};
+use crate::vclib::{Change, ConnectionState, Disk, VmFacts};
 use crate::volume::holder::{DisksByVm, VmDisks};
 use crate::volume::identity::Identity;
+use crate::volume::path::DiskPath;
+use crate::volume::plan::detach::base_file;
+use crate::volume::record::Move;
+
+/// A move is noted on its PV within moments. This is for a disk that has none, and for an API server that is down.
+const MOVE_SECONDS: u64 = 24 * 3600;
+/// The watch's reports of our own changes may come late and one by one, so for this long it is not relied on.
+const WATCH_LAG: Duration = Duration::from_secs(10);
+
+/// A VM that this process has reconfigured.
+struct OwnChange {
+    at: Instant,
+    /// As read after the change, until the watch next reports on the VM.
+    disks: Option<Arc<[Disk]>>,
+}
 
 #[derive(Default)]
 pub struct WatchedDisks {
     pub vms: Arc<DisksByVm>,
     /// For each vCenter whose watch is starting, the VMs that it has named so far, readable or not.
     named: HashMap<Arc<str>, HashSet<ObjectId>>,
-    /// The path that a disk had before it was seen to move, and its UUID.
-    moves: Vec<(String, DiskUuid)>,
+    /// Where each disk is now, by each path that it was seen to leave.
+    moves: Expiring<DiskPath, Move, MOVE_SECONDS>,
+    own_changes: HashMap<ObjectId, OwnChange>,
+    /// A disk has moved, or a VM with volumes can be read anew.
+    pub needs_upkeep: bool,
 }
 
 impl WatchedDisks {
@@ -47,6 +67,9 @@ impl WatchedDisks {
 
     fn observe(&mut self, vm: ObjectId, facts: &VmFacts) {
         self.named.entry(vm.vcenter.clone()).and_modify(|named| _ = named.insert(vm.clone()));
+        if let Some(change) = self.own_changes.get_mut(&vm) {
+            change.disks = None;
+        }
         let is_readable = facts.fault.is_none() && facts.connection == ConnectionState::Connected;
         let vms = Arc::make_mut(&mut self.vms);
         // vCenter keeps the last devices of a VM that it has lost touch with, and after a start they are all we have.
@@ -56,23 +79,60 @@ impl WatchedDisks {
             known.is_verified = false;
             return;
         };
-        for old in known.disks.iter() {
-            let has_moved = |new: &Disk| new.uuid == old.uuid && new.files.last() != old.files.last();
-            if let (Some(uuid), Some(file), true) = (&old.uuid, old.files.last(), disks.iter().any(has_moved))
+        self.needs_upkeep |=
+            !known.is_verified && (disks.len() > 1 || disks.iter().any(Disk::is_independent));
+        let before = std::mem::replace(known, VmDisks { disks: disks.clone(), is_verified: true });
+        for old in before.disks.iter() {
+            let now = disks.iter().find(|new| new.key == old.key && new.uuid == old.uuid);
+            if let Some(new) = now.filter(|new| new.files.last() != old.files.last())
+                && let (Some(from), Some(path), Some(uuid)) =
+                    (base_file(old), base_file(new), new.uuid.clone())
             {
-                self.moves.retain(|(old_file, _)| old_file != file);
-                self.moves.push((file.clone(), uuid.clone()));
+                self.record_move(from, Move { uuid, path });
             }
         }
-        *known = VmDisks { disks, is_verified: true };
     }
 
-    pub fn moved_uuid(&self, volume: &Identity) -> Option<DiskUuid> {
-        self.moves.iter().find(|(file, _)| volume.is_at(file)).map(|(_, uuid)| uuid.clone())
+    pub fn record_move(&mut self, from: DiskPath, to: Move) {
+        let earlier = self.moves.values_mut().filter(|it| it.uuid == to.uuid && it.path == from);
+        earlier.for_each(|earlier| *earlier = to.clone());
+        self.moves.insert(from, to);
+        self.needs_upkeep = true;
     }
 
-    pub fn forget_move(&mut self, volume: &Identity) {
-        self.moves.retain(|(file, _)| !volume.is_at(file));
+    pub fn moves(&self) -> Vec<(DiskPath, Move)> {
+        self.moves.iter().map(|(from, to)| (from.clone(), to.clone())).collect()
+    }
+
+    pub fn move_of(&self, volume: &Identity) -> Option<Move> {
+        self.moves.iter().find(|(from, _)| volume.has_path(from)).map(|(_, to)| to.clone())
+    }
+
+    pub fn forget_moves(&mut self, volume: &Identity) {
+        self.moves()
+            .iter()
+            .filter(|(from, _)| volume.has_path(from))
+            .for_each(|(from, _)| self.moves.remove(from));
+    }
+
+    /// There are no `disks` if the outcome is not known.
+    pub fn record_own_change(&mut self, vm: ObjectId, disks: Option<Arc<[Disk]>>) {
+        self.own_changes.insert(vm, OwnChange { at: Instant::now(), disks });
+    }
+
+    /// The VMs on which the watch may be behind this process, each with its disks if those are known to be newer.
+    pub fn ahead_of_watch(&mut self, now: Instant) -> HashMap<ObjectId, Option<Arc<[Disk]>>> {
+        self.own_changes.retain(|vm, OwnChange { at, disks }| {
+            let is_unreported =
+                disks.as_ref().zip(self.vms.get(vm)).is_some_and(|(own, seen)| *own != seen.disks);
+            is_unreported || now.saturating_duration_since(*at) < WATCH_LAG
+        });
+        self.own_changes.iter().map(|(vm, change)| (vm.clone(), change.disks.clone())).collect()
+    }
+
+    pub fn expire(&mut self, now: Instant) {
+        self.moves.expire(now);
+        self.ahead_of_watch(now);
     }
 }
 
@@ -80,7 +140,7 @@ impl WatchedDisks {
 mod tests {
     use super::*;
     use crate::node::fixtures::vm;
-    use crate::volume::fixtures::{disk, uuid};
+    use crate::volume::fixtures::{disk, identity, uuid};
 
     fn show(map: &mut WatchedDisks, id: &str, file: Option<&str>) {
         let vm = vm(id, |facts| facts.disks = file.map(|file| [disk(1, &[file])].into()));
@@ -105,10 +165,26 @@ mod tests {
     }
 
     #[test]
-    fn a_move_is_remembered_by_the_old_path() {
-        let mut map = WatchedDisks::default();
-        show(&mut map, "a/vm-1", Some("[ds] kubevols/a.vmdk"));
-        show(&mut map, "a/vm-1", Some("[red] wrk-1/wrk-1_3.vmdk"));
-        assert_eq!(map.moves, [("[ds] kubevols/a.vmdk".into(), uuid(1))]);
+    fn a_move_is_remembered_by_the_old_path_through_later_moves_and_for_a_day() {
+        let (mut map, volume) = (WatchedDisks::default(), identity("[ds] kubevols/a.vmdk"));
+        for file in ["[ds] kubevols/a.vmdk", "[red] wrk-1/wrk-1_3.vmdk", "[blue] wrk-1/wrk-1_3.vmdk"] {
+            show(&mut map, "a/vm-1", Some(file));
+        }
+        let path = identity("[blue] wrk-1/wrk-1_3.vmdk").path;
+        assert_eq!(map.move_of(&volume), Some(Move { uuid: uuid(1), path }));
+        map.expire(Instant::now() + Duration::from_secs(MOVE_SECONDS));
+        assert_eq!(map.moves(), []);
+    }
+
+    #[test]
+    fn a_vm_that_we_have_changed_is_ahead_of_the_watch_until_that_has_caught_up() {
+        let (mut map, vm) = (WatchedDisks::default(), ObjectId::parse_vm("a/vm-1").unwrap());
+        show(&mut map, "a/vm-1", Some("[ds] a.vmdk"));
+        map.record_own_change(vm.clone(), Some([].into()));
+        let later = Instant::now() + WATCH_LAG;
+        assert!(map.ahead_of_watch(later).contains_key(&vm));
+        show(&mut map, "a/vm-1", Some("[ds] b.vmdk"));
+        assert!(map.ahead_of_watch(Instant::now()).contains_key(&vm));
+        assert!(map.ahead_of_watch(later).is_empty());
     }
 }

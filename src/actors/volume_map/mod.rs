@@ -3,46 +3,84 @@
 //! What it says is a hint, to be confirmed by a read before anything is changed.
 
 mod disks;
+mod expiring;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use actix::prelude::*;
+use tokio::sync::Notify;
 
 use self::disks::WatchedDisks;
+use self::expiring::Expiring;
 use super::mailbox::{labels, metered};
 use super::vcenter::WatchReport;
 use crate::node::identity::ObjectId;
-use crate::vclib::DiskUuid;
+use crate::vclib::Disk;
 use crate::volume::holder::DisksByVm;
 use crate::volume::identity::Identity;
+use crate::volume::path::DiskPath;
+use crate::volume::record::Move;
 
-/// How long a creation is remembered after it was last asked for. The provisioner asks every 5 minutes at least.
-const CREATION_LIFE: Duration = Duration::from_secs(3600);
-const SWEEP_INTERVAL: Duration = Duration::from_secs(300);
+const EXPIRY_INTERVAL: Duration = Duration::from_secs(30);
+const HOUR: u64 = 3600;
+const SWEEP_SECONDS: u64 = 300;
+/// No proxy or queue on the way to vCenter holds a request for longer.
+const DELIVERY_SECONDS: u64 = 900;
 
 #[derive(Default)]
 pub struct VolumeMapActor {
     watched: WatchedDisks,
     /// The VM that we last sent each volume to, which the watch may not have shown yet.
-    destinations: HashMap<String, ObjectId>,
-    /// By file name, the datastore on which we made a disk, or may have, and when it was last asked for.
-    creations: HashMap<String, (ObjectId, Instant)>,
-    /// When each VM folder was last searched for leftover carriers.
-    sweeps: HashMap<ObjectId, Instant>,
+    destinations: Expiring<String, ObjectId, HOUR>,
+    deleted: Expiring<DiskPath, (), HOUR>,
+    /// By URL, the files that are known to be protected, and those whose class has opted out.
+    protected: Expiring<String, (), HOUR>,
+    opted_out: HashSet<String>,
+    /// For each VM, the `changeVersion` of a reconfigure that got no answer, and so may yet arrive.
+    unanswered: Expiring<ObjectId, String, DELIVERY_SECONDS>,
+    /// The disks without a PV that must still be taken off VMs whose Nodes were out of service.
+    left_on: HashSet<(DiskPath, ObjectId)>,
+    /// The VM folders that were lately searched for leftover carriers.
+    sweeps: Expiring<ObjectId, (), SWEEP_SECONDS>,
     files_changed_at: Option<Instant>,
+    upkeep: Arc<Notify>,
+}
+
+impl VolumeMapActor {
+    fn expire(&mut self) {
+        let now = Instant::now();
+        self.watched.expire(now);
+        self.destinations.expire(now);
+        self.deleted.expire(now);
+        self.protected.expire(now);
+        self.unanswered.expire(now);
+        self.sweeps.expire(now);
+    }
+
+    fn wake_upkeep_if_needed(&mut self) {
+        if std::mem::take(&mut self.watched.needs_upkeep) {
+            self.upkeep.notify_one();
+        }
+    }
 }
 
 impl Actor for VolumeMapActor {
     type Context = Context<Self>;
+
+    fn started(&mut self, context: &mut Context<Self>) {
+        context.run_interval(EXPIRY_INTERVAL, |this, _| this.expire());
+    }
 }
 
 metered!(VolumeMapActor => "VolumeMapActor");
 labels! {
     GetSnapshot => "GetSnapshot",
     GetHistory => "GetTrail",
-    GetEarlierDatastore => "GetBirthplace",
+    GetProtection => "GetProtection",
+    GetUnanswered => "GetUnanswered",
+    GetUpkeep => "GetUpkeep",
     ClaimSweep => "ClaimSweep",
     Note => "Note",
 }
@@ -52,13 +90,28 @@ impl Handler<WatchReport> for VolumeMapActor {
 
     fn handle(&mut self, WatchReport { vcenter, event }: WatchReport, _: &mut Context<Self>) {
         self.watched.apply(&vcenter, &event);
+        self.wake_upkeep_if_needed();
     }
 }
 
 pub struct Snapshot {
     pub vms: Arc<DisksByVm>,
+    /// The VMs that this process has just changed, each with its disks if those are newer than the watch's.
+    pub ahead_of_watch: HashMap<ObjectId, Option<Arc<[Disk]>>>,
     /// When this process last made or deleted a file.
     pub files_changed_at: Option<Instant>,
+}
+
+impl Snapshot {
+    /// The newest that is known without a request.
+    pub fn into_latest(mut self) -> Arc<DisksByVm> {
+        for (vm, disks) in self.ahead_of_watch {
+            if let Some((disks, seen)) = disks.zip(Arc::make_mut(&mut self.vms).get_mut(&vm)) {
+                seen.disks = disks;
+            }
+        }
+        self.vms
+    }
 }
 
 #[derive(Message)]
@@ -69,7 +122,12 @@ impl Handler<GetSnapshot> for VolumeMapActor {
     type Result = MessageResult<GetSnapshot>;
 
     fn handle(&mut self, _: GetSnapshot, _: &mut Context<Self>) -> Self::Result {
-        MessageResult(Snapshot { vms: self.watched.vms.clone(), files_changed_at: self.files_changed_at })
+        let ahead_of_watch = self.watched.ahead_of_watch(Instant::now());
+        MessageResult(Snapshot {
+            vms: self.watched.vms.clone(),
+            ahead_of_watch,
+            files_changed_at: self.files_changed_at,
+        })
     }
 }
 
@@ -77,8 +135,9 @@ impl Handler<GetSnapshot> for VolumeMapActor {
 pub struct VolumeHistory {
     /// The VM that it was last sent to.
     pub destination: Option<ObjectId>,
-    /// Its disk's UUID, if the watch has shown that disk leave the volume's path.
-    pub moved_uuid: Option<DiskUuid>,
+    pub moved_to: Option<Move>,
+    pub left_on: Vec<ObjectId>,
+    pub was_deleted: bool,
 }
 
 #[derive(Message)]
@@ -89,28 +148,64 @@ impl Handler<GetHistory> for VolumeMapActor {
     type Result = MessageResult<GetHistory>;
 
     fn handle(&mut self, GetHistory(volume): GetHistory, _: &mut Context<Self>) -> Self::Result {
-        let destination = self.destinations.get(&volume.key()).cloned();
-        MessageResult(VolumeHistory { destination, moved_uuid: self.watched.moved_uuid(&volume) })
+        MessageResult(VolumeHistory {
+            destination: self.destinations.get(&volume.key()).cloned(),
+            moved_to: self.watched.move_of(&volume),
+            left_on: self
+                .left_on
+                .iter()
+                .filter(|(path, _)| volume.has_path(path))
+                .map(|it| it.1.clone())
+                .collect(),
+            was_deleted: self.deleted.get(&volume.path).is_some(),
+        })
     }
 }
 
-/// The datastore on which an earlier try made the file of this name, or may have.
+/// Whether the file with this URL is known to need no protecting.
 #[derive(Message)]
-#[rtype(result = "Option<ObjectId>")]
-pub struct GetEarlierDatastore(pub String);
+#[rtype(result = "bool")]
+pub struct GetProtection(pub String);
 
-impl Handler<GetEarlierDatastore> for VolumeMapActor {
-    type Result = Option<ObjectId>;
+impl Handler<GetProtection> for VolumeMapActor {
+    type Result = bool;
 
-    fn handle(
-        &mut self,
-        GetEarlierDatastore(name): GetEarlierDatastore,
-        _: &mut Context<Self>,
-    ) -> Self::Result {
-        self.creations.retain(|_, (_, asked_at)| asked_at.elapsed() < CREATION_LIFE);
-        let (datastore, asked_at) = self.creations.get_mut(&name)?;
-        *asked_at = Instant::now();
-        Some(datastore.clone())
+    fn handle(&mut self, GetProtection(url): GetProtection, _: &mut Context<Self>) -> bool {
+        self.protected.get(&url).is_some() || self.opted_out.contains(&url)
+    }
+}
+
+/// The `changeVersion` under which a reconfigure of the VM may yet arrive.
+#[derive(Message)]
+#[rtype(result = "Option<String>")]
+pub struct GetUnanswered(pub ObjectId);
+
+impl Handler<GetUnanswered> for VolumeMapActor {
+    type Result = Option<String>;
+
+    fn handle(&mut self, GetUnanswered(vm): GetUnanswered, _: &mut Context<Self>) -> Self::Result {
+        self.unanswered.get(&vm).cloned()
+    }
+}
+
+/// What there is to put right in the background.
+pub struct Upkeep {
+    /// Notified when there may be more.
+    pub wake: Arc<Notify>,
+    pub moves: Vec<(DiskPath, Move)>,
+    pub left_on: Vec<(DiskPath, ObjectId)>,
+}
+
+#[derive(Message)]
+#[rtype(result = "Upkeep")]
+pub struct GetUpkeep;
+
+impl Handler<GetUpkeep> for VolumeMapActor {
+    type Result = MessageResult<GetUpkeep>;
+
+    fn handle(&mut self, _: GetUpkeep, _: &mut Context<Self>) -> Self::Result {
+        let left_on = self.left_on.iter().cloned().collect();
+        MessageResult(Upkeep { wake: self.upkeep.clone(), moves: self.watched.moves(), left_on })
     }
 }
 
@@ -123,23 +218,32 @@ impl Handler<ClaimSweep> for VolumeMapActor {
     type Result = bool;
 
     fn handle(&mut self, ClaimSweep(folder): ClaimSweep, _: &mut Context<Self>) -> bool {
-        self.sweeps.retain(|_, at| at.elapsed() < SWEEP_INTERVAL);
-        let is_due = !self.sweeps.contains_key(&folder);
-        self.sweeps.entry(folder).or_insert_with(Instant::now);
+        let is_due = self.sweeps.get(&folder).is_none();
+        if is_due {
+            self.sweeps.insert(folder, ());
+        }
         is_due
     }
 }
 
-/// What an operation is doing or has done.
+/// What an operation is doing or has done. A `String` is a file's URL, unless it says otherwise.
 #[derive(Message)]
 #[rtype(result = "()")]
 pub enum Note {
-    /// A file's name, and its datastore.
-    Creating(String, ObjectId),
-    NotCreated(String),
-    Deleted(Identity),
+    Deleted(Identity, String),
+    Protected(String),
+    OptedOut(String),
     Attaching(Identity, ObjectId),
     Detached(Identity, ObjectId),
+    /// There is no path if the volume's PV has it on record.
+    LeftOn(Option<DiskPath>, ObjectId),
+    Moved(DiskPath, Move),
+    /// With the VM's disks afterwards, if those are known.
+    Reconfigured(ObjectId, Option<Arc<[Disk]>>),
+    /// With the request's `changeVersion`.
+    Unanswered(ObjectId, String),
+    /// No request under this `changeVersion` can take effect any more.
+    Outdated(ObjectId, String),
     FilesChanged,
 }
 
@@ -148,19 +252,39 @@ impl Handler<Note> for VolumeMapActor {
 
     fn handle(&mut self, note: Note, _: &mut Context<Self>) {
         match note {
-            Note::Creating(name, datastore) => _ = self.creations.insert(name, (datastore, Instant::now())),
-            Note::NotCreated(name) => _ = self.creations.remove(&name),
-            Note::Deleted(volume) => {
-                self.creations.remove(volume.path.file_name());
+            Note::Deleted(volume, url) => {
                 self.destinations.remove(&volume.key());
-                self.watched.forget_move(&volume);
+                self.watched.forget_moves(&volume);
+                self.protected.remove(&url);
+                self.opted_out.remove(&url);
+                self.deleted.insert(volume.path, ());
             }
-            Note::Attaching(volume, vm) => _ = self.destinations.insert(volume.key(), vm),
-            Note::Detached(volume, vm) if self.destinations.get(&volume.key()) == Some(&vm) => {
-                self.destinations.remove(&volume.key());
+            Note::Protected(url) => self.protected.insert(url, ()),
+            Note::OptedOut(url) => _ = self.opted_out.insert(url),
+            Note::Attaching(volume, vm) => {
+                self.deleted.remove(&volume.path);
+                self.left_on.retain(|(path, old)| !(volume.has_path(path) && *old == vm));
+                self.destinations.insert(volume.key(), vm);
             }
-            Note::Detached(..) => {}
+            Note::Detached(volume, vm) => {
+                self.left_on.retain(|(path, old)| !(volume.has_path(path) && *old == vm));
+                if self.destinations.get(&volume.key()) == Some(&vm) {
+                    self.destinations.remove(&volume.key());
+                }
+            }
+            Note::LeftOn(path, vm) => {
+                self.left_on.extend(path.map(|path| (path, vm)));
+                self.upkeep.notify_one();
+            }
+            Note::Moved(from, to) => self.watched.record_move(from, to),
+            Note::Reconfigured(vm, disks) => self.watched.record_own_change(vm, disks),
+            Note::Unanswered(vm, version) => self.unanswered.insert(vm, version),
+            Note::Outdated(vm, version) if self.unanswered.get(&vm) == Some(&version) => {
+                self.unanswered.remove(&vm)
+            }
+            Note::Outdated(..) => {}
             Note::FilesChanged => self.files_changed_at = Some(Instant::now()),
         }
+        self.wake_upkeep_if_needed();
     }
 }

@@ -3,6 +3,7 @@
 use crate::check::options::{Account, Options, SYSTEM_NAMESPACE};
 use crate::check::report::Outcome;
 use crate::config::{Config, SecretRef};
+use crate::k8s::creations;
 
 pub struct Need {
     pub account: Account,
@@ -106,6 +107,11 @@ pub fn needs(
         let storing = work(pod, "volumes", severity);
         // An administrator may make the ConfigMap instead, to spare the controller this permission.
         let founding = work(pod, "creating the cluster id", Outcome::Warning);
+        // Without it volumes work, but only the replica that chose a datastore knows of the choice.
+        let sharing = work(pod, "retrying a creation on any replica", Outcome::Warning);
+        let leases =
+            |verbs| sharing(verbs, "leases").group("coordination.k8s.io").within(creations::NAMESPACE);
+        needs.extend([leases(&["get", "update"]).named(creations::NAME), leases(&["create"])]);
         needs.extend([
             storing(&["list", "watch"], "configmaps")
                 .within(SYSTEM_NAMESPACE)

@@ -50,7 +50,8 @@ impl Facts {
             registry.ask(GetNodes),
             operations.ask(GetOperations)
         )?;
-        let disks = if replica.watches_disks { Some(volume_map.ask(GetSnapshot).await?.vms) } else { None };
+        let disks =
+            if replica.watches_disks { Some(volume_map.ask(GetSnapshot).await?.into_latest()) } else { None };
         let (vcenters, metrics, listing) = (vcenters.current(), metrics.clone(), node_feed.currency());
         Ok(Self { replica, vcenters, metrics, listing, watches, nodes, counts, disks, operations })
     }

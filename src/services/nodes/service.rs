@@ -1,5 +1,6 @@
 //! Finds the VM that a caller means: from the registry if that has it, and by a search if not.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use tokio::time::timeout;
 
 use super::machine::Machine;
 use crate::actors::discovery::{DiscoveryCoordinator, Target};
-use crate::actors::registry::{AwaitSearches, GetNode, GetNodes, NodeFeed, NodeRegistry};
+use crate::actors::registry::{AwaitSearches, GetNode, GetNodes, GetWatches, NodeFeed, NodeRegistry};
 use crate::actors::vcenter::VCenters;
 use crate::actors::{Actors, Mailbox};
 use crate::error::Error;
@@ -91,6 +92,11 @@ impl NodeService {
         feed.await_listing().await?;
         _ = timeout(SEARCH_PATIENCE, self.registry.ask(AwaitSearches)).await;
         Ok(self.registry.ask(GetNodes).await?)
+    }
+
+    /// For each vCenter, whether its watch runs, or why not.
+    pub async fn watches(&self) -> Result<BTreeMap<Arc<str>, Result<(), String>>, Error> {
+        Ok(self.registry.ask(GetWatches).await?)
     }
 
     /// The Node that a caller means, if the cluster has it.

@@ -1,82 +1,62 @@
 //! Reads which VMs have which disks.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::future::{join_all, try_join_all};
 
 use super::storage::Storage;
-use crate::actors::volume_map::{GetHistory, GetSnapshot};
+use crate::actors::volume_map::GetSnapshot;
 use crate::error::Error;
 use crate::node::identity::ObjectId;
 use crate::node::matching::{Lookup, SearchDepth};
 use crate::node::snapshot::{ClusterNode, NodeSnapshot};
 use crate::services::nodes::NodeRef;
 use crate::vclib::{Disk, MoRef};
-use crate::volume::holder::{DiskReads, Holder};
-use crate::volume::identity::Identity;
-use crate::volume::plan::holders::{HolderSearch, unknown};
+use crate::volume::holder::{DiskRead, VmRead, VmReads};
+use crate::volume::plan::holders::HolderFacts;
+use crate::volume::plan::list::NodeDisks;
+use crate::volume::store::Store;
 
 /// Each Node's VM, and that VM's disks.
 pub type DisksByNode = HashMap<NodeRef, (ObjectId, Arc<[Disk]>)>;
 
 impl Storage {
-    /// The Nodes that have the volume, each confirmed by a read.
-    pub(super) async fn holders(&self, volume: &Identity, depth: SearchDepth) -> Result<Vec<Holder>, Error> {
-        let nodes = self.nodes.snapshot().await?;
-        let watched = self.volume_map.ask(GetSnapshot).await?.vms;
-        let destination = self.volume_map.ask(GetHistory(volume.clone())).await?.destination;
-        let search = HolderSearch {
-            volume,
-            depth,
-            nodes: &nodes,
-            watched: &watched,
-            destination: destination.as_ref(),
-        };
-        let wanted = search.vms_to_read()?;
-        if let Some((node, vm)) = wanted.iter().find(|(_, vm)| search.destination == Some(vm)) {
-            self.await_untracked_changes(vm).await.map_err(|why| unknown(node, why.to_string()))?;
-        }
-        let read = self.read_disks(wanted.iter().map(|(_, vm)| ObjectId::clone(vm)).collect()).await;
-        Ok(search.holders(&read)?)
+    /// What is known before any VM is read. `views` are those of the volume's storage, or none for Nodes only.
+    pub(super) async fn holder_facts(&self, views: &[&Store]) -> Result<HolderFacts, Error> {
+        let (nodes, on_datastore) = tokio::try_join!(self.nodes.snapshot(), self.vms_on(views))?;
+        let watched = self.volume_map.ask(GetSnapshot).await?.into_latest();
+        Ok(HolderFacts { nodes, watched, on_datastore, ..HolderFacts::default() })
     }
 
-    /// An attachment that was given up on may still be on its way. Other tasks add no disk, and can last hours.
-    pub(super) async fn await_untracked_changes(&self, vm: &ObjectId) -> Result<(), Error> {
-        let api = self.vcenters.api(&vm.vcenter)?;
-        let adds_disks = |kind: &str| kind.is_empty() || kind.ends_with(".reconfigure");
-        api.await_untracked_tasks(Some(&vm.reference), adds_disks).await.map_err(|error| api.explain(error))
+    /// The VMs on these datastores that are no Nodes. Without a cluster, none is.
+    pub(super) async fn other_vms_on(&self, views: &[&Store]) -> Result<VmReads, Error> {
+        let mut vms = self.vms_on(views).await?;
+        if self.kube.is_some() {
+            self.nodes
+                .snapshot()
+                .await?
+                .on_vms()
+                .filter_map(ClusterNode::vm_id)
+                .for_each(|vm| _ = vms.remove(vm));
+        }
+        Ok(self.read_disks(vms.into_iter().collect()).await)
     }
 
-    /// A VM that has the disk, reports no host name, and is no Node's.
-    pub(super) async fn nameless_holder(&self, volume: &Identity) -> Result<Option<ObjectId>, Error> {
-        let mut suspects = Vec::new();
-        for (vcenter, handle) in &self.vcenters.current().by_name {
-            let read = handle.api.call(|client| async move {
-                let mut nameless = Vec::new();
-                client
-                    .scan_vms(None, |vm| nameless.extend(vm.host_name.is_none().then_some(vm.reference)))
-                    .await?;
-                client.disks_of(&nameless).await
-            });
-            for (reference, disks) in read.await? {
-                if disks.is_ok_and(|disks| volume.find(&disks).is_some()) {
-                    suspects.push(ObjectId { vcenter: vcenter.clone(), reference });
-                }
-            }
-        }
-        if suspects.is_empty() {
-            return Ok(None);
-        }
-        let nodes = self.nodes.snapshot().await?;
-        let is_a_node =
-            |suspect: &ObjectId| nodes.on_vms().any(|node| node.vm().is_ok_and(|vm| vm.id == *suspect));
-        Ok(suspects.into_iter().find(|suspect| !is_a_node(suspect)))
+    async fn vms_on(&self, views: &[&Store]) -> Result<HashSet<ObjectId>, Error> {
+        let reads = views.iter().map(|Store { vcenter, datastore }| async move {
+            let api = self.vcenters.api(vcenter)?;
+            let vms = api.call(|client| async move { client.vms_on(&datastore.reference).await }).await?;
+            Ok::<_, Error>(Vec::from_iter(
+                vms.into_iter().map(|reference| ObjectId { vcenter: vcenter.clone(), reference }),
+            ))
+        });
+        Ok(try_join_all(reads).await?.into_iter().flatten().collect())
     }
 
-    pub(super) async fn disks_of(&self, vm: &ObjectId) -> Result<Arc<[Disk]>, Error> {
+    pub(super) async fn read_vm(&self, vm: &ObjectId) -> DiskRead {
         let read = self.read_disks(vec![vm.clone()]).await.remove(vm);
-        read.unwrap_or_else(|| Err(format!("VM {vm} was not read"))).map_err(Error::Unknown)
+        read.map_or_else(|| DiskRead::Failed(format!("VM {vm} was not read")), |read| read.disks)
     }
 
     /// It leaves out the Nodes whose VM is gone or cannot be read.
@@ -91,14 +71,14 @@ impl Storage {
         }
         let read = self.read_disks(vms.iter().map(|(_, vm)| vm.clone()).collect()).await;
         let with_disks = |(node, vm): (NodeRef, ObjectId)| {
-            let disks = read.get(&vm)?.clone().ok()?;
+            let disks = read.get(&vm)?.disks.current().ok()?;
             Some((node, (vm, disks)))
         };
         Ok(vms.into_iter().filter_map(with_disks).collect())
     }
 
     /// Has an entry for every VM asked about, from one read in each vCenter.
-    pub(super) async fn read_disks(&self, vms: Vec<ObjectId>) -> DiskReads {
+    pub(super) async fn read_disks(&self, vms: Vec<ObjectId>) -> VmReads {
         let mut by_vcenter: BTreeMap<Arc<str>, Vec<MoRef>> = BTreeMap::new();
         for ObjectId { vcenter, reference } in vms {
             by_vcenter.entry(vcenter).or_default().push(reference);
@@ -107,37 +87,42 @@ impl Storage {
         join_all(reads).await.into_iter().flatten().collect()
     }
 
-    async fn read_disks_in(&self, vcenter: Arc<str>, vms: Vec<MoRef>) -> DiskReads {
+    async fn read_disks_in(&self, vcenter: Arc<str>, vms: Vec<MoRef>) -> VmReads {
         let vms = &vms;
         let read = async {
             self.vcenters.api(&vcenter)?.call(|client| async move { client.disks_of(vms).await }).await
         };
-        let read = read.await;
-        let disks = |vm: &MoRef| match read.as_ref().map(|read| read.get(vm)) {
-            Ok(Some(Ok(disks))) => Ok(disks[..].into()),
-            Ok(Some(Err(error))) => Err(error.to_string()),
-            Ok(None) => Err(format!("vCenter {vcenter} no longer shows VM {vm}")),
-            Err(error) => Err(error.to_string()),
+        let mut listings = read.await;
+        let entry = |reference: &MoRef| {
+            let vm = ObjectId { vcenter: vcenter.clone(), reference: reference.clone() };
+            let read = match listings.as_mut().map(|listings| listings.remove(reference)) {
+                Ok(Some(listing)) => VmRead::of(&vm, listing),
+                Ok(None) => VmRead::unnamed(DiskRead::NotShown(format!(
+                    "vCenter {vcenter} no longer shows VM {reference}"
+                ))),
+                Err(error) => VmRead::unnamed(DiskRead::Failed(error.to_string())),
+            };
+            (vm, read)
         };
-        vms.iter()
-            .map(|vm| (ObjectId { vcenter: vcenter.clone(), reference: vm.clone() }, disks(vm)))
-            .collect()
+        vms.iter().map(entry).collect()
     }
 
-    /// Every Node's disks: from the watch where that is sure, and from a read where it is not.
-    pub(super) async fn all_disks<'a>(
-        &self,
-        nodes: &'a NodeSnapshot,
-    ) -> Result<Vec<(&'a ClusterNode, Arc<[Disk]>)>, Error> {
-        let watched = self.volume_map.ask(GetSnapshot).await?.vms;
-        let verified =
-            |vm: &ObjectId| watched.get(vm).filter(|seen| seen.is_verified).map(|seen| seen.disks.clone());
-        let vms = nodes.on_vms().filter_map(|node| Some(&node.vm().ok()?.id));
-        let read = self.read_disks(vms.filter(|vm| verified(vm).is_none()).cloned().collect()).await;
-        let disks_of = |node: &ClusterNode| {
-            let vm = &node.vm()?.id;
-            verified(vm).map(Ok).or_else(|| read.get(vm).cloned()).ok_or("its VM was not read")?
+    /// Every Node's disks: from the watch where that is sure, from a read where it is not, and else as last seen.
+    pub(super) async fn all_disks<'a>(&self, nodes: &'a NodeSnapshot) -> Result<Vec<NodeDisks<'a>>, Error> {
+        let snapshot = self.volume_map.ask(GetSnapshot).await?;
+        let is_sure = |vm: &ObjectId| {
+            !snapshot.ahead_of_watch.contains_key(vm)
+                && snapshot.vms.get(vm).is_some_and(|seen| seen.is_verified)
         };
-        nodes.on_vms().map(|node| Ok((node, disks_of(node).map_err(|why| unknown(node, why))?))).collect()
+        let unsure = nodes.on_vms().filter_map(|node| Some(&node.vm().ok()?.id)).filter(|vm| !is_sure(vm));
+        let reads = self.read_disks(unsure.cloned().collect()).await;
+        let watched = snapshot.into_latest();
+        let disks_of = |node: &'a ClusterNode| {
+            let read = node.vm_id().and_then(|vm| reads.get(vm)).map(|read| &read.disks);
+            let last_seen = node.vm_id().and_then(|vm| watched.get(vm)).map(|seen| &seen.disks);
+            let disks = read.and_then(DiskRead::last_seen).or(last_seen).cloned().unwrap_or_default();
+            NodeDisks { node, disks, doubt: node.vm().err().or_else(|| read?.current().err()) }
+        };
+        Ok(nodes.on_vms().map(disks_of).collect())
     }
 }

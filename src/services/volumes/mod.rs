@@ -4,14 +4,17 @@
 //! files here gather the facts that all kinds need.
 
 mod holders;
+mod late_requests;
+mod operations;
 mod path;
 mod policies;
 mod request;
 mod service;
 mod storage;
 mod topology;
+mod upkeep;
 
-pub use path::Whereabouts;
+pub use path::{Protection, Whereabouts};
 pub use request::{Action, AttachOptions, NewVolume, Takeover};
 pub use service::VolumeService;
 pub use storage::Storage;

@@ -5,6 +5,7 @@ use crate::volume::handle::VolumeHandle;
 use crate::volume::operation::OperationKind;
 use crate::volume::parameters::{Parameters, SizeRange};
 use crate::volume::plan::create::Accessibility;
+use crate::volume::plan::guard::Caller;
 
 pub struct NewVolume {
     /// The same name always gives the same disk.
@@ -31,6 +32,8 @@ pub struct AttachOptions {
     /// The name of a storage policy.
     pub policy: Option<String>,
     pub takeover: Takeover,
+    /// Leave a plain disk as it is, so that deleting the VM deletes it.
+    pub skips_protection: bool,
 }
 
 /// What to do when another Node has the disk.
@@ -45,7 +48,7 @@ pub enum Takeover {
 /// A change to a volume that exists, for a dry run to describe.
 pub enum Action {
     Attach(NodeRef, AttachOptions),
-    Detach(NodeRef),
-    Delete,
+    Detach(NodeRef, Caller),
+    Delete(Caller),
     Protect,
 }

@@ -8,45 +8,45 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::oneshot;
-use tracing::Instrument;
 
 use super::holders::DisksByNode;
-use super::path;
+use super::operations::Operations;
 use super::request::{Action, AttachOptions, NewVolume};
 use super::storage::Storage;
+use super::{path, upkeep};
 use crate::actors::operations::{Operation, OperationActor};
 use crate::actors::{ActorThread, Mailbox, Stopped};
 use crate::error::Error;
-use crate::k8s;
 use crate::node::zones::Zone;
 use crate::services::nodes::NodeRef;
 use crate::volume::handle::VolumeHandle;
 use crate::volume::operation::OperationKind;
-use crate::volume::outcome::{Attachment, Volume, VolumeListing};
+use crate::volume::outcome::{Attachment, Created, Effect, Publication, VolumeListing};
 use crate::volume::parameters::Parameters;
 use crate::volume::plan::create::Accessibility;
-
-/// Gathering the facts for one plan may take as long as this many requests to vCenter, and one to Kubernetes.
-const REQUESTS_A_PLAN: u32 = 4;
+use crate::volume::plan::guard::Caller;
 
 #[derive(Clone)]
 pub struct VolumeService {
     storage: Arc<Storage>,
-    operations: Mailbox<OperationActor>,
+    operations: Operations,
     thread: Arc<ActorThread>,
-    planning_deadline: Duration,
 }
 
 impl VolumeService {
     pub fn new(
         storage: Storage,
-        operations: Mailbox<OperationActor>,
+        actor: Mailbox<OperationActor>,
         thread: Arc<ActorThread>,
         request_deadline: Duration,
     ) -> Self {
-        let planning_deadline =
-            request_deadline.saturating_mul(REQUESTS_A_PLAN).saturating_add(k8s::DEADLINE);
-        Self { storage: Arc::new(storage), operations, thread, planning_deadline }
+        let storage = Arc::new(storage);
+        Self { operations: Operations::new(storage.clone(), actor, request_deadline), storage, thread }
+    }
+
+    /// The background work, which never ends.
+    pub fn upkeep(&self) -> impl Future<Output = ()> + use<> {
+        upkeep::run(self.operations.clone())
     }
 
     /// For reports, which read many volumes at once and change none.
@@ -54,18 +54,18 @@ impl VolumeService {
         &self.storage
     }
 
-    pub async fn create(&self, request: NewVolume) -> Result<Volume, Error> {
-        self.run(request.kind(), request.name.clone(), |storage, operation| async move {
+    pub async fn create(&self, request: NewVolume) -> Result<Created, Error> {
+        self.run(request.kind(), request.name.clone(), move |storage, operation| async move {
             path::create::run(&storage, &operation, &request).await
         })
         .await
     }
 
     /// A volume that is gone already is no error.
-    pub async fn delete(&self, volume: VolumeHandle) -> Result<(), Error> {
-        self.run(OperationKind::Delete, volume.to_string(), |storage, operation| async move {
+    pub async fn delete(&self, volume: VolumeHandle, caller: Caller) -> Result<Effect, Error> {
+        self.run(OperationKind::Delete, volume.to_string(), move |storage, operation| async move {
             match &volume {
-                VolumeHandle::Path(path) => path::delete::run(&storage, &operation, path).await,
+                VolumeHandle::Path(path) => path::delete::run(&storage, &operation, path, caller).await,
                 VolumeHandle::Disk(_) | VolumeHandle::Share(_) => Err(volume.not_served()),
             }
         })
@@ -78,7 +78,7 @@ impl VolumeService {
         node: NodeRef,
         options: AttachOptions,
     ) -> Result<Attachment, Error> {
-        self.run(OperationKind::Attach, volume.to_string(), |storage, operation| async move {
+        self.run(OperationKind::Attach, volume.to_string(), move |storage, operation| async move {
             match &volume {
                 VolumeHandle::Path(path) => {
                     path::attach::run(&storage, &operation, path, &node, &options).await
@@ -90,11 +90,16 @@ impl VolumeService {
     }
 
     /// Without a Node, it takes the volume off every Node.
-    pub async fn detach(&self, volume: VolumeHandle, node: Option<NodeRef>) -> Result<(), Error> {
-        self.run(OperationKind::Detach, volume.to_string(), |storage, operation| async move {
+    pub async fn detach(
+        &self,
+        volume: VolumeHandle,
+        node: Option<NodeRef>,
+        caller: Caller,
+    ) -> Result<Effect, Error> {
+        self.run(OperationKind::Detach, volume.to_string(), move |storage, operation| async move {
             match &volume {
                 VolumeHandle::Path(path) => {
-                    path::detach::run(&storage, &operation, path, node.as_ref()).await
+                    path::detach::run(&storage, &operation, path, node.as_ref(), caller).await
                 }
                 VolumeHandle::Disk(_) | VolumeHandle::Share(_) => Err(volume.not_served()),
             }
@@ -104,7 +109,7 @@ impl VolumeService {
 
     /// Returns the volume's size, which may be more than was asked for.
     pub async fn grow(&self, volume: VolumeHandle, bytes: u64) -> Result<u64, Error> {
-        self.run(OperationKind::Grow, volume.to_string(), |storage, operation| async move {
+        self.run(OperationKind::Grow, volume.to_string(), move |storage, operation| async move {
             match &volume {
                 VolumeHandle::Path(path) => path::grow::run(&storage, &operation, path, bytes).await,
                 VolumeHandle::Disk(_) | VolumeHandle::Share(_) => Err(volume.not_served()),
@@ -114,7 +119,7 @@ impl VolumeService {
     }
 
     pub async fn protect(&self, volume: VolumeHandle) -> Result<(), Error> {
-        self.run(OperationKind::Protect, volume.to_string(), |storage, operation| async move {
+        self.run(OperationKind::Protect, volume.to_string(), move |storage, operation| async move {
             match &volume {
                 VolumeHandle::Path(path) => path::protect::run(&storage, &operation, path).await,
                 VolumeHandle::Disk(_) | VolumeHandle::Share(_) => Err(volume.not_served()),
@@ -125,7 +130,7 @@ impl VolumeService {
 
     /// The steps that [`VolumeService::create`] would take. There are none if the volume exists.
     pub async fn dry_run_creation(&self, request: NewVolume) -> Result<Vec<String>, Error> {
-        self.run(OperationKind::DryRun, request.name.clone(), |storage, operation| async move {
+        self.run(OperationKind::DryRun, request.name.clone(), move |storage, operation| async move {
             path::create::dry_run(&storage, &operation, &request).await
         })
         .await
@@ -133,7 +138,7 @@ impl VolumeService {
 
     /// The steps that the action would take, or the refusal that it would meet.
     pub async fn dry_run(&self, volume: VolumeHandle, action: Action) -> Result<Vec<String>, Error> {
-        self.run(OperationKind::DryRun, volume.to_string(), |storage, operation| async move {
+        self.run(OperationKind::DryRun, volume.to_string(), move |storage, operation| async move {
             match &volume {
                 VolumeHandle::Path(path) => path::dry_run(&storage, &operation, path, &action).await,
                 VolumeHandle::Disk(_) | VolumeHandle::Share(_) => Err(volume.not_served()),
@@ -184,33 +189,29 @@ impl VolumeService {
     }
 
     /// For each handle of `driver`, the ids of the Nodes that have it.
-    pub async fn publications(&self, driver: &str) -> Result<BTreeMap<String, Vec<String>>, Error> {
+    pub async fn publications(&self, driver: &str) -> Result<BTreeMap<String, Publication>, Error> {
         path::list::publications(&self.storage, driver).await
     }
 
-    /// Runs `work` apart from its caller, and counts it under the in-tree provider's name for it.
+    /// Runs `work` apart from its caller.
     async fn run<T, F>(
         &self,
         kind: OperationKind,
         volume: String,
-        work: impl FnOnce(Arc<Storage>, Operation) -> F,
+        work: impl FnOnce(Arc<Storage>, Operation) -> F + Send + 'static,
     ) -> Result<T, Error>
     where
         T: Send + 'static,
         F: Future<Output = Result<T, Error>> + Send + 'static,
     {
-        let operation =
-            Operation::begin(self.operations.clone(), kind, volume, self.planning_deadline).await?;
-        let span = operation.span.clone();
-        let work = Box::pin(work(self.storage.clone(), operation)).instrument(span);
+        let running = Box::pin(self.operations.begin(kind, volume, work).await?);
         let (report, outcome) = oneshot::channel();
         // This clone keeps the actors running, should the caller drop the last of its own.
-        let service = self.clone();
+        let thread = self.thread.clone();
         self.thread.run(async move {
             tokio::spawn(async move {
-                // The work is dropped before the answer is sent, so a caller's next request finds the lock free.
-                let result = service.storage.metrics.operations.time(&kind.metric_label(), work).await;
-                _ = report.send(result);
+                _ = report.send(running.await);
+                drop(thread);
             });
         });
         outcome.await.map_err(|_| Stopped)?

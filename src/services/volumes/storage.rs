@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use crate::actors::Mailbox;
+use crate::actors::creations::{CreationActor, EditCreation, Edited};
 use crate::actors::disk_queue::{DiskQueueActor, Submit};
 use crate::actors::vcenter::VCenters;
-use crate::actors::volume_map::{Note, VolumeMapActor};
+use crate::actors::volume_map::{GetHistory, Note, VolumeHistory, VolumeMapActor};
 use crate::error::Error;
 use crate::k8s;
 use crate::metrics::Metrics;
@@ -13,6 +14,9 @@ use crate::node::identity::ObjectId;
 use crate::services::cluster_id::ClusterIdService;
 use crate::services::nodes::NodeService;
 use crate::vclib::Hardware;
+use crate::volume::creations::Edit;
+use crate::volume::identity::Identity;
+use crate::volume::naming::maker_of;
 use crate::volume::plan::reconfigure::{self, DesiredState, DiskChange, Step};
 use crate::volume::record::VolumeRecord;
 
@@ -22,6 +26,7 @@ pub struct Storage {
     pub vcenters: VCenters,
     pub volume_map: Mailbox<VolumeMapActor>,
     pub disk_queue: Mailbox<DiskQueueActor>,
+    pub creations: Mailbox<CreationActor>,
     /// `None` without a cluster.
     pub kube: Option<kube::Client>,
     pub metrics: Arc<Metrics>,
@@ -44,12 +49,27 @@ impl Storage {
         Ok(self.volume_map.ask(note).await?)
     }
 
+    pub(super) async fn history(&self, volume: &Identity) -> Result<VolumeHistory, Error> {
+        Ok(self.volume_map.ask(GetHistory(volume.clone())).await?)
+    }
+
+    /// The cluster's id, if the volume's name has one to compare it with. Asking for it may create it.
+    pub(super) async fn cluster_id_for(&self, volume: &Identity) -> Option<String> {
+        maker_of(volume.path.file_name())?;
+        self.cluster_id.get().await.ok()
+    }
+
+    pub(super) async fn edit_creation(&self, file_name: &str, edit: Edit) -> Result<Edited, Error> {
+        self.creations.ask(EditCreation(file_name.into(), edit)).await?
+    }
+
     /// Queues a change to one of the VM's disks, and returns the VM's hardware as read once it was met.
     pub(super) async fn reconfigure(
         &self,
         vm: &ObjectId,
         change: DiskChange,
     ) -> Result<Arc<Hardware>, Error> {
+        self.outdate_unanswered_request(vm).await?;
         let request = match change.desired {
             DesiredState::Attached(_) => "AttachVolume",
             DesiredState::Detached => "DetachVolume",
@@ -59,7 +79,14 @@ impl Storage {
             (self.vcenters.api(&vm.vcenter)?, self.vcenters.config().storage.scsi_controller);
         let submission =
             async { self.disk_queue.ask(Submit { api, vm: vm.clone(), controller, change }).await? };
-        self.metrics.api_requests.time(request, submission).await
+        let outcome = self.metrics.api_requests.time(request, submission).await;
+        let disks = outcome.as_ref().ok().map(|hardware| hardware.disks[..].into());
+        self.note(Note::Reconfigured(vm.clone(), disks)).await?;
+        match outcome {
+            // A refusal of the second try is no promise while the first may yet arrive.
+            Err(error) if self.has_unanswered_request(vm).await? => Err(Error::unknown(error)),
+            outcome => outcome,
+        }
     }
 
     /// Whether [`Storage::reconfigure`] would change the VM as it is now, or the refusal that it would meet.

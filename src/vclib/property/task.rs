@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use super::collector::{Collector, LONGEST_WAIT, Members};
 use super::query::{Query, step};
-use super::retrieve::missing_property;
+use super::retrieve::{Object, missing_property};
 use crate::vclib::client::Client;
 use crate::vclib::wire::{Element, Error, Fault, MoRef, Result, Xml};
 
 const STATE: &str = "info.state";
 const ERROR: &str = "info.error";
 const RESULT: &str = "info.result";
+const KIND: &str = "info.descriptionId";
+const REASON: &str = "info.reason";
 const PROGRESS: &str = "info.progress";
 
 /// What a task that succeeded has to show.
@@ -105,15 +107,32 @@ impl Client {
         MoRef::read_child(&self.call(method, this, arguments).await?, "returnval")
     }
 
-    /// The unfinished tasks of one VM, or of the whole server, each with an id such as `Folder.createVm`.
+    /// The unfinished tasks of one VM, each with an id such as `Folder.createVm`. Without a VM, it gives those
+    /// of this login's account, since an id does not tell our tasks from any other client's.
     pub async fn unfinished_tasks(&self, vm: Option<&MoRef>) -> Result<Vec<(MoRef, String)>> {
         let owner = vm.cloned().map_or_else(|| self.service.manager("taskManager"), Ok)?;
-        let query = Query::of("Task", &[STATE, "info.descriptionId"])
-            .reaching([&owner], &step(owner.kind(), "recentTask"));
-        let tasks = self.retrieve(query).await?.into_iter();
-        let unfinished = tasks.filter(|task| matches!(task.text(STATE), Some("queued" | "running")));
-        Ok(unfinished
-            .map(|task| (task.reference.clone(), task.text("info.descriptionId").unwrap_or_default().into()))
+        let query =
+            Query::of("Task", &[STATE, KIND, REASON]).reaching([&owner], &step(owner.kind(), "recentTask"));
+        let mut tasks = self.retrieve(query).await?;
+        tasks.retain(|task| matches!(task.text(STATE), Some("queued" | "running")));
+        if vm.is_none()
+            && !tasks.is_empty()
+            && let Some(account) = self.account().await?
+        {
+            let user = |task: &Object| Some(task.get(REASON)?.text_of("userName")?.to_owned());
+            tasks.retain(|task| user(task).is_none_or(|user| user.eq_ignore_ascii_case(&account)));
+        }
+        Ok(tasks
+            .into_iter()
+            .map(|task| (task.reference.clone(), task.text(KIND).unwrap_or_default().into()))
             .collect())
+    }
+
+    /// As vCenter spells it, which need not be as the config does.
+    async fn account(&self) -> Result<Option<String>> {
+        let manager = self.service.manager("sessionManager")?;
+        let objects =
+            self.retrieve(Query::of(manager.kind(), &["currentSession"]).objects([&manager])).await?;
+        Ok(objects.first().and_then(|it| it.get("currentSession")?.text_of("userName")).map(str::to_owned))
     }
 }

@@ -146,10 +146,15 @@ impl Client {
 
     /// A disk's size from its descriptor, for when a search leaves it out.
     pub async fn descriptor_bytes(&self, datastore: &Datastore, path: &str) -> Result<u64> {
+        extent_bytes(&self.descriptor(datastore, path).await?)
+            .ok_or_else(|| Error::malformed("it is no disk descriptor"))
+    }
+
+    /// The small text file that describes a disk.
+    pub(super) async fn descriptor(&self, datastore: &Datastore, path: &str) -> Result<String> {
         let request = self.authenticated(self.transport.request(Method::GET, &file_route(datastore, path)?));
         let decode = |reply: Reply| match reply.status {
-            200 => extent_bytes(&String::from_utf8_lossy(&reply.body))
-                .ok_or_else(|| Error::malformed("it is no disk descriptor")),
+            200 => Ok(String::from_utf8_lossy(&reply.body).into_owned()),
             status => Err(Error::Http(status)),
         };
         self.transport.exchange("GetDescriptor", request, decode).await

@@ -1,12 +1,17 @@
 //! First Class Disks: VMDKs that vCenter keeps in a catalogue, apart from any VM.
 
+use futures::{StreamExt, TryStreamExt, stream};
+use uuid::Uuid;
+
 use super::datastore::Datastore;
 use super::files::file_route;
 use crate::vclib::client::Client;
-use crate::vclib::wire::{Element, Error, FaultKind, MoRef, Result, Xml, version};
+use crate::vclib::wire::{Element, Error, FaultKind, MoRef, Result, Xml, unless, version};
 
 const MANAGER: &str = "vStorageObjectManager";
 const FIRST_WITH_CONTROL_FLAGS: &str = "6.7";
+const DESCRIPTOR_KEY: &str = "ddb.fcd.uuid";
+const READS_AT_ONCE: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FirstClassId(String);
@@ -17,16 +22,85 @@ impl FirstClassId {
     }
 }
 
+/// An entry of the catalogue.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FirstClassDisk {
+    pub id: FirstClassId,
+    /// What it was registered as. Unlike its file's name, this stays through a move.
+    pub name: String,
+    /// With its datastore, in brackets.
+    pub file: String,
+    pub outlives_its_vm: bool,
+}
+
+/// The name that a disk is registered under.
+pub fn first_class_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path).trim_end_matches(".vmdk")
+}
+
 impl Client {
     pub fn has_first_class_disks(&self) -> bool {
         self.service.is_vcenter && version::is_at_least(&self.service.api_version, FIRST_WITH_CONTROL_FLAGS)
     }
 
-    /// Registers the disk, which cannot be undone. For one that is registered, this is the way to its id.
+    /// The file's entry, found without changing anything. `None` also if its descriptor is withheld.
+    pub async fn registration(&self, datastore: &Datastore, path: &str) -> Result<Option<FirstClassDisk>> {
+        if !self.has_first_class_disks() {
+            return Ok(None);
+        }
+        let id = match self.descriptor(datastore, path).await {
+            Ok(descriptor) => id_in(&descriptor),
+            // Statuses from 502 on are the proxy's, and will pass.
+            Err(Error::Http(..502) | Error::TooLarge(_)) => None,
+            Err(error) => return Err(error),
+        };
+        match id {
+            Some(id) => self.entry_of_file(datastore, id, path).await,
+            None => Ok(None),
+        }
+    }
+
+    /// Every entry of one datastore. It takes a request for each.
+    pub async fn catalogue(&self, datastore: &Datastore) -> Result<Vec<FirstClassDisk>> {
+        if !self.has_first_class_disks() {
+            return Ok(Vec::new());
+        }
+        let arguments = Xml::new().reference("datastore", &datastore.reference);
+        let listing = self.call_manager("ListVStorageObject", MANAGER, arguments).await?;
+        let ids = Vec::from_iter(
+            listing.all("returnval").filter_map(|id| Some(FirstClassId(id.text_of("id")?.into()))),
+        );
+        let entries = stream::iter(ids).map(|id| self.entry(datastore, id)).buffer_unordered(READS_AT_ONCE);
+        Ok(entries.try_collect::<Vec<_>>().await?.into_iter().flatten().collect())
+    }
+
+    /// A copy's descriptor may carry its original's id, and deleting by that would delete the original.
+    async fn entry_of_file(
+        &self,
+        datastore: &Datastore,
+        id: FirstClassId,
+        path: &str,
+    ) -> Result<Option<FirstClassDisk>> {
+        Ok(self.entry(datastore, id).await?.filter(|entry| entry.file == datastore.path_of(path)))
+    }
+
+    async fn entry(&self, datastore: &Datastore, id: FirstClassId) -> Result<Option<FirstClassDisk>> {
+        let reply = self.call_manager("RetrieveVStorageObject", MANAGER, id.on(datastore)).await;
+        let reply = unless(FaultKind::FileNotFound, unless(FaultKind::NotFound, reply))?;
+        let Some(reply) = reply.flatten() else { return Ok(None) };
+        let config = config(&reply)?;
+        Ok(Some(FirstClassDisk {
+            id,
+            name: config.text_of("name").unwrap_or_default().into(),
+            file: config.required("backing")?.text_of("filePath").unwrap_or_default().into(),
+            outlives_its_vm: config.child("keepAfterDeleteVm").is_some_and(Element::is_true),
+        }))
+    }
+
+    /// Registers the disk unless it is registered, and returns its id. Registration cannot be undone.
     pub async fn register_disk(&self, datastore: &Datastore, path: &str) -> Result<FirstClassId> {
         let url = format!("https://{}{}", self.transport.authority(), file_route(datastore, path)?);
-        let name = path.rsplit('/').next().unwrap_or(path).trim_end_matches(".vmdk");
-        let arguments = Xml::new().text("path", url).text("name", name);
+        let arguments = Xml::new().text("path", url).text("name", first_class_name(path));
         let fault = match self.call_manager("RegisterDisk", MANAGER, arguments).await {
             Ok(reply) => {
                 return Ok(FirstClassId(config(&reply)?.required("id")?.required("id")?.text.clone()));
@@ -34,12 +108,8 @@ impl Client {
             Err(Error::Fault(fault)) if fault.kind == FaultKind::AlreadyExists => fault,
             Err(error) => return Err(error),
         };
-        // A copy's descriptor may carry its original's id, and deleting by that would delete the original.
         let id = FirstClassId(fault.name.clone().unwrap_or_default());
-        let entry = self.call_manager("RetrieveVStorageObject", MANAGER, id.on(datastore)).await?;
-        let is_this_file =
-            config(&entry)?.required("backing")?.text_of("filePath") == Some(&datastore.path_of(path));
-        if is_this_file { Ok(id) } else { Err(Error::Fault(fault)) }
+        Ok(self.entry_of_file(datastore, id, path).await?.ok_or(Error::Fault(fault))?.id)
     }
 
     /// Registration alone protects nothing.
@@ -59,4 +129,13 @@ impl Client {
 
 fn config(reply: &Element) -> Result<&Element> {
     reply.required("returnval")?.required("config")
+}
+
+/// A descriptor writes the id as bytes with blanks between them.
+fn id_in(descriptor: &str) -> Option<FirstClassId> {
+    let value = descriptor
+        .lines()
+        .find_map(|line| line.trim().strip_prefix(DESCRIPTOR_KEY)?.trim().strip_prefix('='))?;
+    let digits = value.replace([' ', '-', '"'], "");
+    Some(FirstClassId(Uuid::try_parse(&digits).ok()?.to_string()))
 }

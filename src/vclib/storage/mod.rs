@@ -11,5 +11,6 @@ mod profile;
 pub use datastore::Datastore;
 pub use disk::{DiskFile, DiskFormat, DiskSpec};
 pub use disk_uuid::DiskUuid;
+pub use first_class::{FirstClassDisk, first_class_name};
 pub use policies::Policies;
 pub use profile::Profile;

@@ -1,7 +1,5 @@
 //! A VM's disks and SCSI controllers, as read.
 
-use std::collections::HashMap;
-
 use crate::vclib::client::Client;
 use crate::vclib::property::{Object, Query};
 use crate::vclib::storage::DiskUuid;
@@ -173,18 +171,5 @@ impl Client {
             Some(object) => Hardware::read(object),
             None => Err(Fault::of_kind(FaultKind::NoPermission).into()),
         }
-    }
-
-    /// The disks of each VM. One that is gone or hidden is left out, and spoils nothing for the rest.
-    pub async fn disks_of(&self, vms: &[MoRef]) -> Result<HashMap<MoRef, Result<Vec<Disk>>>> {
-        let mut all = HashMap::new();
-        if !vms.is_empty() {
-            let query = Query::of(MoRef::VM, &[DEVICES, "runtime.connectionState"]).objects(vms);
-            self.retrieve_each(query, |vm| {
-                _ = all.insert(vm.reference.clone(), Hardware::read(&vm).map(|it| it.disks))
-            })
-            .await?;
-        }
-        Ok(all)
     }
 }

@@ -1,6 +1,7 @@
 //! Reads, watches and changes VMs.
 
 mod carrier;
+mod disk_listing;
 mod facts;
 mod guest;
 mod hardware;
@@ -9,6 +10,7 @@ mod settings;
 mod watch;
 
 pub use carrier::Carrier;
+pub use disk_listing::DiskListing;
 pub use facts::{ConnectionState, Detail, PowerState, Role, VmFacts};
 pub use guest::{Guest, GuestNic};
 pub use hardware::{Disk, Hardware, ScsiController, ScsiControllerType, Slot};

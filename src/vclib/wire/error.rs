@@ -42,9 +42,17 @@ impl Error {
         matches!(self, Self::Fault(fault) if fault.kind == kind)
     }
 
-    /// Whether vCenter has said no, and would again.
+    /// Whether vCenter has said no, and would again until an administrator changes something.
     pub fn is_refusal(&self) -> bool {
-        matches!(self, Self::Fault(fault) if !fault.kind.is_passing())
+        use FaultKind::{AlreadyExists, InvalidDatastorePath, NoPermission, NotImplemented, Rejected};
+        [NoPermission, NotImplemented, Rejected, AlreadyExists, InvalidDatastorePath]
+            .into_iter()
+            .any(|it| self.is(it))
+    }
+
+    /// Whether the request may be on its way still, in a proxy or a queue, although we have given up on it.
+    pub fn may_yet_arrive(&self) -> bool {
+        matches!(self, Self::Interrupted(_) | Self::TimedOut(_) | Self::Http(_))
     }
 
     /// A metric label, from a closed set.

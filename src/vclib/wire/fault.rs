@@ -16,18 +16,23 @@ pub enum FaultKind {
     NoDiskSpace,
     DuplicateName,
     AlreadyExists,
+    /// The catalogue of First Class Disks has no such entry.
+    NotFound,
     NotImplemented,
+    /// The request can never succeed as it stands.
+    Rejected,
     /// The VM was changed or is being changed by someone else.
     Contended,
     /// vCenter has lost touch with the host or the datastore, perhaps halfway through.
     OutOfReach,
+    /// Any fault that we do not know, such as `SystemError`. It does not show that nothing was done.
     Other,
 }
 
 impl FaultKind {
     /// Whether the same request may well succeed later, with nothing put right by the caller.
     pub fn is_passing(self) -> bool {
-        matches!(self, Self::NotAuthenticated | Self::Contended | Self::OutOfReach)
+        matches!(self, Self::NotAuthenticated | Self::Contended | Self::OutOfReach | Self::Other)
     }
 }
 

@@ -4,6 +4,30 @@ use super::fault::{Fault, FaultKind};
 use super::xml::Element;
 
 const MAX_MESSAGE_CHARS: usize = 300;
+/// Faults about the request itself, which vSphere raises before it changes anything.
+const REJECTIONS: &[&str] = &[
+    "DeviceHotPlugNotSupported",
+    "DeviceUnsupportedForVmVersion",
+    "FileNameTooLong",
+    "FileTooLarge",
+    "InvalidArgument",
+    "InvalidController",
+    "InvalidDeviceBacking",
+    "InvalidDeviceOperation",
+    "InvalidDeviceSpec",
+    "InvalidDiskFormat",
+    "InvalidName",
+    "InvalidProperty",
+    "InvalidRequest",
+    "InvalidType",
+    "InvalidVmConfig",
+    "MethodDisabled",
+    "MethodNotFound",
+    "NotSupported",
+    "RestrictedVersion",
+    "TooManyDevices",
+    "UnsupportedDatastore",
+];
 
 impl Fault {
     /// Reads the `Fault` element of an HTTP 500.
@@ -32,12 +56,14 @@ impl Fault {
             "InvalidDatastorePath" => FaultKind::InvalidDatastorePath,
             "NoDiskSpace" | "InsufficientStorageSpace" => FaultKind::NoDiskSpace,
             "AlreadyExists" => FaultKind::AlreadyExists,
+            "NotFound" => FaultKind::NotFound,
             "NotImplemented" => FaultKind::NotImplemented,
             "DuplicateName" => FaultKind::DuplicateName,
             "ConcurrentAccess" | "TaskInProgress" | "VAppTaskInProgress" => FaultKind::Contended,
             "InaccessibleDatastore" | "HostCommunication" | "HostNotConnected" | "HostNotReachable" => {
                 FaultKind::OutOfReach
             }
+            _ if REJECTIONS.contains(&type_name) => FaultKind::Rejected,
             _ => FaultKind::Other,
         };
         let privilege = detail.filter(|_| kind == FaultKind::NoPermission).and_then(|detail| {

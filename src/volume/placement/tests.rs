@@ -9,6 +9,8 @@ fn topology() -> StorageTopology {
         name: name.into(),
         zone: Some(Zone { region: "north".into(), zone: name[..1].into() }),
         host: Ok(ObjectId { vcenter: "vc".into(), reference: host(name) }),
+        last_vcenter: Some("vc".into()),
+        last_host: None,
     };
     let stores = vec![
         store("default", 10, &all),
@@ -18,7 +20,7 @@ fn topology() -> StorageTopology {
         store("big-a", 50, &all[..2]),
         store("local", 900, &all[..1]),
     ];
-    StorageTopology { stores, nodes: Arc::new(all.map(node).into()) }
+    StorageTopology { stores, nodes: Arc::new(all.map(node).into()), unread: Vec::new() }
 }
 
 fn choose(
@@ -37,6 +39,8 @@ fn choose(
         alternatives: alternatives.iter().map(|zones| zones.iter().map(selector).collect()).collect(),
         bytes: GIB,
         verdicts: topology.stores.iter().map(|store| (store.datastore.url.clone(), verdict(store))).collect(),
+        forbidden: BTreeMap::new(),
+        earlier_choice: None,
     };
     let chosen = topology.choose(&request)?;
     assert!(topology.candidates(&request).contains(&chosen), "a retry would not look where the disk is");
@@ -79,6 +83,11 @@ fn a_refusal_says_what_is_wrong_with_each_datastore() {
         (&[("diskstripes", "2")], &[], "default in vc/DC is not vSAN"),
         (&[], &[&["empty", "a"]], r#"no Node with a VM is in zone "empty""#),
         (&[("datastore", "Other/gold")], &[], r#"there is no datastore "Other/gold""#),
+        (
+            &[("datastore", "Pool")],
+            &[],
+            "is a datastore cluster or a folder; name one of its datastores: default, gold",
+        ),
     ] {
         let refusal = choose(&topology(), parameters, zones).unwrap_err().to_string();
         assert!(refusal.contains(reason), "{refusal}");
@@ -100,11 +109,18 @@ fn inaccessible_full_and_in_maintenance_datastores_are_left_out() {
 }
 
 #[test]
-fn a_node_that_cannot_be_placed_fails_the_requests_that_it_bears_on() {
+fn a_node_whose_host_is_out_of_reach_counts_by_the_mounts_that_it_last_had() {
     let mut topology = topology();
-    Arc::make_mut(&mut topology.nodes)[2].host = Err("no reply".into());
-    assert!(matches!(choose(&topology, &[], &[]), Err(Error::Unknown(_))));
+    let lost = &mut Arc::make_mut(&mut topology.nodes)[2];
+    lost.last_host = std::mem::replace(&mut lost.host, Err("disconnected".into())).ok();
+    assert_eq!(choose(&topology, &[GOLD], &[]).as_deref(), Ok("gold"));
     assert_eq!(choose(&topology, &[], &[&["a"]]).as_deref(), Ok("big-a"));
+    assert!(matches!(choose(&topology, &[], &[&["b"]]), Err(Error::Unknown(_))));
+
+    let lost = &mut Arc::make_mut(&mut topology.nodes)[2];
+    (lost.last_host, lost.last_vcenter) = (None, Some("far".into()));
+    assert!(matches!(choose(&topology, &[GOLD], &[]), Err(Error::Unknown(_))));
+    assert_eq!(choose(&topology, &[("datastore", "gold")], &[]).as_deref(), Ok("gold"));
     Arc::make_mut(&mut topology.nodes).clear();
     assert!(matches!(choose(&topology, &[], &[]), Err(Error::Exhausted(_))));
 }
@@ -121,4 +137,21 @@ fn storage_is_known_by_its_url_and_a_tie_goes_to_the_first() {
     assert_eq!(choose(&topology, &[], &[&["a"]]).as_deref(), Ok("big-a"));
     assert_eq!(topology.zones_reaching(&topology.stores[4]).len(), 2);
     assert_eq!(topology.zones_reaching(&topology.stores[0]).len(), 1);
+}
+
+#[test]
+fn a_name_may_be_written_as_the_client_shows_it_or_as_vsphere_escapes_it() {
+    let mut topology = topology();
+    Arc::make_mut(&mut topology.stores[1].datastore).name = "50%25 SSD".into();
+    Arc::make_mut(&mut topology.stores[2].datastore).name = "SAN%2fLUN1%5cb".into();
+    for (written, name) in [
+        ("50% SSD", "50%25 SSD"),
+        ("Pool/50%25 SSD", "50%25 SSD"),
+        (r"SAN/LUN1\b", "SAN%2fLUN1%5cb"),
+        (r"Pool/SAN/LUN1\b", "SAN%2fLUN1%5cb"),
+        ("SAN%2fLUN1%5cb", "SAN%2fLUN1%5cb"),
+    ] {
+        assert_eq!(choose(&topology, &[("datastore", written)], &[]).as_deref(), Ok(name));
+    }
+    assert!(choose(&topology, &[("datastore", r"LUN1\b")], &[]).is_err());
 }

@@ -36,7 +36,7 @@ impl AttachPlan {
     pub fn describe(&self, vm: &Vm) -> Vec<String> {
         let Self::Attach { release_from, file, .. } = self else { return Vec::new() };
         let file = file.full_path();
-        let releases = release_from.iter().map(|holder| format!("detach {file} from Node {}", holder.node));
+        let releases = release_from.iter().map(|holder| format!("detach {file} from {}", holder.owner));
         releases.chain([format!("attach {file} to {vm}")]).collect()
     }
 }
@@ -54,7 +54,10 @@ pub fn plan(
         match (&file, &holder.disk.uuid) {
             (None, Some(uuid)) if holder.vm == vm.id => return Ok(AttachPlan::MovedInPlace(uuid.clone())),
             _ if holder.vm == vm.id => {}
-            (Some(file), _) if abandoned_on.contains(&holder.node) && is_releasable(holder, file) => {
+            (Some(file), _)
+                if holder.node().is_some_and(|it| abandoned_on.contains(it))
+                    && is_releasable(holder, file) =>
+            {
                 release_from.push(holder.clone());
             }
             _ => return Err(holder.refusal(&volume.identity, "")),

@@ -46,8 +46,11 @@ mod tests {
     #[test]
     fn a_copy_crosses_vcenters_only_over_storage_that_both_see() {
         let target = Store { vcenter: "far".into(), ..store("target", 1, &[]) };
-        let mut topology =
-            StorageTopology { stores: vec![file().store, target.clone()], nodes: Default::default() };
+        let mut topology = StorageTopology {
+            stores: vec![file().store, target.clone()],
+            nodes: Default::default(),
+            unread: Vec::new(),
+        };
         assert!(matches!(as_seen_from(&target, &file(), &topology), Err(Refusal::CopyAcrossVCenters { .. })));
         topology.stores.push(Store { vcenter: "far".into(), ..file().store });
         assert_eq!(&*as_seen_from(&target, &file(), &topology).unwrap().store.vcenter, "far");

@@ -1,7 +1,6 @@
 //! Decides where a new disk goes, or that an earlier try has made it. One name gives one disk.
 
 use super::clone::as_seen_from;
-use crate::node::identity::ObjectId;
 use crate::volume::located::VolumeFile;
 use crate::volume::parameters::SizeRange;
 use crate::volume::placement::{PlacementRequest, RequiredZones, StorageTopology, ZoneSelector};
@@ -37,25 +36,28 @@ impl Accessibility {
     }
 }
 
-/// The datastores on which an earlier try may have left the disk. `earlier_choice` is one that it is known to
-/// have chosen.
+/// The datastores on which an earlier try may have left the disk.
 ///
 /// To pass over every datastore that is out of reach would risk a second disk, and to wait for each would let
 /// one that has died stop all creation. So only the one that an earlier try chose must answer.
 pub fn places_to_search<'a>(
     topology: &'a StorageTopology,
     request: &PlacementRequest<'_>,
-    earlier_choice: Option<&ObjectId>,
 ) -> Result<Vec<&'a Store>, Refusal> {
     let mut stores = topology.candidates(request);
     stores.retain(|store| store.datastore.is_accessible && request.suits(store).is_ok());
-    if let Some(store) = topology.stores.iter().find(|store| Some(&store.id()) == earlier_choice) {
-        if !store.datastore.is_accessible {
-            return Err(Refusal::EarlierTryOutOfReach(store.clone()));
+    let Some(choice) = request.earlier_choice else { return Ok(stores) };
+    match topology.stores.iter().find(|store| request.was_chosen_earlier(store)) {
+        Some(store) if !store.datastore.is_accessible => {
+            return Err(Refusal::EarlierTryOutOfReach(store.to_string()));
         }
-        if request.permits(store) && !stores.contains(&store) {
-            stores.push(store);
+        Some(store) if stores.iter().any(|other| other.is_same_storage(store)) => {}
+        Some(store) => stores.push(store),
+        None if topology.unread.iter().any(|vcenter| choice.starts_with(&format!("{}/", vcenter.name))) => {
+            return Err(Refusal::EarlierTryOutOfReach(choice.into()));
         }
+        // The datastore has been removed, and its disks with it.
+        None => {}
     }
     Ok(stores)
 }
@@ -64,13 +66,24 @@ pub fn places_to_search<'a>(
 pub enum CreatePlan {
     /// An earlier try has made the disk, which has this many bytes.
     Adopt(VolumeFile, u64),
+    /// Copies that were interrupted take up room, so they go first, and then a new plan is made.
+    DiscardPartialCopies(Vec<VolumeFile>),
     /// Make an empty disk, or a copy of the file, which has that many bytes.
     Make { store: Store, bytes: u64, source: Option<(VolumeFile, u64)> },
 }
 
 impl CreatePlan {
     pub fn describe(&self, file_name: &str) -> Vec<String> {
-        let Self::Make { store, bytes, source } = self else { return Vec::new() };
+        let (store, bytes, source) = match self {
+            Self::Adopt(..) => return Vec::new(),
+            Self::DiscardPartialCopies(files) => {
+                return files
+                    .iter()
+                    .map(|file| format!("delete {}, and copy again", file.full_path()))
+                    .collect();
+            }
+            Self::Make { store, bytes, source } => (store, bytes, source),
+        };
         let content = source.as_ref().map(|(file, _)| format!(", as a copy of {}", file.full_path()));
         vec![format!("create {file_name} with {} MiB on {store}{}", bytes >> 20, content.unwrap_or_default())]
     }
@@ -85,7 +98,9 @@ pub fn adopt(
 ) -> Result<CreatePlan, Refusal> {
     let wrong_size = (!size.contains(bytes)).then(|| format!("has {bytes} bytes"));
     let misplaced = topology.objection(&file.store, request)?.map(|why| format!("its datastore {why}"));
-    match wrong_size.or(misplaced) {
+    let is_permitted = topology.views_of(&file.store).iter().any(|view| request.permits(view));
+    let elsewhere = (!is_permitted).then(|| "is not on the datastore that was asked for".to_owned());
+    match wrong_size.or(elsewhere).or(misplaced) {
         Some(difference) => Err(Refusal::ExistsDifferently { file: file.full_path(), difference }),
         None => Ok(CreatePlan::Adopt(file, bytes)),
     }
@@ -117,25 +132,35 @@ mod tests {
         let mut dead = store("dead", 90, &["host-1"]);
         Arc::make_mut(&mut dead.datastore).is_accessible = false;
         let stores = vec![file().store, dead, store("far", 90, &[])];
-        StorageTopology { stores, nodes: NodeSnapshot::from_iter([node(1)]).locations() }
+        StorageTopology { stores, nodes: NodeSnapshot::from_iter([node(1)]).locations(), unread: Vec::new() }
     }
 
     fn request(parameters: &Parameters, bytes: u64) -> PlacementRequest<'_> {
-        let (alternatives, verdicts) = Default::default();
-        PlacementRequest { parameters, default_datastore: None, alternatives, bytes, verdicts }
+        let (alternatives, verdicts, forbidden) = Default::default();
+        PlacementRequest {
+            parameters,
+            default_datastore: None,
+            alternatives,
+            bytes,
+            verdicts,
+            forbidden,
+            earlier_choice: None,
+        }
     }
 
     #[test]
     fn only_the_datastore_of_an_earlier_try_must_answer() {
         let (topology, parameters) = (topology(), Parameters::default());
         let searched = |earlier: Option<usize>| {
-            let earlier = earlier.map(|position| topology.stores[position].id());
-            let stores = places_to_search(&topology, &request(&parameters, GIB), earlier.as_ref())?;
+            let earlier = earlier.map(|position| topology.stores[position].id().to_string());
+            let request =
+                PlacementRequest { earlier_choice: earlier.as_deref(), ..request(&parameters, GIB) };
+            let stores = places_to_search(&topology, &request)?;
             Ok(Vec::from_iter(stores.iter().map(|store| store.datastore.name.as_str())))
         };
         assert_eq!(searched(None), Ok(vec!["ds"]));
         assert_eq!(searched(Some(2)), Ok(vec!["ds", "far"]));
-        assert_eq!(searched(Some(1)), Err(Refusal::EarlierTryOutOfReach(topology.stores[1].clone())));
+        assert_eq!(searched(Some(1)), Err(Refusal::EarlierTryOutOfReach(topology.stores[1].to_string())));
     }
 
     #[test]

@@ -5,6 +5,7 @@ use crate::volume::located::{CandidatePaths, LocatedVolume, VolumeFile};
 use crate::volume::naming::file_prefix;
 use crate::volume::placement::StorageTopology;
 use crate::volume::refusal::Refusal;
+use crate::volume::store::Store;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum DeletePlan {
@@ -32,7 +33,9 @@ pub fn narrow(
 ) -> Result<CandidatePaths, Refusal> {
     let path = &candidates.identity.path;
     let is_ours = cluster_id.is_some_and(|id| path.file_name().starts_with(&file_prefix(id)));
-    if candidates.places.len() < 2 || is_ours {
+    // The mounts of the Nodes in a vCenter that is down are not known, so they rule nothing out.
+    let is_unread = |store: &Store| topology.unread.iter().any(|vcenter| vcenter.name == store.vcenter);
+    if candidates.places.len() < 2 || is_ours || candidates.places.iter().any(|(store, _)| is_unread(store)) {
         return Ok(candidates);
     }
     let stores = candidates.places.iter().map(|(store, _)| store.to_string()).collect();
@@ -84,7 +87,7 @@ mod tests {
             Arc::make_mut(&mut stores[1].datastore).url = "ds:///twin/".into();
             let places = stores.iter().map(|store| (store.clone(), String::new())).collect();
             let nodes = NodeSnapshot::from_iter([node(1)]).locations();
-            let topology = StorageTopology { stores: stores.into(), nodes };
+            let topology = StorageTopology { stores: stores.into(), nodes, unread: Vec::new() };
             narrow(CandidatePaths { identity: identity(handle), places }, &topology, Some("c1"))
                 .map(|candidates| candidates.places.len())
         };

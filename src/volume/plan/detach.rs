@@ -52,10 +52,11 @@ pub fn find_disk<'a>(
         looks_like_it && (known_uuid.is_none() || disk.uuid.is_none()) && !others.iter().any(owns)
     };
     let files = Vec::from_iter(files.iter().filter(may_be_it).map(|(_, file)| file.to_string()));
-    if files.is_empty() {
-        Ok(None)
-    } else {
-        Err(Refusal::MayHaveMoved { path: path.to_string(), why, files })
+    match &volume.file {
+        _ if files.is_empty() => Ok(None),
+        // A failed read is no sign of a move, and must not send anyone after another volume's disk.
+        Presence::Unknown(why @ (Refusal::Unread(_) | Refusal::DatastoreInaccessible(_))) => Err(why.clone()),
+        _ => Err(Refusal::MayHaveMoved { path: path.to_string(), why, files }),
     }
 }
 
@@ -80,6 +81,13 @@ impl DetachPlan {
         });
         note.chain([format!("detach {} from {vm}, and keep the file", self.file)]).collect()
     }
+}
+
+/// Whether an attach of the volume has gone without an OK, and so may yet arrive at vCenter.
+pub fn has_failed_attach(volume: &Identity, records: &[VolumeRecord]) -> bool {
+    let mut attachments =
+        records.iter().filter(|record| record.is_about(volume)).flat_map(|it| &it.attachments);
+    attachments.any(|attachment| !attachment.is_attached)
 }
 
 pub fn has_moved(volume: &Identity, disk: &Disk) -> bool {
@@ -115,6 +123,7 @@ mod tests {
             why: "its file is missing".into(),
             files: vec![MOVED.into()],
         };
+        let unread = Refusal::Unread(crate::error::Error::unknown("HTTP 503"));
         let stale = Refusal::StaleFile { path: PATH.into(), file: MOVED.into() };
         let (present, anothers) = (|| Presence::Present(file()), [record("b", MOVED)]);
         for (on_vm, found, records, known, expected) in [
@@ -126,6 +135,7 @@ mod tests {
             (disk(1, &[MOVED]), present(), &anothers, Some(1), Ok(false)),
             (disk(1, &[MOVED]), present(), &[], Some(1), Err(stale)),
             (disk(1, &[MOVED]), Presence::Absent, &[], None, Err(may_have_moved)),
+            (disk(1, &[MOVED]), Presence::Unknown(unread.clone()), &[], None, Err(unread)),
         ] {
             let (disks, known) = ([on_vm], known.map(uuid));
             let is_found =

@@ -12,10 +12,13 @@ pub enum GrowPlan {
 }
 
 /// A holder that is off has no lock on the file, and to extend the file under its snapshot would corrupt that.
-/// So any holder grows the disk itself, and `holders` must come from a proof.
+/// So a Node grows the disk itself, and `holders` must come from a proof.
 pub fn plan(volume: &LocatedVolume, holders: &[Holder]) -> Result<GrowPlan, Refusal> {
     volume.file.clone().known()?;
     match holders.first() {
+        Some(holder) if holder.node().is_none() => {
+            Err(holder.refusal(&volume.identity, "; grow it there, or detach it"))
+        }
         Some(holder) => Ok(GrowPlan::ThroughVm(holder.vm.clone())),
         None => volume.existing_file().map(GrowPlan::AsFile),
     }
@@ -25,6 +28,7 @@ pub fn plan(volume: &LocatedVolume, holders: &[Holder]) -> Result<GrowPlan, Refu
 mod tests {
     use super::*;
     use crate::volume::fixtures::*;
+    use crate::volume::holder::Owner;
     use crate::volume::presence::Presence;
 
     #[test]
@@ -40,5 +44,10 @@ mod tests {
         ] {
             assert_eq!(plan(&located(found), &holders), expected);
         }
+        let stranger = Holder { owner: Owner::OtherVm("VM x".into()), ..held().remove(0) };
+        assert!(matches!(
+            plan(&located(Presence::Present(file())), &[stranger]),
+            Err(Refusal::Attached { .. })
+        ));
     }
 }

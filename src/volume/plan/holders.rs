@@ -1,68 +1,124 @@
 //! Decides which VMs must be read to know who has a disk, and what their answers show.
+//!
+//! A VM that cannot be read stops only the volumes that it may have.
+
+use std::collections::HashSet;
+use std::sync::Arc;
 
 use crate::node::identity::ObjectId;
-use crate::node::matching::SearchDepth;
 use crate::node::snapshot::{ClusterNode, NodeSnapshot};
-use crate::volume::holder::{DiskReads, DisksByVm, Holder};
+use crate::vclib::Disk;
+use crate::volume::holder::{DiskRead, DisksByVm, Holder, Owner, VmRead, VmReads};
 use crate::volume::identity::Identity;
 use crate::volume::refusal::Refusal;
 
-pub struct HolderSearch<'a> {
-    pub volume: &'a Identity,
-    pub depth: SearchDepth,
-    pub nodes: &'a NodeSnapshot,
-    pub watched: &'a DisksByVm,
+#[derive(Default)]
+pub struct HolderFacts {
+    pub nodes: Arc<NodeSnapshot>,
+    pub watched: Arc<DisksByVm>,
+    /// The VMs that have any file on the volume's datastore. Without them, only Nodes are searched.
+    pub on_datastore: HashSet<ObjectId>,
     /// The VM that this process last sent the volume to.
-    pub destination: Option<&'a ObjectId>,
+    pub destination: Option<ObjectId>,
+    /// The Nodes that a VolumeAttachment ties the volume to.
+    pub attached_to: Vec<String>,
+    /// The VMs that need not answer, because their Nodes were declared out of service.
+    pub out_of_service: Vec<ObjectId>,
 }
 
-impl<'a> HolderSearch<'a> {
-    /// A proof reads every Node's VM. The cheaper way reads those that the watch points to or cannot vouch for.
-    pub fn vms_to_read(&self) -> Result<Vec<(&'a ClusterNode, &'a ObjectId)>, Refusal> {
-        let mut wanted = Vec::new();
-        for node in self.nodes.on_vms() {
-            match node.vm().map(|vm| &vm.id) {
-                Ok(vm) if self.must_answer(Some(vm)) || !self.is_verified(vm) => wanted.push((node, vm)),
-                Err(why) if self.must_answer(node.last_known_vm.as_ref()) => return Err(unknown(node, why)),
-                _ => {}
-            }
-        }
-        Ok(wanted)
+impl HolderFacts {
+    /// Those on the datastore, and the Nodes' VMs that the watch points to or cannot vouch for.
+    pub fn vms_to_read(&self, volume: &Identity) -> Vec<ObjectId> {
+        let is_cleared = |vm: &ObjectId| {
+            self.destination.as_ref() != Some(vm)
+                && self
+                    .watched
+                    .get(vm)
+                    .is_some_and(|seen| seen.is_verified && volume.find(&seen.disks).is_none())
+        };
+        let vms = self.nodes.on_vms().filter_map(|node| Some(&node.vm().ok()?.id));
+        let suspects = vms.filter(|vm| !self.on_datastore.contains(vm) && !is_cleared(vm));
+        suspects.chain(&self.on_datastore).cloned().collect()
     }
 
-    /// `read` has an answer for each of [`HolderSearch::vms_to_read`].
-    pub fn holders(&self, read: &DiskReads) -> Result<Vec<Holder>, Refusal> {
-        let mut holders = Vec::new();
-        for (node, vm) in self.vms_to_read()? {
-            match read.get(vm) {
-                Some(Ok(disks)) => holders.extend(self.volume.find(disks).map(|disk| Holder {
-                    node: node.name().clone(),
+    /// Whether [`HolderFacts::holders`] can do without Kubernetes' records.
+    pub fn is_every_node_known(&self, reads: &VmReads) -> bool {
+        self.nodes.on_vms().all(|node| !matches!(disks_of(node, reads), Some(Err(_))))
+    }
+
+    /// `reads` has an answer for each of [`HolderFacts::vms_to_read`].
+    pub fn holders(&self, volume: &Identity, reads: &VmReads) -> Result<Vec<Holder>, Refusal> {
+        let (mut holders, mut doubt, mut own_vms) = (Vec::new(), None, HashSet::new());
+        for node in self.nodes.on_vms() {
+            own_vms.extend(node.vm_id());
+            match (disks_of(node, reads), node.vm_id()) {
+                (Some(Ok(disks)), Some(vm)) => holders.extend(volume.find(&disks).map(|disk| Holder {
+                    owner: Owner::Node(node.name().clone()),
                     vm: vm.clone(),
                     disk: disk.clone(),
                 })),
-                // Just after a start, the watch has not yet shown what this VM last had.
-                Some(Err(why)) if self.must_answer(Some(vm)) || !self.watched.contains_key(vm) => {
-                    return Err(unknown(node, why.clone()));
-                }
-                Some(Err(_)) => {}
-                None => return Err(unknown(node, "its VM was not read".into())),
+                (Some(Err(why)), _) if self.may_have(node, volume, reads) => doubt = Some(unknown(node, why)),
+                _ => {}
             }
         }
-        Ok(holders)
+        let mut others = Vec::from_iter(reads.iter().filter(|(vm, _)| !own_vms.contains(vm)));
+        others.sort_by_key(|(vm, _)| *vm);
+        for (vm, read) in others {
+            match has_disk(vm, read, volume) {
+                Ok(disk) => holders.extend(disk.map(|disk| Holder {
+                    owner: Owner::OtherVm(read.describe(vm)),
+                    vm: vm.clone(),
+                    disk: disk.clone(),
+                })),
+                Err(why) => doubt = Some(why),
+            }
+        }
+        doubt.map_or(Ok(holders), Err)
     }
 
-    fn must_answer(&self, vm: Option<&ObjectId>) -> bool {
-        let has_disk = |vm| self.watched.get(vm).is_some_and(|seen| self.volume.find(&seen.disks).is_some());
-        self.depth == SearchDepth::Proof || vm.is_some_and(|vm| self.destination == Some(vm) || has_disk(vm))
+    /// For a Node that cannot be read. Nothing can be attached through vCenter meanwhile, so its last disks count.
+    fn may_have(&self, node: &ClusterNode, volume: &Identity, reads: &VmReads) -> bool {
+        let is_tied = self.attached_to.iter().any(|name| **name == **node.name());
+        let Some(vm) = node.vm_id() else { return is_tied };
+        let watched = self.watched.get(vm).map(|seen| &seen.disks);
+        let shown = reads.get(vm).and_then(|read| read.disks.last_seen());
+        // Every Node has a boot disk, so an empty list says only that none was ever shown.
+        let last_seen = Vec::from_iter(watched.into_iter().chain(shown).filter(|disks| !disks.is_empty()));
+        let may_have = is_tied
+            || self.destination.as_ref() == Some(vm)
+            || last_seen.iter().any(|disks| volume.find(disks).is_some())
+            || (last_seen.is_empty() && self.on_datastore.contains(vm));
+        may_have && !self.out_of_service.contains(vm)
     }
+}
 
-    fn is_verified(&self, vm: &ObjectId) -> bool {
-        self.watched.get(vm).is_some_and(|seen| seen.is_verified)
+/// `None` for a Node that the watch has cleared.
+fn disks_of(node: &ClusterNode, reads: &VmReads) -> Option<Result<Arc<[Disk]>, String>> {
+    match node.vm_id().and_then(|vm| reads.get(vm)) {
+        Some(read) => Some(read.disks.current()),
+        None => node.vm().err().map(Err),
+    }
+}
+
+/// For a VM on the volume's datastore that is no Node.
+///
+/// One that is hidden is passed over, or an account that sees only its own folder could never delete a volume.
+pub fn has_disk<'a>(vm: &ObjectId, read: &'a VmRead, volume: &Identity) -> Result<Option<&'a Disk>, Refusal> {
+    let unknown = |why: String| Err(Refusal::DisksUnknown { holder: read.describe(vm), why });
+    match &read.disks {
+        DiskRead::Current(disks) => Ok(volume.find(disks)),
+        DiskRead::NotShown(_) => Ok(None),
+        DiskRead::Disconnected { last_seen: Some(disks), .. } if volume.find(disks).is_none() => Ok(None),
+        DiskRead::Disconnected { why, .. } => unknown(format!(
+            "{why}, and it may have {}; restore the VM, or remove it from the inventory",
+            volume.path
+        )),
+        DiskRead::Failed(why) => unknown(why.clone()),
     }
 }
 
 pub fn unknown(node: &ClusterNode, why: String) -> Refusal {
-    Refusal::DisksUnknown { node: node.name().clone(), why }
+    Refusal::DisksUnknown { holder: format!("Node {}", node.name()), why }
 }
 
 #[cfg(test)]
@@ -72,47 +128,54 @@ mod tests {
     use crate::volume::fixtures::{PATH, disk, identity, node, vm_id};
     use crate::volume::holder::VmDisks;
 
-    /// What the watch or a read says of the one VM.
-    #[derive(Clone, Copy, Debug)]
-    enum Says {
-        HasIt,
-        HasItNot,
-        Nothing,
-    }
-    use Says::*;
+    const WAITS: Option<usize> = None;
 
-    fn holders(depth: SearchDepth, node: ClusterNode, watch: Says, read: Says) -> Result<usize, Refusal> {
-        let disks = |says| match says {
-            HasIt => Some([disk(1, &[PATH])].into()),
-            HasItNot => Some([].into()),
-            Nothing => None,
-        };
-        let watched = disks(watch).map(|disks| (vm_id(1), VmDisks { disks, is_verified: false }));
-        let search = HolderSearch {
-            volume: &identity(PATH),
-            depth,
-            nodes: &[node].into_iter().collect(),
-            watched: &watched.into_iter().collect(),
-            destination: None,
-        };
-        Ok(search.holders(&[(vm_id(1), disks(read).ok_or("no reply".into()))].into())?.len())
+    fn disks(file: &str) -> Arc<[Disk]> {
+        [disk(1, &[file])].into()
     }
 
-    fn no_reply() -> Result<usize, Refusal> {
-        Err(Refusal::DisksUnknown { node: "wrk-1".into(), why: "no reply".into() })
+    fn disconnected(last_seen: Option<&str>) -> DiskRead {
+        DiskRead::Disconnected { last_seen: last_seen.map(disks), why: "disconnected".into() }
+    }
+
+    /// The number of holders, if the one VM's answer settles it.
+    fn holders(facts: &HolderFacts, read: DiskRead) -> Option<usize> {
+        let reads =
+            facts.vms_to_read(&identity(PATH)).into_iter().map(|vm| (vm, VmRead::unnamed(read.clone())));
+        facts.holders(&identity(PATH), &reads.collect()).ok().map(|holders| holders.len())
+    }
+
+    fn one_node(node: ClusterNode, watched: Option<&str>) -> HolderFacts {
+        let watched = watched.map(|file| (vm_id(1), VmDisks { disks: disks(file), is_verified: false }));
+        HolderFacts {
+            nodes: Arc::new([node].into_iter().collect()),
+            watched: Arc::new(watched.into_iter().collect()),
+            ..HolderFacts::default()
+        }
     }
 
     #[test]
-    fn a_vm_that_cannot_be_read_stops_a_proof_and_any_search_that_it_bears_on() {
-        for (depth, watch, read, expected) in [
-            (SearchDepth::Cheapest, HasItNot, HasIt, Ok(1)),
-            (SearchDepth::Cheapest, HasIt, HasItNot, Ok(0)),
-            (SearchDepth::Cheapest, HasItNot, Nothing, Ok(0)),
-            (SearchDepth::Cheapest, HasIt, Nothing, no_reply()),
-            (SearchDepth::Cheapest, Nothing, Nothing, no_reply()),
-            (SearchDepth::Proof, HasItNot, Nothing, no_reply()),
+    fn a_node_that_cannot_be_read_stops_only_the_volumes_that_it_may_have() {
+        let other = Some("[ds] other.vmdk");
+        let facts = |watched| one_node(node(1), watched);
+        for (facts, read, expected) in [
+            (facts(other), DiskRead::Current(disks(PATH)), Some(1)),
+            (facts(Some(PATH)), DiskRead::Current([].into()), Some(0)),
+            (facts(other), disconnected(None), Some(0)),
+            (facts(None), disconnected(None), Some(0)),
+            (facts(Some(PATH)), disconnected(None), WAITS),
+            (facts(None), disconnected(Some(PATH)), WAITS),
+            (HolderFacts { destination: Some(vm_id(1)), ..facts(other) }, disconnected(other), WAITS),
+            (HolderFacts { attached_to: vec!["wrk-1".into()], ..facts(None) }, disconnected(None), WAITS),
+            (HolderFacts { on_datastore: [vm_id(1)].into(), ..facts(None) }, disconnected(None), WAITS),
+            (HolderFacts { on_datastore: [vm_id(1)].into(), ..facts(other) }, disconnected(None), Some(0)),
+            (
+                HolderFacts { out_of_service: vec![vm_id(1)], ..facts(Some(PATH)) },
+                disconnected(None),
+                Some(0),
+            ),
         ] {
-            assert_eq!(holders(depth, node(1), watch, read), expected, "{depth:?} {watch:?} {read:?}");
+            assert_eq!(holders(&facts, read.clone()), expected, "{read:?} {:?}", facts.watched);
         }
     }
 
@@ -120,8 +183,24 @@ mod tests {
     fn a_node_whose_vm_is_not_known_counts_by_the_vm_that_it_last_had() {
         let mut lost = node(1);
         lost.view.lookup = Some(Lookup::unknown("no reply"));
-        assert_eq!(holders(SearchDepth::Cheapest, lost.clone(), HasItNot, Nothing), Ok(0));
-        assert_eq!(holders(SearchDepth::Cheapest, lost.clone(), HasIt, Nothing), no_reply());
-        assert_eq!(holders(SearchDepth::Proof, lost, HasItNot, Nothing), no_reply());
+        assert_eq!(holders(&one_node(lost.clone(), Some("[ds] other.vmdk")), disconnected(None)), Some(0));
+        assert_eq!(holders(&one_node(lost, Some(PATH)), disconnected(None)), WAITS);
+    }
+
+    #[test]
+    fn any_vm_on_the_datastore_counts_also_that_of_a_node_which_was_thought_to_have_none() {
+        let mut absent = node(1);
+        absent.view.lookup = Some(Lookup::Absent);
+        let facts = HolderFacts { on_datastore: [vm_id(1)].into(), ..one_node(absent, None) };
+        for (read, expected) in [
+            (DiskRead::Current(disks(PATH)), Some(1)),
+            (DiskRead::NotShown("no role".into()), Some(0)),
+            (disconnected(Some("[ds] other.vmdk")), Some(0)),
+            (disconnected(Some(PATH)), WAITS),
+            (disconnected(None), WAITS),
+            (DiskRead::Failed("no reply".into()), WAITS),
+        ] {
+            assert_eq!(holders(&facts, read.clone()), expected, "{read:?}");
+        }
     }
 }

@@ -3,60 +3,96 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
+use super::holders::unknown;
 use crate::node::identity::BiosUuid;
 use crate::node::snapshot::ClusterNode;
 use crate::vclib::{Disk, DiskUuid};
+use crate::volume::holder::{Holder, Owner};
 use crate::volume::identity::Identity;
-use crate::volume::outcome::VolumeListing;
+use crate::volume::outcome::{Publication, VolumeListing};
 use crate::volume::path::DiskPath;
 use crate::volume::record::VolumeRecord;
+use crate::volume::refusal::Refusal;
 
 /// A disk that has this cluster's id in its name, and its size.
 pub type OwnFile = (DiskPath, u64);
 
+pub struct NodeDisks<'a> {
+    pub node: &'a ClusterNode,
+    pub disks: Arc<[Disk]>,
+    /// Why the disks are only those that were last seen.
+    pub doubt: Option<String>,
+}
+
+type Attached<'a> = (&'a NodeDisks<'a>, &'a Disk);
+
 /// Every Node's disks, by their files' names and by their UUIDs.
 #[derive(Default)]
 pub struct DiskIndex<'a> {
-    by_name: HashMap<&'a str, Vec<(&'a ClusterNode, &'a Disk)>>,
-    by_uuid: HashMap<&'a DiskUuid, Vec<&'a ClusterNode>>,
+    by_name: HashMap<&'a str, Vec<Attached<'a>>>,
+    by_uuid: HashMap<&'a DiskUuid, Vec<Attached<'a>>>,
+    in_doubt: HashMap<&'a str, &'a NodeDisks<'a>>,
 }
 
 impl<'a> DiskIndex<'a> {
-    pub fn new(nodes: &'a [(&'a ClusterNode, Arc<[Disk]>)]) -> Self {
-        let mut index = Self::default();
-        for (node, disk) in nodes.iter().flat_map(|(node, disks)| disks.iter().map(move |disk| (*node, disk)))
-        {
+    pub fn new(nodes: &'a [NodeDisks<'a>]) -> Self {
+        let in_doubt =
+            nodes.iter().filter(|it| it.doubt.is_some()).map(|it| (&**it.node.name(), it)).collect();
+        let mut index = Self { in_doubt, ..Self::default() };
+        for (node, disk) in nodes.iter().flat_map(|node| node.disks.iter().map(move |disk| (node, disk))) {
             for name in disk.files.iter().filter_map(|file| file.rsplit(['/', ']']).next()) {
                 index.by_name.entry(name.trim_start()).or_default().push((node, disk));
             }
             if let Some(uuid) = &disk.uuid {
-                index.by_uuid.entry(uuid).or_default().push(node);
+                index.by_uuid.entry(uuid).or_default().push((node, disk));
             }
         }
         index
     }
 
     /// A copy has its original's UUID, so the UUID counts only for a disk that is nowhere under its path.
-    fn holders(&self, volume: &Identity, record: Option<&VolumeRecord>) -> Vec<&'a ClusterNode> {
-        let named = self.by_name.get(volume.path.file_name()).into_iter().flatten();
-        let by_path = Vec::from_iter(named.filter(|(_, disk)| volume.is(disk)).map(|(node, _)| *node));
-        let by_uuid = record.and_then(|record| self.by_uuid.get(record.disk_uuid()?));
-        by_uuid.filter(|_| by_path.is_empty()).cloned().unwrap_or(by_path)
+    pub fn attached(&self, volume: &Identity, record: Option<&VolumeRecord>) -> Vec<Attached<'a>> {
+        let names =
+            HashSet::<&str>::from_iter(volume.aliases.iter().chain([&volume.path]).map(DiskPath::file_name));
+        let named = names.into_iter().filter_map(|name| self.by_name.get(name)).flatten();
+        let by_path = Vec::from_iter(named.filter(|(_, disk)| volume.is(disk)).copied());
+        let uuid = record.and_then(VolumeRecord::disk_uuid).or(volume.moved_uuid.as_ref());
+        uuid.and_then(|uuid| self.by_uuid.get(uuid))
+            .filter(|_| by_path.is_empty())
+            .cloned()
+            .unwrap_or(by_path)
     }
 
-    fn holder_names(&self, volume: &Identity, record: Option<&VolumeRecord>) -> Vec<String> {
-        self.holders(volume, record).iter().map(|node| node.name().to_string()).collect()
+    /// The attacher acts on what is missing, so a Node that cannot be read keeps what Kubernetes has put there.
+    fn holders(
+        &self,
+        volume: &Identity,
+        record: Option<&VolumeRecord>,
+    ) -> (Vec<&'a ClusterNode>, Option<String>) {
+        let attachments = record.iter().flat_map(|record| &record.attachments);
+        let presumed = attachments.filter_map(|attachment| self.in_doubt.get(&*attachment.node).copied());
+        let mut holders =
+            Vec::from_iter(self.attached(volume, record).into_iter().map(|it| it.0).chain(presumed));
+        holders.sort_by_key(|it| it.node.name());
+        holders.dedup_by_key(|it| it.node.name());
+        let condition = holders.iter().find_map(|it| Some(unknown(it.node, it.doubt.clone()?).to_string()));
+        (holders.into_iter().map(|it| it.node).collect(), condition)
     }
 
     /// The attacher compares ids as exact strings with its own, so they are spelt its way.
-    fn holder_ids(&self, volume: &Identity, record: Option<&VolumeRecord>) -> Vec<String> {
+    fn publication(&self, volume: &Identity, record: Option<&VolumeRecord>) -> Publication {
         let id = |node: &ClusterNode| {
             let mut attachments = record.iter().flat_map(|record| &record.attachments);
             let published =
                 attachments.find(|it| *it.node == **node.name()).and_then(|it| it.node_id.clone());
-            published.or_else(|| Some(BiosUuid::of(&node.vm().ok()?.facts)?.to_string()))
+            let uuid = match node.vm() {
+                Ok(vm) => BiosUuid::of(&vm.facts),
+                Err(_) => node.view.node.provider_id.as_ref().and_then(|id| id.uuid()),
+            };
+            published.or(uuid.map(|uuid| uuid.to_string()))
         };
-        self.holders(volume, record).into_iter().filter_map(id).collect()
+        let (holders, condition) = self.holders(volume, record);
+        Publication { node_ids: holders.into_iter().filter_map(id).collect(), condition }
     }
 }
 
@@ -65,62 +101,80 @@ pub struct RecordedVolume<'a> {
     pub record: &'a VolumeRecord,
     pub identity: Identity,
     pub bytes: Option<u64>,
+    pub moved_to: Option<String>,
+}
+
+impl<'a> RecordedVolume<'a> {
+    pub fn new(record: &'a VolumeRecord, identity: Identity) -> Self {
+        Self { record, identity, bytes: None, moved_to: None }
+    }
+
+    pub fn listing(&self, index: &DiskIndex<'_>) -> VolumeListing {
+        let (holders, condition) = index.holders(&self.identity, Some(self.record));
+        VolumeListing {
+            path: self.record.volume_id.clone(),
+            bytes: self.bytes,
+            persistent_volume: self.record.pv.clone(),
+            holders: holders.iter().map(|node| node.name().to_string()).collect(),
+            moved_to: self.moved_to.clone(),
+            condition,
+            is_inline: self.record.pv.is_none(),
+            ..VolumeListing::default()
+        }
+    }
 }
 
 pub fn size_among(files: &[OwnFile], volume: &Identity) -> Option<u64> {
     files.iter().find(|(path, _)| volume.aliases.contains(path)).map(|(_, bytes)| *bytes)
 }
 
-/// One row for each recorded volume, and one for each of our files that none of them accounts for.
-pub fn listings(
-    volumes: &[RecordedVolume<'_>],
-    files: &[OwnFile],
-    index: &DiskIndex<'_>,
-) -> Vec<VolumeListing> {
-    let recorded = volumes.iter().map(|RecordedVolume { record, identity, bytes }| VolumeListing {
-        path: record.volume_id.clone(),
-        bytes: *bytes,
-        persistent_volume: record.pv.clone(),
-        holders: index.holder_names(identity, Some(record)),
-        is_orphan: false,
-    });
-    let found = volumes.iter().filter(|volume| size_among(files, &volume.identity).is_some());
+/// Those of our files that no recorded volume accounts for.
+pub fn unrecorded<'f>(volumes: &[RecordedVolume<'_>], files: &'f [OwnFile]) -> Vec<&'f OwnFile> {
+    let found =
+        volumes.iter().filter(|it| it.moved_to.is_some() || size_among(files, &it.identity).is_some());
     let claimed: HashSet<&DiskPath> = found.flat_map(|volume| &volume.identity.aliases).collect();
     let claimed_names: HashSet<&str> = claimed.iter().map(|path| path.file_name()).collect();
     let recorded_names = file_names(volumes.iter().map(|volume| volume.record));
-    // A retry that could not see the first try's datastore leaves a twin of the disk that the PV names.
+    // A second disk with the name of one that a PV has is a copy, or the leftover of a retry.
     let is_twin = |path: &DiskPath| !claimed.contains(path) && claimed_names.contains(path.file_name());
-    let orphans =
-        files.iter().filter(|(path, _)| is_twin(path) || !recorded_names.contains(path.file_name()));
-    let orphans = orphans.map(|(path, bytes)| VolumeListing {
-        path: path.to_string(),
-        bytes: Some(*bytes),
-        persistent_volume: None,
-        holders: index.holder_names(&Identity::of(path.clone()), None),
-        is_orphan: true,
-    });
-    let mut rows = Vec::from_iter(recorded.chain(orphans));
-    rows.sort_by(|a, b| a.path.cmp(&b.path));
-    rows
+    files.iter().filter(|(path, _)| is_twin(path) || !recorded_names.contains(path.file_name())).collect()
 }
 
-/// For each handle, the ids of the Nodes that have it. `volumes` are the driver's own among `records`.
+/// A restored cluster has the id of the one that it came from, so the id alone makes no disk an orphan.
+pub fn unrecorded_listing((path, bytes): &OwnFile, holders: Result<Vec<Holder>, Refusal>) -> VolumeListing {
+    let mut row = VolumeListing {
+        path: path.to_string(),
+        bytes: Some(*bytes),
+        is_orphan: holders.as_ref().is_ok_and(Vec::is_empty),
+        condition: holders.as_ref().err().map(ToString::to_string),
+        ..VolumeListing::default()
+    };
+    for holder in holders.into_iter().flatten() {
+        match holder.owner {
+            Owner::Node(name) => row.holders.push(name.to_string()),
+            Owner::OtherVm(vm) => row.other_holders.push(vm),
+        }
+    }
+    row
+}
+
+/// By handle. `volumes` are the driver's own among `records`.
 pub fn publications(
     volumes: &[RecordedVolume<'_>],
     records: &[VolumeRecord],
     files: &[OwnFile],
     index: &DiskIndex<'_>,
-) -> BTreeMap<String, Vec<String>> {
-    let mut published: BTreeMap<String, Vec<String>> = BTreeMap::new();
+) -> BTreeMap<String, Publication> {
+    let mut published: BTreeMap<String, Publication> = BTreeMap::new();
     for RecordedVolume { record, identity, .. } in volumes {
-        published
-            .entry(record.volume_id.clone())
-            .or_default()
-            .extend(index.holder_ids(identity, Some(record)));
+        let Publication { node_ids, condition } = index.publication(identity, Some(record));
+        let merged = published.entry(record.volume_id.clone()).or_default();
+        merged.node_ids.extend(node_ids);
+        merged.condition = condition.or(merged.condition.take());
     }
     let recorded_names = file_names(records);
     for (path, _) in files.iter().filter(|(path, _)| !recorded_names.contains(path.file_name())) {
-        published.insert(path.to_string(), index.holder_ids(&Identity::of(path.clone()), None));
+        published.insert(path.to_string(), index.publication(&Identity::of(path.clone()), None));
     }
     published
 }
@@ -138,7 +192,7 @@ mod tests {
     fn recorded(record: &VolumeRecord) -> RecordedVolume<'_> {
         let mut identity = identity(&record.volume_id);
         identity.aliases.push(identity.path.clone());
-        RecordedVolume { record, identity, bytes: None }
+        RecordedVolume::new(record, identity)
     }
 
     fn own_files<const N: usize>(paths: [&str; N]) -> [OwnFile; N] {
@@ -150,16 +204,39 @@ mod tests {
         let records = [record("a", PATH), record("b", "[ds] 7d3c9a61-20be-4f85-a1c4-02005e10c0de/b.vmdk")];
         let files =
             own_files([PATH, "[twin] kubevols/a.vmdk", "[ds] kubevols/b.vmdk", "[ds] kubevols/c.vmdk"]);
-        let rows = listings(&records.each_ref().map(recorded), &files, &DiskIndex::default());
-        let orphans = Vec::from_iter(rows.iter().filter(|row| row.is_orphan).map(|row| row.path.as_str()));
-        assert_eq!(orphans, ["[ds] kubevols/c.vmdk", "[twin] kubevols/a.vmdk"]);
+        let orphans = unrecorded(&records.each_ref().map(recorded), &files);
+        let orphans = Vec::from_iter(orphans.iter().map(|(path, _)| path.to_string()));
+        assert_eq!(orphans, ["[twin] kubevols/a.vmdk", "[ds] kubevols/c.vmdk"]);
+    }
+
+    #[test]
+    fn a_file_that_any_vm_has_or_may_have_is_no_orphan() {
+        let [file] = own_files([PATH]);
+        let stranger = Holder { owner: Owner::OtherVm("VM x".into()), ..holder(2, disk(1, &[PATH])) };
+        let holders =
+            [Ok(vec![]), Ok(vec![holder(1, disk(1, &[PATH]))]), Ok(vec![stranger]), Err(Refusal::LeftVm)];
+        assert_eq!(
+            holders.map(|holders| unrecorded_listing(&file, holders).is_orphan),
+            [true, false, false, false]
+        );
     }
 
     #[test]
     fn a_disk_that_has_moved_is_published_under_its_old_handle() {
         let (node, records) = (node(1), [attached(record("a", PATH), 1)]);
-        let disks = [(&node, [disk(1, &["[red] wrk-1/wrk-1_1.vmdk"])].into())];
+        let disks =
+            [NodeDisks { node: &node, disks: [disk(1, &["[red] wrk-1/wrk-1_1.vmdk"])].into(), doubt: None }];
         let published = publications(&[recorded(&records[0])], &records, &[], &DiskIndex::new(&disks));
-        assert_eq!(published, [(PATH.to_owned(), vec![UUID.to_owned()])].into());
+        assert_eq!(published[PATH], Publication { node_ids: vec![UUID.to_owned()], condition: None });
+    }
+
+    #[test]
+    fn a_node_that_cannot_be_read_marks_only_the_volumes_that_are_attached_to_it() {
+        let (node, records) = (node(1), [attached(record("a", PATH), 1), record("b", "[ds] b.vmdk")]);
+        let disks = [NodeDisks { node: &node, disks: [].into(), doubt: Some("no reply".into()) }];
+        let published =
+            publications(&records.each_ref().map(recorded), &records, &[], &DiskIndex::new(&disks));
+        assert!(published[PATH].node_ids == [UUID] && published[PATH].condition.is_some());
+        assert_eq!(published["[ds] b.vmdk"], Publication::default());
     }
 }

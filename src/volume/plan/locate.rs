@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use crate::vclib::DiskUuid;
 use crate::volume::identity::Identity;
 use crate::volume::located::VolumeFile;
+use crate::volume::naming::maker_of;
 use crate::volume::path::{DatastoreName, DiskPath};
 use crate::volume::presence::Presence;
 use crate::volume::record::VolumeRecord;
@@ -13,10 +14,10 @@ use crate::volume::store::Store;
 
 /// The datastores that a name can mean, with one view of each storage.
 pub fn datastores_named<'a>(name: &DatastoreName, stores: &'a [Store]) -> Vec<&'a Store> {
-    let mut named = Vec::from_iter(stores.iter().filter(|store| store.datastore.name == name.name));
+    let mut named = Vec::from_iter(stores.iter().filter(|store| store.is_called(name)));
     // The cluster in a handle only breaks ties, since a datastore can leave its cluster.
-    if named.iter().any(|store| store.is_called(name)) {
-        named.retain(|store| store.is_called(name));
+    if named.is_empty() {
+        named.extend(stores.iter().filter(|store| store.datastore.name == name.name));
     }
     named.sort_by_key(|store| !store.datastore.is_accessible);
     let mut urls = HashSet::new();
@@ -32,9 +33,15 @@ pub fn aliases(store: &Store, file: &str, stores: &[Store]) -> Vec<DiskPath> {
 }
 
 /// Folds the answers of the datastores that `path` can mean into one.
-pub fn only_file(path: &DiskPath, answers: Vec<Presence<VolumeFile>>) -> Presence<VolumeFile> {
+pub fn only_file(path: &DiskPath, mut answers: Vec<Presence<VolumeFile>>) -> Presence<VolumeFile> {
     if answers.is_empty() {
         return Presence::Unknown(Refusal::DatastoreOutOfReach(path.datastore.clone()));
+    }
+    // No unrelated file has a provisioned disk's name, so a datastore that cannot be asked need not hold it up.
+    if maker_of(path.file_name()).is_some()
+        && answers.iter().any(|answer| matches!(answer, Presence::Present(_)))
+    {
+        answers.retain(|answer| !matches!(answer, Presence::Unknown(_)));
     }
     let files: Result<Vec<_>, _> =
         answers.into_iter().filter_map(|answer| answer.known().transpose()).collect();
@@ -78,6 +85,11 @@ mod tests {
         ] {
             assert_eq!(only_file(&path, answers), expected);
         }
+        let provisioned = DiskPath::parse("[ds] kubevols/c1-dynamic-pvc-1.vmdk").unwrap();
+        assert_eq!(
+            only_file(&provisioned, vec![inaccessible(), Presence::Present(file())]),
+            Presence::Present(file())
+        );
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! One file for each operation. Each takes facts, and gives a plan or a [`Refusal`](super::refusal::Refusal).
 //!
-//! `locate`, `holders` and `reconfigure` hold the decisions that several operations share. A plan's `describe`
+//! `locate`, `holders`, `guard`, `moves` and `reconfigure` hold the decisions that several operations share. A plan's `describe`
 //! is what `--dry-run` prints.
 
 pub mod attach;
@@ -10,7 +10,9 @@ pub mod create;
 pub mod delete;
 pub mod detach;
 pub mod grow;
+pub mod guard;
 pub mod holders;
 pub mod list;
 pub mod locate;
+pub mod moves;
 pub mod reconfigure;

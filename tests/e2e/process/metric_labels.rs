@@ -31,7 +31,7 @@ const RELEASED: &[(&str, &[&str])] = &[
     ("SearchWorker", &["Search"]),
     ("TaskActor", &["Await", "GetOwn"]),
     ("VcSessionActor", &["Adopt", "Follow"]),
-    ("VolumeMapActor", &["GetBirthplace", "GetSnapshot", "GetTrail", "Note", "WatchReport"]),
+    ("VolumeMapActor", &["GetSnapshot", "GetTrail", "Note", "WatchReport"]),
     ("ZoneActor", &["ZonesOfVms"]),
 ];
 

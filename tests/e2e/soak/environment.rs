@@ -2,8 +2,8 @@
 //!
 //! Locks are taken in the order of the fields.
 
-use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, HashMap};
+use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::rc::Rc;
 use std::time::Duration;
@@ -32,8 +32,6 @@ pub struct Environment {
     pub command: ControllerCommand,
     /// What killed controllers had no chance to close.
     pub orphaned: Cell<Usage>,
-    /// The volumes whose creation is not answered yet, and whether a controller was killed meanwhile.
-    pub creations: RefCell<HashMap<String, bool>>,
     pub log: RunLog,
     serial: Cell<usize>,
 }
@@ -62,7 +60,6 @@ impl Environment {
             vcenter,
             command,
             orphaned: Cell::default(),
-            creations: RefCell::default(),
             log: RunLog::start(),
             serial: Cell::new(0),
         };

@@ -163,10 +163,6 @@ async fn hide_vm(env: &Environment, random: &mut Random) {
 /// The datastore that new disks go to drops out, just when one is made but not yet handed over.
 async fn cut_off_datastore(env: &Environment) {
     let vcenter = &env.vcenter;
-    // Only the process that began a creation knows where it did, which is a limit that the manual names.
-    let inherited = async || env.creations.borrow().values().filter(|is_inherited| **is_inherited).count();
-    wait_until("the killed controller's creations", inherited, |count| *count == 0).await;
-
     let last_step = vcenter.add_rule(Rule::on("SetVStorageObjectControlFlags").unavailable());
     wait_until("a creation's last step", async || vcenter.rule_hits(last_step), |hits| *hits > 0).await;
     let mut datastores = env.datastores.write().await;
@@ -209,7 +205,6 @@ async fn kill_controller(env: &Environment, random: &mut Random) {
         let mut driver = env.driver.write().await;
         driver.process.signal(Signal::SIGKILL);
         driver.process.wait_for_exit().await;
-        env.creations.borrow_mut().values_mut().for_each(|is_inherited| *is_inherited = true);
         env.orphaned.set(vcenter.usage().await);
         *driver = Driver::start(&env.command).await.into();
     }

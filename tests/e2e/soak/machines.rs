@@ -31,8 +31,6 @@ pub struct Machine {
     pub is_reserved: bool,
     /// The volumes that are on it, or may be.
     pub volumes: usize,
-    /// Those of them that have moved while here. Only a detachment notes where to, and a destroyed VM has none.
-    pub moved_volumes: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -69,8 +67,7 @@ impl Change {
 
     fn suits(self, machine: &Machine) -> bool {
         match self {
-            Self::Join | Self::Migrate => true,
-            Self::Destroy => machine.moved_volumes == 0,
+            Self::Join | Self::Migrate | Self::Destroy => true,
             // The bed's new registration has no volumes, and a Node that is not Ready is rightly deleted meanwhile.
             Self::RegisterAnew => machine.volumes == 0 && machine.health == Health::Ready,
             Self::Readdress | Self::PowerOff => machine.health != Health::Off,
@@ -215,6 +212,5 @@ async fn boot(env: &Environment, cluster: &Cluster) -> Machine {
         host: HOSTS[0],
         is_reserved: false,
         volumes: 0,
-        moved_volumes: 0,
     }
 }

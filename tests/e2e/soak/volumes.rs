@@ -32,7 +32,6 @@ pub struct Attachment {
     pub vm: Vm,
     /// The name of its VolumeAttachment.
     record: String,
-    has_moved: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -158,11 +157,9 @@ impl<'a> Workload<'a> {
             }
             false
         };
-        env.creations.borrow_mut().insert(name.clone(), false);
         let call = async |driver: &Driver| driver.create(request.clone()).await;
         let created =
             self.sidecar.retry_unless(&format!("create {name}"), call, check_refusal).await.unwrap();
-        env.creations.borrow_mut().remove(&name);
 
         let (handle, mut files) = (created.volume_id, env.vcenter.disk_files().await.into_iter());
         let file =
@@ -266,13 +263,11 @@ impl<'a> Workload<'a> {
     /// Returns whether it could be done.
     async fn storage_vmotion(&mut self, volume: &mut Volume) -> bool {
         let (vcenter, attachment) = (&self.env.vcenter, volume.attachment.as_mut().expect("it is attached"));
-        let mut machines = self.env.machines.write().await;
-        let (Some(machine), Ok(datastores)) =
-            (machines.get_mut(&attachment.vm.name), self.env.datastores.try_read())
+        let machines = self.env.machines.read().await;
+        let (Some(_), Ok(datastores)) = (machines.get(&attachment.vm.name), self.env.datastores.try_read())
         else {
             return false;
         };
-        machine.moved_volumes += usize::from(!std::mem::replace(&mut attachment.has_moved, true));
         let from = &disks_for(vcenter, &volume.name).await[0];
         let file = format!("moved-{}/{}", self.env.serial(), from.rsplit('/').next().unwrap());
         vcenter.storage_vmotion(&attachment.vm, from, &datastores[self.random.below(2)].path(&file)).await;
@@ -292,21 +287,17 @@ impl<'a> Workload<'a> {
                 machine.volumes += 1;
                 let vm = machine.vm.clone();
                 let record = cluster.create_attachment(attachment_of(volume, &vm).pending()).await;
-                return Attachment { vm, record, has_moved: false };
+                return Attachment { vm, record };
             }
         }
     }
 
-    async fn end_attachment(&mut self, volume: &Volume, Attachment { vm, record, has_moved }: Attachment) {
+    async fn end_attachment(&mut self, volume: &Volume, Attachment { vm, record }: Attachment) {
         let what = format!("detach {} from {}", volume.name, vm.name);
         self.sidecar.retry(&what, async |driver| driver.detach(&volume.handle, &vm).await).await;
         invariants::check_detached(self.env, volume, &vm).await;
         self.env.cluster.read().await.delete_attachment(&record).await;
-        self.change_machine(&vm, |machine| {
-            machine.volumes -= 1;
-            machine.moved_volumes -= usize::from(has_moved);
-        })
-        .await;
+        self.change_machine(&vm, |machine| machine.volumes -= 1).await;
     }
 
     async fn change_machine(&self, vm: &Vm, change: impl FnOnce(&mut Machine)) {

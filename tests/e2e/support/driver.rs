@@ -66,6 +66,17 @@ impl Driver {
             .collect())
     }
 
+    /// The message of each volume that ListVolumes marks as abnormal.
+    pub async fn conditions(&self) -> BTreeMap<String, String> {
+        let entries =
+            self.client().list_volumes(ListVolumesRequest::default()).await.unwrap().into_inner().entries;
+        let condition = |entry: list_volumes_response::Entry| {
+            let condition = entry.status?.volume_condition.filter(|condition| condition.abnormal)?;
+            Some((entry.volume?.volume_id, condition.message))
+        };
+        entries.into_iter().filter_map(condition).collect()
+    }
+
     /// Waits until ListVolumes gives exactly these Node ids for the handle.
     pub async fn wait_for_holders(&self, handle: &str, ids: &[&str]) {
         let holders = async || self.list().await.map(|mut listed| listed.remove(handle));

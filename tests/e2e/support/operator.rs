@@ -80,6 +80,11 @@ impl Ran {
     }
 
     #[track_caller]
+    pub fn assert_fails_with(&self, texts: &[&str]) {
+        assert!(self.status != 0 && texts.iter().all(|text| self.errors.contains(text)), "{self:?}");
+    }
+
+    #[track_caller]
     pub fn assert_shows(&self, texts: &[&str]) {
         let shown = self.lines().join("\n");
         for text in texts {

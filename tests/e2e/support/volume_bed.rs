@@ -6,7 +6,7 @@ use futures::future::join_all;
 use testbed::*;
 use vsphere_provider::Provider;
 
-use super::{BINARY, Driver, LABELS, Operator, controller, worker};
+use super::{BINARY, Driver, LABELS, Operator, Ran, controller, worker};
 
 pub const DRIVER: &str = "vmdk.csi.vsphere-provider";
 pub const RECONFIGURE: &str = "ReconfigVM_Task";
@@ -99,6 +99,16 @@ impl VolumeBed {
         let path = self.disk(name).await;
         self.cluster.create_csi_pv(name, DRIVER, &path).await;
         path
+    }
+
+    /// Whether the disk would outlive a VM that it is attached to.
+    pub async fn is_protected(&self, path: &str) -> bool {
+        self.vcenter.disk_file(path).await.unwrap().first_class.is_some_and(|it| it.keep_after_delete_vm)
+    }
+
+    /// Runs `vsphere-provider volume` with these arguments.
+    pub async fn volume_command(&self, arguments: &[&str]) -> Ran {
+        self.operator().run_with(&[&["volume"], arguments].concat()).await
     }
 
     /// How many times the VM has the file.

@@ -54,6 +54,7 @@ async fn a_clone_has_its_own_uuid_and_needs_a_detached_source() {
     vcenter.add_rule(Rule::on("CopyVirtualDisk_Task").times(1).fault("NotImplemented"));
     assert_eq!(driver.create(clone_of(source, "pvc-3", 1)).await.unwrap().capacity_bytes as u64, 2 * GIB);
     assert_eq!(volume_files(vcenter).await.len(), 3);
+    driver.process.wait_for_log("pvc-3.vmdk is thick and not thin").await;
 }
 
 #[tokio::test]
@@ -87,4 +88,29 @@ async fn a_process_killed_in_mid_clone_leaves_one_whole_copy() {
             "{files:?}"
         );
     }
+}
+
+#[tokio::test]
+async fn an_interrupted_copy_neither_blocks_its_retry_nor_outlives_a_refusal() {
+    let vmfs = DatastoreSpec::named("vmfs").free_bytes(3 * GIB / 2);
+    let (bed, driver) =
+        VolumeBed::builder().datastore(vmfs).node(storage_worker(1)).start_with_driver().await;
+    let (vcenter, source) = (&bed.vcenter, bed.vcenter.create_disk("[vmfs] old/data.vmdk", GIB).await.path);
+    let thick = |name| {
+        let parameters = claim(name, &[ON_VMFS, ("diskformat", "zeroedthick")]).parameters;
+        CreateVolumeRequest { parameters, ..clone_of(&source, name, 1) }
+    };
+    let interrupt = async |name| {
+        vcenter.add_rule(Rule::on("SetVirtualDiskUuid").times(1).unavailable());
+        assert_refused(driver.create(thick(name)).await, Code::Unavailable, &[]);
+        assert!(volume_files(vcenter).await[0].path.ends_with(".partial.vmdk"));
+    };
+
+    interrupt("pvc-1").await;
+    driver.delete(&driver.create(thick("pvc-1")).await.unwrap().volume_id).await.unwrap();
+
+    interrupt("pvc-2").await;
+    driver.attach(&source, &bed.vms[0]).await.unwrap();
+    assert_refused(driver.create(thick("pvc-2")).await, Code::FailedPrecondition, &["wrk-1"]);
+    assert_eq!(volume_files(vcenter).await, []);
 }

@@ -153,3 +153,69 @@ async fn a_passing_fault_is_no_final_answer_and_leaves_no_disk_unprotected() {
         assert!(file.first_class.unwrap().keep_after_delete_vm, "{fault}");
     }
 }
+
+#[tokio::test]
+async fn a_retry_on_another_replica_makes_no_second_disk_even_if_the_request_has_changed() {
+    let bed = two_datastores().await;
+    let (vcenter, first) = (&bed.vcenter, bed.datastore("first"));
+    let (one, other) = (bed.start_replica().await, bed.start_replica().await);
+    let handle = one.create(claim("pvc-1", &[])).await.unwrap().volume_id;
+
+    vcenter.set_accessible(first, false).await;
+    assert_refused(other.create(claim("pvc-1", &[])).await, Code::Unavailable, &["an earlier try"]);
+    vcenter.set_accessible(first, true).await;
+    assert_refused(
+        other.create(claim("pvc-1", &[("datastore", "second")])).await,
+        Code::AlreadyExists,
+        &[&handle],
+    );
+    assert_ends_with_one_disk(&other, vcenter, "pvc-1", &[]).await;
+
+    // The first replica has chosen, and its request has not reached vCenter yet.
+    let rule = vcenter.add_rule(Rule::on("CreateVirtualDisk_Task").times(1).arrive_late());
+    assert_refused(one.create(claim("pvc-2", &[])).await, Code::Unavailable, &[]);
+    vcenter.set_free_bytes(bed.datastore("second"), 900 * GIB).await;
+    other.create(claim("pvc-2", &[])).await.unwrap();
+    vcenter.deliver_late_requests(rule).await;
+    assert_ends_with_one_disk(&one, vcenter, "pvc-2", &[]).await;
+}
+
+#[tokio::test]
+async fn a_failed_read_or_a_fault_that_we_do_not_know_is_no_final_answer() {
+    let bed = two_datastores().await;
+    let (vcenter, driver) = (&bed.vcenter, bed.start_driver().await);
+    driver.create(claim("pvc-1", &[])).await.unwrap();
+    let lists_datastores = |request: &Request| request.body.contains("topLevelDirectoryCreateSupported");
+    for fault in ["SystemError", "NoPermission"] {
+        let rule = vcenter.add_rule(Rule::when(lists_datastores).fault(fault));
+        assert_refused(driver.create(claim("pvc-1", &[])).await, Code::Unavailable, &[fault]);
+        vcenter.remove_rule(rule);
+    }
+    for (fault, code) in [("Timedout", Code::Unavailable), ("InvalidArgument", Code::Internal)] {
+        vcenter.add_rule(Rule::on("CreateVirtualDisk_Task").times(1).fault(fault));
+        assert_refused(driver.create(claim(fault, &[])).await, code, &[fault]);
+    }
+}
+
+#[tokio::test]
+async fn no_first_try_waits_for_other_tasks_and_no_retry_for_another_accounts() {
+    let bed = two_datastores().await;
+    let (vcenter, doomed) = (&bed.vcenter, bed.start_driver().await);
+    vcenter.hold_tasks(TaskKind::CreateVm).await;
+    let kill = async {
+        vcenter.wait_for_held_tasks(TaskKind::CreateVm, 1).await;
+        bed.restart(&doomed).await
+    };
+    let (_, driver) = tokio::join!(doomed.create(claim("slow", GOLD)), kill);
+    let in_time = async |name| {
+        tokio::time::timeout(Duration::from_secs(60), driver.create(claim(name, &[]))).await.expect("no wait")
+    };
+    in_time("first-try").await.unwrap();
+
+    vcenter.add_rule(Rule::on("CreateVirtualDisk_Task").times(1).unavailable());
+    in_time("retry").await.unwrap_err();
+    let disown =
+        |_: &Request, reply: &mut Reply| reply.body = reply.body.replace("<userName>", "<userName>backup-");
+    vcenter.add_rule(Rule::when(|request| request.body.contains("info.reason")).rewrite(disown));
+    in_time("retry").await.unwrap();
+}

@@ -58,7 +58,7 @@ async fn a_disk_is_deleted_only_when_it_is_surely_the_one_meant_and_no_node_has_
     for (rule, code) in [
         (Rule::on("QueryVirtualDiskUuid").fault("NoPermission"), Code::Internal),
         (Rule::on("QueryVirtualDiskUuid").unavailable(), Code::Unavailable),
-        (Rule::strip_config(&[off]), Code::Unavailable),
+        (Rule::on("QueryVirtualDiskUuid").fault("SystemError"), Code::Unavailable),
     ] {
         let rule = vcenter.add_rule(rule);
         assert_refused(driver.delete(free).await, code, &[]);
@@ -69,7 +69,7 @@ async fn a_disk_is_deleted_only_when_it_is_surely_the_one_meant_and_no_node_has_
     vcenter.set_accessible(vsan, true).await;
     assert_eq!(vcenter.disk_files().await, before);
 
-    let rule = vcenter.add_rule(Rule::on("DeleteVStorageObject_Task").times(1).lose_reply());
+    let rule = vcenter.add_rule(Rule::on("DeleteVirtualDisk_Task").times(1).lose_reply());
     for handle in ["[vsan] ledger/lost.vmdk", free] {
         eventually(handle, async || driver.delete(handle).await, Result::is_ok).await.unwrap();
     }

@@ -76,11 +76,29 @@ async fn volumes_are_listed_as_kubernetes_spells_them_in_full_and_at_no_cost() {
     driver.wait_for_holders(old, &["wrk-1"]).await;
 
     vcenter.set_connection(other, ConnectionState::Disconnected).await;
-    let refusal = eventually("a refusal", async || driver.list().await, Result::is_err).await;
-    assert_refused(refusal, Code::Unavailable, &["wrk-2"]);
+    let conditions = eventually("a condition", async || driver.conditions().await, |it| !it.is_empty()).await;
+    assert!(conditions.len() == 1 && conditions[inline].contains("wrk-2"), "{conditions:?}");
+    assert_eq!(driver.list().await.unwrap()[inline], [other.uuid.as_str()]);
     vcenter.set_connection(other, ConnectionState::Connected).await;
     driver.wait_for_holders(inline, &[&other.uuid]).await;
     vcenter.down().await;
     let refusal = eventually("a refusal", async || driver.list().await, Result::is_err).await;
     assert_refused(refusal, Code::Unavailable, &[""]);
+}
+
+#[tokio::test]
+async fn a_listing_shows_what_this_process_has_finished_however_late_the_watch_is() {
+    let (bed, driver) = &VolumeBed::with_nodes([storage_worker(1)]).await;
+    let (vm, handle) = (&bed.vms[0], &bed.volume("data").await);
+    driver.wait_for_holders(handle, &[]).await;
+    let hide_disks = |_: &Request, reply: &mut Reply| {
+        reply.body = reply.body.replace("config.hardware.device", "config.annotation")
+    };
+    bed.vcenter.add_rule(Rule::on("WaitForUpdatesEx").rewrite(hide_disks));
+    for _ in 0..2 {
+        driver.attach(handle, vm).await.unwrap();
+        assert_eq!(driver.list().await.unwrap()[handle], [vm.uuid.as_str()]);
+        driver.detach(handle, vm).await.unwrap();
+        assert_eq!(driver.list().await.unwrap()[handle], [""; 0]);
+    }
 }

@@ -83,11 +83,12 @@ async fn a_disk_that_has_moved_unrecorded_or_is_under_a_snapshot_never_passes_fo
     assert_refused(tokio::join!(driver.detach(&racing, vm), meddle).0, Code::Unavailable, &["was moved"]);
     detach(&racing).await.unwrap();
 
+    driver.process.terminate().await;
     let moved = vcenter.storage_vmotion(vm, &unseen, "[red] wrk-1/unseen.vmdk").await;
-    let driver = bed.restart(driver).await;
+    let driver = bed.start_driver().await;
     assert_refused(driver.detach(&unseen, vm).await, Code::FailedPrecondition, &[&moved]);
     assert_refused(driver.detach_everywhere(&unseen).await, Code::FailedPrecondition, &[&moved]);
-    assert_refused(driver.attach(&unseen, other).await, Code::NotFound, &["no disk"]);
+    assert_refused(driver.attach(&unseen, other).await, Code::FailedPrecondition, &[&moved]);
     driver.detach(&moved, vm).await.unwrap();
     assert_eq!(vcenter.disks(vm).await.len(), 1);
 

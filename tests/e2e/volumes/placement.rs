@@ -216,3 +216,27 @@ async fn labels_take_the_first_region_in_order_and_count_tags_on_folders() {
     assert_eq!(provider.volume_zones(&path).await.unwrap().len(), 2);
     assert_eq!(provider.volume_labels(&path).await.unwrap()["topology.kubernetes.io/region"], "south");
 }
+
+#[tokio::test]
+async fn a_datastore_is_found_by_the_name_that_people_see_and_a_cluster_is_called_what_it_is() {
+    let (bed, driver) = VolumeBed::builder()
+        .datastore(DatastoreSpec::named("50%25 SSD").in_cluster("Pool"))
+        .datastore("SAN%2fLUN1")
+        .node(storage_worker(1))
+        .start_with_driver()
+        .await;
+    for (written, name) in
+        [("50% SSD", "50%25 SSD"), ("SAN/LUN1", "SAN%2fLUN1"), ("SAN%2fLUN1", "SAN%2fLUN1")]
+    {
+        let handle = driver.create(claim(written, &[("datastore", written)])).await.unwrap().volume_id;
+        assert_eq!(datastore_of(&handle), name);
+        let as_typed = handle.replacen(name, written, 1);
+        driver.attach(&as_typed, &bed.vms[0]).await.unwrap();
+        assert_refused(driver.delete(&handle).await, tonic::Code::FailedPrecondition, &["wrk-1"]);
+        driver.detach(&as_typed, &bed.vms[0]).await.unwrap();
+        driver.delete(&as_typed).await.unwrap();
+        assert_eq!(bed.vcenter.disk_file(&handle).await, None);
+    }
+    let refusal = driver.create(claim("pool", &[("datastore", "Pool")])).await;
+    assert_refused(refusal, tonic::Code::InvalidArgument, &["is a datastore cluster", "SSD"]);
+}

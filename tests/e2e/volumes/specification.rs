@@ -20,6 +20,9 @@ const RENAMED_FIELDS: [(&str, &str, &str); 2] = [
     ("csi.v1.VolumeContentSource.VolumeSource", "id", "volume_id"),
 ];
 
+/// The specification has dropped this, and keeps its field's number reserved. Older sidecars still read it.
+const RETIRED_MESSAGE: &str = "csi.v1.ListVolumesResponse.Condition";
+
 #[test]
 fn our_proto_files_agree_with_the_specification() {
     let mismatches = mismatches_in(&our_directory());
@@ -40,6 +43,7 @@ fn each_kind_of_departure_from_the_specification_is_noticed() {
         ("repeated string mount_flags", "string mount_flags", "mount_flags: the cardinality is Optional"),
         ("Mount mount = 2;", "} oneof other { Mount mount = 2;", "mount: the rest of its oneof is {}"),
         ("CLONE_VOLUME = 7", "CLONE_VOLUME = 70", "CLONE_VOLUME: the number is 70"),
+        ("volume_condition = 2", "volume_condition = 3", "volume_condition is not in"),
         ("INODES = 2", "FILES = 2", "FILES is not in"),
         ("message Empty {}", "message Empty {} message Unused {}", "no method uses csi.v1.Unused"),
     ] {
@@ -79,7 +83,8 @@ fn mismatches_in(directory: &Path) -> BTreeSet<String> {
     }
     // The walk cannot vouch for a message that it never reaches.
     for message in ours.all_messages().filter(|message| message.package_name() != "google.protobuf") {
-        if !comparison.visited.iter().any(|(name, _)| name == message.full_name()) {
+        let is_reached = comparison.visited.iter().any(|(name, _)| name == message.full_name());
+        if !is_reached && message.full_name() != RETIRED_MESSAGE {
             comparison.mismatches.insert(format!("no method uses {}", message.full_name()));
         }
     }
@@ -127,6 +132,7 @@ impl Comparison {
                 RENAMED_FIELDS.iter().find(|row| (row.0, row.1) == (theirs.full_name(), field.name()));
             match theirs.get_field_by_name(renamed.map_or(field.name(), |row| row.2)) {
                 Some(their) => self.fields(&field, &their),
+                None if is_retired(&field, theirs) => {}
                 None => self.unknown(field.full_name()),
             }
         }
@@ -175,4 +181,9 @@ fn rest_of_oneof(field: &FieldDescriptor) -> BTreeSet<u32> {
         return BTreeSet::new();
     };
     oneof.fields().map(|member| member.number()).filter(|number| *number != field.number()).collect()
+}
+
+fn is_retired(field: &FieldDescriptor, theirs: &MessageDescriptor) -> bool {
+    field.kind().as_message().is_some_and(|message| message.full_name() == RETIRED_MESSAGE)
+        && theirs.reserved_ranges().any(|range| range.contains(&field.number()))
 }

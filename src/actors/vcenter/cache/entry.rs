@@ -69,6 +69,10 @@ impl<T: Clone> Entry<T> {
         }
     }
 
+    pub fn last(&self) -> Option<T> {
+        self.known.as_ref().map(|(_, answer)| answer.clone())
+    }
+
     pub fn set(&mut self, fetch_began: Instant, answer: T) {
         self.known = Some((fetch_began, answer));
     }

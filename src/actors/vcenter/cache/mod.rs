@@ -13,7 +13,8 @@ use tokio::sync::oneshot;
 
 pub use entry::Freshness;
 pub use queries::{
-    CarrierFolder, CarrierPool, Datacenters, Datastores, DiskSizes, FolderUuid, MakeFolder, StoragePolicies,
+    CarrierFolder, CarrierPool, Catalogue, Datacenters, Datastores, DiskSizes, FolderUuid, MakeFolder,
+    StoragePolicies,
 };
 
 use self::queries::{Query, Tables};
@@ -87,7 +88,30 @@ impl<Q: Query> Handler<Recall<Q>> for CacheActor {
     }
 }
 
+struct Peek<Q>(Q);
+
+impl<Q> Labelled for Peek<Q> {
+    const LABEL: &'static str = "Peek";
+}
+
+impl<Q: Query> Message for Peek<Q> {
+    type Result = Option<Q::Answer>;
+}
+
+impl<Q: Query> Handler<Peek<Q>> for CacheActor {
+    type Result = Option<Q::Answer>;
+
+    fn handle(&mut self, Peek(query): Peek<Q>, _: &mut Context<Self>) -> Self::Result {
+        query.entry(&mut self.tables).last()
+    }
+}
+
 impl Mailbox<CacheActor> {
+    /// The last answer to `query`, however old. It never leads to a request.
+    pub async fn peek<Q: Query>(&self, query: Q) -> Option<Q::Answer> {
+        self.ask(Peek(query)).await.ok()?
+    }
+
     /// The answer to `query`, which is fetched unless one that is fresh enough is at hand.
     pub async fn recall<Q: Query>(&self, query: Q, freshness: Freshness) -> Result<Q::Answer, Error> {
         self.ask(Recall { query, freshness }).await?

@@ -7,7 +7,7 @@ use std::time::Instant;
 use super::entry::Entry;
 use crate::actors::vcenter::VCenterApi;
 use crate::error::Error;
-use crate::vclib::{self, Client, Datacenter, Datastore, Located, MoRef, Policies};
+use crate::vclib::{self, Client, Datacenter, Datastore, FirstClassDisk, Located, MoRef, Policies};
 
 pub trait Query: Clone + Send + Sync + Unpin + 'static {
     type Answer: Clone + Send + 'static;
@@ -36,6 +36,7 @@ pub struct Tables {
     policies: Entry<Arc<Policies>>,
     carrier_folders: HashMap<(MoRef, Option<String>), Entry<MoRef>>,
     carrier_pools: HashMap<(MoRef, Option<String>), Entry<MoRef>>,
+    catalogues: HashMap<MoRef, Entry<Arc<[FirstClassDisk]>>>,
     disk_sizes: HashMap<(FolderKey, String), Entry<NamedSizes>>,
 }
 
@@ -255,5 +256,25 @@ impl Query for DiskSizes {
 
     async fn fetch(&self, api: &VCenterApi) -> Result<Self::Answer, Error> {
         Ok(api.disk_sizes(&self.datastore, &self.folder, &self.pattern).await?.into())
+    }
+}
+
+/// The First Class Disks of one datastore.
+#[derive(Clone)]
+pub struct Catalogue(pub Arc<Datastore>);
+
+impl Query for Catalogue {
+    type Answer = Arc<[FirstClassDisk]>;
+
+    fn subject(&self) -> String {
+        format!("the First Class Disks of {}", self.0.name)
+    }
+
+    fn entry<'a>(&self, tables: &'a mut Tables) -> &'a mut Entry<Self::Answer> {
+        tables.catalogues.entry(self.0.reference.clone()).or_default()
+    }
+
+    async fn fetch(&self, api: &VCenterApi) -> Result<Self::Answer, Error> {
+        Ok(api.call(|client| async move { client.catalogue(&self.0).await }).await?.into())
     }
 }

@@ -17,6 +17,7 @@ const BOXES = {
   [KUBERNETES]: { area: "1 / 1 / 2 / 7", notifies: ["NodeRegistry", "CredentialActor"] },
   DiscoveryCoordinator: { area: "2 / 1", asks: ["SearchWorker"] },
   NodeRegistry: { area: "2 / 2", asks: ["DiscoveryCoordinator", "ZoneActor"] },
+  CreationActor: { area: "2 / 3", asks: [KUBERNETES] },
   ClusterIdActor: { area: "2 / 4", asks: [KUBERNETES] },
   DiskQueueActor: { area: "2 / 5", asks: ["TaskActor"] },
   OperationActor: { area: "2 / 6" },

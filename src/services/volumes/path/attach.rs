@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
+use super::holders::{self, Scope};
 use super::open::{Resolver, lock_handle};
+use super::protect;
 use crate::actors::operations::Operation;
 use crate::actors::vcenter::cache::Freshness;
 use crate::actors::volume_map::Note;
@@ -14,8 +16,8 @@ use crate::services::volumes::request::{AttachOptions, Takeover};
 use crate::services::volumes::storage::Storage;
 use crate::services::volumes::topology::MOUNT_LIFE;
 use crate::vclib::{DiskUuid, Hardware, Profile};
-use crate::volume::holder::Holder;
 use crate::volume::identity::Identity;
+use crate::volume::located::VolumeFile;
 use crate::volume::operation::Step;
 use crate::volume::outcome::Attachment;
 use crate::volume::path::DiskPath;
@@ -34,8 +36,7 @@ pub async fn run(
     lock_handle(operation, path).await?;
     let attach = |vm: Vm| async move {
         let planned = operation.plan(Step::Planning, plan(storage, operation, path, &vm, options)).await?;
-        operation.enter(Step::ReconfiguringVm).await?;
-        carry_out(storage, &vm, planned).await
+        carry_out(storage, operation, &vm, planned).await
     };
     storage.nodes.on_vm(node, SearchDepth::Cheapest, attach).await?.required()
 }
@@ -48,11 +49,13 @@ pub async fn dry_run(
     options: &AttachOptions,
 ) -> Result<Vec<String>, Error> {
     let describe = |vm: Vm| async move {
-        let Planned { volume, plan, profile } =
+        let Planned { volume, plan, profile, protection } =
             operation.plan(Step::Planning, plan(storage, operation, path, &vm, options)).await?;
         let AttachPlan::Attach { file, uuid, .. } = &plan else { return Ok(Vec::new()) };
         let change = DiskChange { volume, desired: DesiredState::Attached(Source::of(file, uuid, profile)) };
-        Ok(if storage.would_reconfigure(&vm.id, &change).await? { plan.describe(&vm) } else { Vec::new() })
+        let steps =
+            if storage.would_reconfigure(&vm.id, &change).await? { plan.describe(&vm) } else { Vec::new() };
+        Ok(protection.map(|_| protect::describe(file)).into_iter().chain(steps).collect())
     };
     storage.nodes.on_vm(node, SearchDepth::Cheapest, describe).await?.required()
 }
@@ -61,6 +64,15 @@ struct Planned {
     volume: Identity,
     plan: AttachPlan,
     profile: Option<Profile>,
+    protection: Option<Protect>,
+}
+
+/// When an unprotected disk is protected. That cannot be undone, so it must not precede a refusal.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Protect {
+    BeforeAttaching,
+    /// A VM that is no Node has the disk, and may have it locked.
+    AfterAttaching,
 }
 
 async fn plan(
@@ -72,11 +84,11 @@ async fn plan(
 ) -> Result<Planned, Error> {
     let stores = usable_stores(storage, vm, path).await?;
     let mut resolver = Resolver::new(storage, &stores);
-    let volume = resolver.lock_and_open(operation, path).await?;
-    let holders = storage.holders(&volume.identity, SearchDepth::Cheapest).await?;
+    let mut volume = resolver.lock_and_open(operation, path).await?;
+    let holders = holders::find(&mut resolver, &mut volume, Scope::Nodes).await?;
     let mut abandoned_on: Vec<Arc<str>> = Vec::new();
     if options.takeover == Takeover::IfAbandoned {
-        for Holder { node, .. } in holders.iter().filter(|holder| holder.vm != vm.id) {
+        for node in holders.iter().filter(|holder| holder.vm != vm.id).filter_map(|holder| holder.node()) {
             let in_use = k8s::nodes::volumes_in_use(storage.kube()?, node).await?;
             if !attach::is_expected_on(node, path, &resolver.records().await?, &in_use) {
                 abandoned_on.push(node.clone());
@@ -89,7 +101,23 @@ async fn plan(
         Some(name) => profile_named(storage, &vm.id.vcenter, name).await?,
         None => None,
     };
-    Ok(Planned { volume: volume.identity, plan, profile })
+    let mut protection = None;
+    if let AttachPlan::Attach { file, uuid, .. } = &plan
+        && !options.skips_protection
+        && protect::is_needed(storage, file).await?
+    {
+        let desired = DesiredState::Attached(Source::of(file, uuid, profile.clone()));
+        storage.would_reconfigure(&vm.id, &DiskChange { volume: volume.identity.clone(), desired }).await?;
+        protection = Some(when_to_protect(storage, &volume.identity, file).await?);
+    }
+    Ok(Planned { volume: volume.identity, plan, profile, protection })
+}
+
+async fn when_to_protect(storage: &Storage, volume: &Identity, file: &VolumeFile) -> Result<Protect, Error> {
+    let others = storage.other_vms_on(&[&file.store]).await?;
+    let is_held =
+        others.values().filter_map(|read| read.disks.last_seen()).any(|disks| volume.find(disks).is_some());
+    Ok(if is_held { Protect::AfterAttaching } else { Protect::BeforeAttaching })
 }
 
 /// A PV's attributes cannot be edited, so to insist on a renamed policy would lock its data away for good.
@@ -104,8 +132,9 @@ async fn profile_named(storage: &Storage, vcenter: &Arc<str>, name: &str) -> Res
 
 async fn carry_out(
     storage: &Storage,
+    operation: &Operation,
     vm: &Vm,
-    Planned { volume, plan, profile }: Planned,
+    Planned { volume, plan, profile, protection }: Planned,
 ) -> Result<Attachment, Error> {
     let (release_from, file, uuid) = match plan {
         AttachPlan::MovedInPlace(uuid) => {
@@ -113,10 +142,16 @@ async fn carry_out(
         }
         AttachPlan::Attach { release_from, file, uuid } => (release_from, file, uuid),
     };
+    let protect_if = async |moment: Protect| match protection == Some(moment) {
+        true => protect::protect(storage, operation, &file).await,
+        false => Ok(None),
+    };
+    let warning = protect_if(Protect::BeforeAttaching).await?;
+    operation.enter(Step::ReconfiguringVm).await?;
     for holder in release_from {
         let path = &volume.path;
         tracing::warn!(
-            node = &*holder.node,
+            node = holder.node().map(|it| &**it),
             "detaching {path}, which nothing expects there, to attach it elsewhere"
         );
         storage
@@ -127,11 +162,13 @@ async fn carry_out(
     let desired = DesiredState::Attached(Source::of(&file, &uuid, profile));
     let hardware = storage.reconfigure(&vm.id, DiskChange { volume: volume.clone(), desired }).await?;
     let shown = volume.find(&hardware.disks).and_then(|disk| disk.uuid.as_ref());
-    Ok(attachment(shown.unwrap_or(&uuid), &hardware))
+    let warning =
+        warning.or(protect_if(Protect::AfterAttaching).await?).inspect(|risk| tracing::warn!("{risk}"));
+    Ok(Attachment { warning, ..attachment(shown.unwrap_or(&uuid), &hardware) })
 }
 
 fn attachment(uuid: &DiskUuid, hardware: &Hardware) -> Attachment {
-    Attachment { disk_uuid: uuid.as_str().into(), is_uuid_visible: hardware.shows_disk_uuids }
+    Attachment { disk_uuid: uuid.as_str().into(), is_uuid_visible: hardware.shows_disk_uuids, warning: None }
 }
 
 /// The datastores that the VM's host can use, read again if the one in `path` is not among them.
@@ -141,7 +178,10 @@ async fn usable_stores(storage: &Storage, vm: &Vm, path: &DiskPath) -> Result<Ve
     for freshness in [Freshness::within(MOUNT_LIFE), Freshness::now()] {
         stores = storage.stores(&vm.id.vcenter, freshness).await?;
         stores.retain(|store| store.is_usable_from(&host) && store.datastore.is_accessible);
-        if stores.iter().any(|store| store.datastore.name == path.datastore.name) {
+        if stores
+            .iter()
+            .any(|store| store.datastore.name == path.datastore.name || store.is_called(&path.datastore))
+        {
             break;
         }
     }

@@ -1,5 +1,7 @@
 //! Reads datastores: their folders, the disks in those, and how large the disks are.
 
+use futures::{StreamExt, stream};
+
 use crate::actors::vcenter::cache::{DiskSizes, FolderUuid, Freshness};
 use crate::error::Error;
 use crate::services::volumes::storage::Storage;
@@ -11,6 +13,8 @@ use crate::volume::plan::list::OwnFile;
 use crate::volume::presence::Presence;
 use crate::volume::refusal::Refusal;
 use crate::volume::store::Store;
+
+const SEARCHES_AT_ONCE: usize = 4;
 
 /// A top-level folder as VMs refer to it, which on vSAN is by a UUID. One that does not exist keeps its name.
 pub async fn true_folder(
@@ -56,30 +60,45 @@ pub async fn probe_own(storage: &Storage, store: &Store, name: &str) -> Result<O
     Ok(probe(storage, store, &format!("{folder}/{name}")).await.known()?)
 }
 
-/// This cluster's disks on these datastores, with their sizes.
-pub async fn own_files(
+/// This cluster's disks on these datastores, with their sizes, and each datastore that could not be searched.
+pub async fn own_files<'a>(
     storage: &Storage,
-    stores: &[&Store],
+    stores: &[&'a Store],
     freshness: Freshness,
-) -> Result<Vec<OwnFile>, Error> {
+) -> (Vec<OwnFile>, Vec<(&'a Store, Error)>) {
+    let (mut files, mut unread) = (Vec::new(), Vec::new());
     // Without an id this cluster has made no disks, or none that can be told from others'.
-    let Ok(id) = storage.cluster_id.get().await else { return Ok(Vec::new()) };
-    let pattern = format!("{}*.vmdk", file_prefix(&id));
-    let mut files = Vec::new();
-    for store in stores.iter().filter(|store| store.datastore.is_accessible) {
-        let folder = true_folder(storage, store, FOLDER, freshness).await?;
-        let query = DiskSizes {
-            datastore: store.datastore.clone(),
-            folder: folder.clone(),
-            pattern: pattern.clone(),
-        };
-        for (name, bytes) in
-            storage.vcenters.get(&store.vcenter)?.listings.recall(query, freshness).await?.iter()
-        {
-            files.push((DiskPath::parse(&store.datastore.path_of(&format!("{folder}/{name}")))?, *bytes));
+    let Ok(id) = storage.cluster_id.get().await else { return (files, unread) };
+    let pattern = &format!("{}*.vmdk", file_prefix(&id));
+    let searches = stores
+        .iter()
+        .map(|store| async move { (*store, files_on(storage, store, pattern, freshness).await) });
+    for (store, found) in
+        stream::iter(Vec::from_iter(searches)).buffered(SEARCHES_AT_ONCE).collect::<Vec<_>>().await
+    {
+        match found {
+            Ok(found) => files.extend(found),
+            Err(error) => unread.push((store, error)),
         }
     }
-    Ok(files)
+    (files, unread)
+}
+
+async fn files_on(
+    storage: &Storage,
+    store: &Store,
+    pattern: &str,
+    freshness: Freshness,
+) -> Result<Vec<OwnFile>, Error> {
+    if !store.datastore.is_accessible {
+        return Err(Refusal::DatastoreInaccessible(store.clone()).into());
+    }
+    let folder = true_folder(storage, store, FOLDER, freshness).await?;
+    let query =
+        DiskSizes { datastore: store.datastore.clone(), folder: folder.clone(), pattern: pattern.into() };
+    let sizes = storage.vcenters.get(&store.vcenter)?.listings.recall(query, freshness).await?;
+    let path = |name: &str| DiskPath::parse(&store.datastore.path_of(&format!("{folder}/{name}")));
+    sizes.iter().map(|(name, bytes)| Ok((path(name)?, *bytes))).collect()
 }
 
 pub async fn size_of(storage: &Storage, file: &VolumeFile) -> Result<u64, Error> {

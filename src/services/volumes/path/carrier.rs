@@ -21,6 +21,8 @@ use crate::volume::store::Store;
 /// What has become of the VM that has a carrier's name.
 pub enum Namesake {
     Gone,
+    /// It still had its disk, whose path has therefore never been given to anyone.
+    Unloaded,
     Foreign,
 }
 
@@ -80,7 +82,9 @@ pub async fn make_disk(
                 Namesake::Foreign => {
                     Error::Blocked(format!("a VM called {name} is in the way, and is not ours; rename it"))
                 }
-                Namesake::Gone => Error::Unknown(format!("the VM {name} of an earlier try was in the way")),
+                Namesake::Gone | Namesake::Unloaded => {
+                    Error::Unknown(format!("the VM {name} of an earlier try was in the way"))
+                }
             })
         }
         Err(error) => Err(api.explain(error)),
@@ -99,7 +103,8 @@ pub async fn dismiss(storage: &Storage, store: &Store, path: &str) -> Result<Nam
     }
     // Its disk may be on another datastore, if that try chose differently.
     let own = hardware.disks.iter().filter_map(|disk| disk.files.last()).find(|file| name_for(file) == name);
-    unload(storage, &vm, &name, own.unwrap_or(&store.datastore.path_of(path))).await.map(|()| Namesake::Gone)
+    unload(storage, &vm, &name, own.unwrap_or(&store.datastore.path_of(path))).await?;
+    Ok(if own.is_some() { Namesake::Unloaded } else { Namesake::Gone })
 }
 
 /// Only a failure to take the disk off is an error. An empty carrier does no harm, and is swept later.

@@ -2,13 +2,14 @@
 //!
 //! The copy gets its final name last, so a file of that name is whole, has its own UUID and its full size.
 
-use super::browse::{probe_own, size_of};
+use super::browse::size_of;
+use super::holders::{self, Scope};
 use super::open::Resolver;
 use crate::actors::operations::Operation;
 use crate::error::Error;
-use crate::node::matching::SearchDepth;
+use crate::node::notice::Notice;
 use crate::services::volumes::storage::Storage;
-use crate::vclib::{DiskSpec, DiskUuid, FaultKind};
+use crate::vclib::{DiskFormat, DiskSpec, DiskUuid, FaultKind, Profile};
 use crate::volume::handle::VolumeHandle;
 use crate::volume::located::VolumeFile;
 use crate::volume::naming::partial_name;
@@ -16,7 +17,7 @@ use crate::volume::placement::StorageTopology;
 use crate::volume::plan::clone;
 use crate::volume::store::Store;
 
-/// The file to copy, and its size. No Node has it, and this process gives it to none until the operation ends.
+/// The file to copy, and its size. No VM has it, and this process gives it to none until the operation ends.
 pub async fn open_source(
     storage: &Storage,
     operation: &Operation,
@@ -24,20 +25,22 @@ pub async fn open_source(
     topology: &StorageTopology,
 ) -> Result<(VolumeFile, u64), Error> {
     let path = source.as_path().ok_or_else(|| source.not_served())?;
-    let volume = Resolver::new(storage, &topology.stores).lock_and_open(operation, path).await?;
-    let file = clone::source(&volume, &storage.holders(&volume.identity, SearchDepth::Proof).await?)?;
+    let mut resolver = Resolver::new(storage, &topology.stores).despite(&topology.unread);
+    let mut volume = resolver.lock_and_open(operation, path).await?;
+    let holders = holders::find(&mut resolver, &mut volume, Scope::AllVms).await?;
+    let file = clone::source(&volume, &holders)?;
     let bytes = size_of(storage, &file).await?;
     Ok((file, bytes))
 }
 
-/// `spec` is what the copy must be in the end.
+/// `spec` is what the copy should be in the end. The notice says what of that vCenter could not do.
 pub async fn copy(
     storage: &Storage,
     (source, source_bytes): &(VolumeFile, u64),
     store: &Store,
     path: &str,
     spec: DiskSpec<'_>,
-) -> Result<(), Error> {
+) -> Result<Option<Notice>, Error> {
     let (api, datastore) = (storage.vcenters.api(&store.vcenter)?, &*store.datastore);
     let (from, partial) = ((&*source.store.datastore, &*source.path), &partial_name(path));
     let copy = |spec| {
@@ -46,11 +49,11 @@ pub async fn copy(
         )
     };
     let copied = match copy(Some(DiskSpec { bytes: *source_bytes, ..spec })).await {
-        // Some vCenters copy only in the default format.
-        Err(error) if error.is(FaultKind::NotImplemented) => copy(None).await,
-        copied => copied,
+        // vCenter 7.0, and probably later ones, take no spec for a copy.
+        Err(error) if error.is(FaultKind::NotImplemented) => copy(None).await.map(|_| shortfall(spec)),
+        copied => copied.map(|_| None),
     };
-    copied.map_err(|error| api.explain(error))?;
+    let shortfall = copied.map_err(|error| api.explain(error))?;
 
     let finishing = async {
         // A guest finds a disk by its UUID, and a copy starts with its original's.
@@ -67,22 +70,36 @@ pub async fn copy(
         api.run_task(|client| async move { client.start_disk_renaming(datastore, partial, path).await }).await
     };
     // A file has been made, so the caller must come back whatever went wrong.
-    finishing.await.map(drop).map_err(|error| Error::unknown(api.explain(error)))
+    finishing.await.map_err(|error| Error::unknown(api.explain(error)))?;
+    let explain = |what| {
+        format!(
+            "{} {what}, because this vCenter copies disks only in its default format",
+            datastore.path_of(path)
+        )
+    };
+    Ok(shortfall.map(|what| Notice::warning("CloneNotAsRequested", explain(what))))
 }
 
-/// Those of earlier tries, which may have chosen another datastore. No one was ever given their paths.
-pub async fn discard_partial_copies(
-    storage: &Storage,
-    file_name: &str,
-    stores: &[&Store],
-) -> Result<(), Error> {
-    for store in stores.iter().filter(|store| store.datastore.is_accessible) {
-        if let Some(VolumeFile { path, .. }) = &probe_own(storage, store, &partial_name(file_name)).await? {
-            let api = storage.vcenters.api(&store.vcenter)?;
-            let deletion = api
-                .run_task(|client| async move { client.start_disk_deletion(&store.datastore, path).await });
-            deletion.await.map_err(|error| Error::unknown(api.explain(error)))?;
-        }
-    }
+/// What a copy without a spec lacks.
+fn shortfall(spec: DiskSpec<'_>) -> Option<String> {
+    let format = match spec.format {
+        DiskFormat::Thin => Some("is thick and not thin"),
+        DiskFormat::ZeroedThick => None,
+        DiskFormat::EagerZeroedThick => Some("is not zeroed eagerly"),
+    };
+    let policy = spec.profile.map(|profile| match profile {
+        Profile::Id(_) => "gets its storage policy only at its first attach",
+        Profile::Inline(_) => "lacks its class's vSAN capabilities",
+    });
+    format.into_iter().chain(policy).map(str::to_owned).reduce(|all, next| format!("{all}, and {next}"))
+}
+
+/// Deletes a copy that an earlier try did not finish. No one was ever given its path.
+pub async fn discard(storage: &Storage, VolumeFile { store, path, .. }: &VolumeFile) -> Result<(), Error> {
+    let api = storage.vcenters.api(&store.vcenter)?;
+    let deletion =
+        api.run_task(|client| async move { client.start_disk_deletion(&store.datastore, path).await });
+    deletion.await.map_err(|error| Error::unknown(api.explain(error)))?;
+    tracing::info!("deleted the unfinished copy {}", store.datastore.path_of(path));
     Ok(())
 }

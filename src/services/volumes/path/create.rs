@@ -1,24 +1,29 @@
-//! Creates a volume. One name gives one disk: every try first looks wherever an earlier one could have put it.
+//! Creates a volume. One name gives one disk, on any replica.
+//!
+//! A try records its datastore before it makes anything, and first looks wherever an earlier try could have put
+//! the disk. To the provisioner a final refusal means that there is no disk, so none is given until that is sure.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use futures::future::try_join_all;
+use futures::future::{join_all, try_join_all};
 
 use super::browse::{probe_own, size_of};
+use super::make::make;
 use super::protect::protect;
 use super::{carrier, clone};
+use crate::actors::creations::Edited;
 use crate::actors::operations::Operation;
-use crate::actors::vcenter::cache::{FolderUuid, Freshness, MakeFolder};
-use crate::actors::volume_map::{GetEarlierDatastore, Note};
+use crate::actors::vcenter::cache::Freshness;
+use crate::actors::volume_map::Note;
 use crate::error::Error;
+use crate::node::notice::Notice;
 use crate::services::volumes::request::NewVolume;
 use crate::services::volumes::storage::Storage;
-use crate::services::volumes::topology::STRUCTURE_LIFE;
-use crate::vclib::{DiskSpec, FaultKind, Profile};
+use crate::volume::creations::{CreationState, Edit};
 use crate::volume::located::VolumeFile;
-use crate::volume::naming::{FOLDER, file_name};
+use crate::volume::naming::{file_name, partial_name};
 use crate::volume::operation::Step;
-use crate::volume::outcome::Volume;
+use crate::volume::outcome::{Created, Volume};
 use crate::volume::parameters::{Parameters, SizeRange};
 use crate::volume::path::{DatastoreName, DiskPath};
 use crate::volume::placement::{PlacementRequest, StorageTopology};
@@ -26,45 +31,51 @@ use crate::volume::plan::create::{self, Accessibility, CreatePlan};
 use crate::volume::refusal::Refusal;
 use crate::volume::store::Store;
 
-struct Planned<'a> {
+/// One try, and what is on record about those before it.
+struct Attempt<'a> {
+    storage: &'a Storage,
+    operation: &'a Operation,
+    request: &'a NewVolume,
     file_name: String,
+    earlier: Edited,
+}
+
+struct Planned<'a> {
     topology: StorageTopology,
     placement: PlacementRequest<'a>,
     plan: CreatePlan,
 }
 
-pub async fn run(storage: &Storage, operation: &Operation, request: &NewVolume) -> Result<Volume, Error> {
-    let planned = operation.plan(Step::Planning, plan(storage, operation, request)).await?;
-    let Planned { file_name, topology, placement, plan } = &planned;
-    let (store, path, bytes) = match plan {
-        CreatePlan::Adopt(file, bytes) => {
-            storage.note(Note::Creating(file_name.clone(), file.store.id())).await?;
-            if request.parameters.policy.is_some() || request.parameters.vsan.is_some() {
-                operation.enter(Step::RemovingCarrier).await?;
-                carrier::dismiss(storage, &file.store, &file.path).await.map_err(Error::unknown)?;
-            }
-            (&file.store, file.path.clone(), *bytes)
-        }
-        CreatePlan::Make { store, bytes, source } => {
-            operation.enter(if source.is_some() { Step::CopyingDisk } else { Step::CreatingDisk }).await?;
-            storage.note(Note::Creating(file_name.clone(), store.id())).await?;
-            let making = make(storage, store, source.as_ref(), &planned);
-            let made = storage.metrics.api_requests.time("CreateVolume", making).await;
-            storage.note(Note::FilesChanged).await?;
-            if made.as_ref().is_err_and(Error::is_final) {
-                storage.note(Note::NotCreated(file_name.clone())).await?;
-            }
-            (store, made?, *bytes)
-        }
-    };
-    let mut warning = None;
-    if !request.parameters.is_unprotected {
-        operation.enter(Step::ProtectingDisk).await?;
-        warning = protect(storage, store, &path).await?.inspect(|risk| tracing::warn!("{risk}"));
+pub async fn run(storage: &Storage, operation: &Operation, request: &NewVolume) -> Result<Created, Error> {
+    let attempt = Attempt::begin(storage, operation, request).await?;
+    let mut planned = operation.plan(Step::Planning, attempt.plan()).await?;
+    if let CreatePlan::DiscardPartialCopies(files) = &planned.plan {
+        operation.enter(Step::DeletingDisk).await?;
+        try_join_all(files.iter().map(|file| clone::discard(storage, file))).await?;
+        planned = operation.plan(Step::Planning, attempt.plan()).await?;
     }
-    let plain = || DatastoreName { parents: Vec::new(), name: store.datastore.name.clone() };
-    let path = DiskPath { datastore: placement.named().cloned().unwrap_or_else(plain), file: path };
-    Ok(Volume { path: path.to_string(), bytes, zones: topology.zones_reaching(store), warning })
+    let (file, bytes, mut notices) = attempt.carry_out(&planned).await?;
+    if request.parameters.is_unprotected {
+        storage.note(Note::OptedOut(file.url())).await?;
+    } else {
+        notices.extend(
+            protect(storage, operation, &file).await?.map(|risk| Notice::warning("VolumeNotProtected", risk)),
+        );
+    }
+    storage
+        .edit_creation(&attempt.file_name, Edit::Finish { datastore: file.store.id().to_string() })
+        .await?;
+
+    notices.iter().for_each(|notice| tracing::warn!("{}", notice.message));
+    let warning =
+        notices.iter().map(|notice| notice.message.clone()).reduce(|all, next| format!("{all}. {next}"));
+    // The handle keeps any cluster that the class wrote, but has the datastore's name as vSphere spells it.
+    let name = &file.store.datastore.name;
+    let written = planned.placement.named().filter(|written| written.name == *name).cloned();
+    let datastore = written.unwrap_or_else(|| DatastoreName { parents: Vec::new(), name: name.clone() });
+    let (zones, path) =
+        (planned.topology.zones_reaching(&file.store), DiskPath { datastore, file: file.path });
+    Ok(Created { volume: Volume { path: path.to_string(), bytes, zones, warning }, notices })
 }
 
 pub async fn dry_run(
@@ -72,8 +83,8 @@ pub async fn dry_run(
     operation: &Operation,
     request: &NewVolume,
 ) -> Result<Vec<String>, Error> {
-    let planned = operation.plan(Step::Planning, plan(storage, operation, request)).await?;
-    Ok(planned.plan.describe(&planned.file_name))
+    let attempt = Attempt::begin(storage, operation, request).await?;
+    Ok(operation.plan(Step::Planning, attempt.plan()).await?.plan.describe(&attempt.file_name))
 }
 
 /// The most that one new disk with these parameters could take.
@@ -89,34 +100,154 @@ pub async fn capacity(
     }
 }
 
-async fn plan<'a>(
-    storage: &Storage,
-    operation: &Operation,
-    request: &'a NewVolume,
-) -> Result<Planned<'a>, Error> {
-    let NewVolume { name, size, parameters, accessibility, source } = request;
-    if name.is_empty() {
-        return Err(Error::Invalid("the volume's name is empty".into()));
-    }
-    let bytes = size.pick()?;
-    let file_name = file_name(&storage.cluster_id.get().await?, name);
-    operation.lock(file_name.clone()).await?;
-    let topology = storage.topology(Freshness::now()).await?;
-    let mut placement = placement(storage, parameters, accessibility, bytes, &topology).await?;
-
-    // Until an earlier try's disk is ruled out or handed over, no failure may pass for final.
-    let earlier = earlier_disk(storage, &file_name, source.is_some(), &topology, &placement).await;
-    let plan = match (earlier.map_err(Error::unknown)?, source) {
-        (Some(earlier), _) => create::adopt(earlier, *size, &topology, &placement)?,
-        (None, None) => create::make(None, &topology, &placement)?,
-        (None, Some(source)) => {
-            let (file, bytes) = clone::open_source(storage, operation, source, &topology).await?;
-            // A copy is never smaller than its original.
-            placement.bytes = SizeRange { least: size.least.max(bytes), ..*size }.pick()?;
-            create::make(Some((file, bytes)), &topology, &placement)?
+impl<'a> Attempt<'a> {
+    async fn begin(
+        storage: &'a Storage,
+        operation: &'a Operation,
+        request: &'a NewVolume,
+    ) -> Result<Self, Error> {
+        if request.name.is_empty() {
+            return Err(Error::Invalid("the volume's name is empty".into()));
         }
-    };
-    Ok(Planned { file_name, topology, placement, plan })
+        request.size.pick()?;
+        let file_name = file_name(&storage.cluster_id.get().await?, &request.name);
+        operation.lock(file_name.clone()).await?;
+        let earlier = storage.edit_creation(&file_name, Edit::Ask).await?;
+        if earlier.entry.as_ref().is_some_and(|entry| entry.state == CreationState::Removing) {
+            return Err(Error::Busy(format!(
+                "what an abandoned try at {file_name} has left is being removed"
+            )));
+        }
+        Ok(Self { storage, operation, request, file_name, earlier })
+    }
+
+    fn earlier_choice(&self) -> Option<&str> {
+        Some(&self.earlier.entry.as_ref()?.datastore)
+    }
+
+    async fn plan(&self) -> Result<Planned<'_>, Error> {
+        let (storage, NewVolume { size, parameters, accessibility, source, .. }) =
+            (self.storage, self.request);
+        let topology = storage.topology(Freshness::now()).await.map_err(not_final)?;
+        let placement = placement(storage, parameters, accessibility, size.pick()?, &topology).await;
+        let placement =
+            placement.map_err(|error| if self.earlier.entry.is_some() { not_final(error) } else { error })?;
+        let mut placement = PlacementRequest { earlier_choice: self.earlier_choice(), ..placement };
+
+        let (earlier, partial_copies) =
+            self.look_for_earlier(&topology, &mut placement).await.map_err(not_final)?;
+        let plan = match (earlier, source) {
+            (Some(earlier), _) => Ok(create::adopt(earlier, *size, &topology, &placement)?),
+            (None, _) if !partial_copies.is_empty() => Ok(CreatePlan::DiscardPartialCopies(partial_copies)),
+            (None, None) => create::make(None, &topology, &placement),
+            (None, Some(source)) => {
+                let (file, bytes) = clone::open_source(storage, self.operation, source, &topology).await?;
+                // A copy is never smaller than its original.
+                placement.bytes = SizeRange { least: size.least.max(bytes), ..*size }.pick()?;
+                create::make(Some((file, bytes)), &topology, &placement)
+            }
+        };
+        let plan = plan.map_err(|refusal| match topology.unread.first() {
+            Some(vcenter) => Error::Unknown(format!("{refusal}; and {}", vcenter.error)),
+            None if !placement.forbidden.is_empty() => Error::unknown(refusal),
+            None => refusal.into(),
+        })?;
+        Ok(Planned { topology, placement, plan })
+    }
+
+    /// The disk that an earlier try has made, with its size, or else the copies that earlier tries have begun.
+    ///
+    /// It adds the datastores that the account may not use to `placement`.
+    async fn look_for_earlier(
+        &self,
+        topology: &StorageTopology,
+        placement: &mut PlacementRequest<'_>,
+    ) -> Result<(Option<(VolumeFile, u64)>, Vec<VolumeFile>), Error> {
+        let (storage, stores) = (self.storage, create::places_to_search(topology, placement)?);
+        self.await_earlier_tasks(&stores).await?;
+        let files = join_all(stores.iter().map(|store| probe_own(storage, store, &self.file_name))).await;
+        if let Some(file) = files.iter().flatten().flatten().next() {
+            return Ok((Some((file.clone(), size_of(storage, file).await?)), Vec::new()));
+        }
+        let mut partial_copies = Vec::new();
+        for (store, file) in stores.into_iter().zip(files) {
+            match file {
+                Ok(_) if self.request.source.is_none() => {}
+                Ok(_) => {
+                    partial_copies.extend(probe_own(storage, store, &partial_name(&self.file_name)).await?)
+                }
+                Err(Error::Refused(why))
+                    if !topology.views_of(store).iter().any(|it| placement.was_chosen_earlier(it)) =>
+                {
+                    placement.forbidden.insert(store.datastore.url.clone(), why);
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok((None, partial_copies))
+    }
+
+    /// A file appears late in its task, and a task outlives the process that began it.
+    async fn await_earlier_tasks(&self, stores: &[&Store]) -> Result<(), Error> {
+        let Edited { entry, is_shared } = &self.earlier;
+        if entry.as_ref().map_or(*is_shared, |entry| entry.state == CreationState::Finished) {
+            return Ok(());
+        }
+        self.operation.enter(Step::AwaitingEarlierTasks).await?;
+        let makes_disks = |kind: &str| {
+            kind.ends_with(".createVirtualDisk")
+                || kind.ends_with(".createVm")
+                || (self.request.source.is_some() && kind.ends_with("VirtualDisk"))
+        };
+        for vcenter in BTreeSet::from_iter(stores.iter().map(|store| &store.vcenter)) {
+            let api = self.storage.vcenters.api(vcenter)?;
+            api.await_untracked_tasks(None, makes_disks).await.map_err(|error| api.explain(error))?;
+        }
+        self.operation.enter(Step::Planning).await
+    }
+
+    /// Returns the disk's file and its size.
+    async fn carry_out(
+        &self,
+        Planned { topology, placement, plan }: &Planned<'_>,
+    ) -> Result<(VolumeFile, u64, Vec<Notice>), Error> {
+        let Self { storage, operation, request, file_name, .. } = self;
+        match plan {
+            CreatePlan::Adopt(file, bytes) => {
+                if request.parameters.policy.is_some() || request.parameters.vsan.is_some() {
+                    operation.enter(Step::RemovingCarrier).await?;
+                    carrier::dismiss(storage, &file.store, &file.path).await.map_err(Error::unknown)?;
+                }
+                Ok((file.clone(), *bytes, Vec::new()))
+            }
+            CreatePlan::DiscardPartialCopies(_) => Err(self.busy()),
+            CreatePlan::Make { store, bytes, source } => {
+                let begin = Edit::Begin {
+                    datastore: store.id().to_string(),
+                    replaces: self.earlier_choice().map(Into::into),
+                };
+                storage.edit_creation(file_name, begin).await?.entry.ok_or_else(|| self.busy())?;
+                operation
+                    .enter(if source.is_some() { Step::CopyingDisk } else { Step::CreatingDisk })
+                    .await?;
+                let making = make(storage, store, source.as_ref(), file_name, topology, placement);
+                let made = storage.metrics.api_requests.time("CreateVolume", making).await;
+                storage.note(Note::FilesChanged).await?;
+                if made.as_ref().is_err_and(Error::is_final) {
+                    storage.edit_creation(file_name, Edit::Forget).await?;
+                }
+                made.map(|(file, notice)| (file, *bytes, notice.into_iter().collect()))
+            }
+        }
+    }
+
+    fn busy(&self) -> Error {
+        Error::Busy(format!("another process is making {}", self.file_name))
+    }
+}
+
+fn not_final(error: Error) -> Error {
+    if error.is_final() { Error::unknown(error) } else { error }
 }
 
 async fn placement<'a>(
@@ -138,92 +269,13 @@ async fn placement<'a>(
         alternatives: accessibility.alternatives(topology)?,
         bytes,
         verdicts: BTreeMap::new(),
+        forbidden: BTreeMap::new(),
+        earlier_choice: None,
     };
     if let Some(policy) = &parameters.policy {
-        placement.verdicts = storage.policy_verdicts(policy, &topology.candidates(&placement)).await?;
+        let mut stores = topology.candidates(&placement);
+        stores.retain(|store| topology.unread.iter().all(|vcenter| vcenter.name != store.vcenter));
+        placement.verdicts = storage.policy_verdicts(policy, &stores).await?;
     }
     Ok(placement)
-}
-
-/// The disk that an earlier try has made, and its size.
-async fn earlier_disk(
-    storage: &Storage,
-    name: &str,
-    is_copy: bool,
-    topology: &StorageTopology,
-    placement: &PlacementRequest<'_>,
-) -> Result<Option<(VolumeFile, u64)>, Error> {
-    let earlier_choice = storage.volume_map.ask(GetEarlierDatastore(name.to_owned())).await?;
-    let stores = create::places_to_search(topology, placement, earlier_choice.as_ref())?;
-    // A file appears late in its task, and a task outlives the process that began it.
-    let makes_disks = |kind: &str| {
-        kind.ends_with(".createVirtualDisk")
-            || kind.ends_with(".createVm")
-            || (is_copy && kind.ends_with("VirtualDisk"))
-    };
-    for vcenter in BTreeSet::from_iter(stores.iter().map(|store| &store.vcenter)) {
-        let api = storage.vcenters.api(vcenter)?;
-        api.await_untracked_tasks(None, makes_disks).await.map_err(|error| api.explain(error))?;
-    }
-    let files = try_join_all(stores.into_iter().map(|store| probe_own(storage, store, name))).await?;
-    let Some(file) = files.into_iter().flatten().next() else { return Ok(None) };
-    let bytes = size_of(storage, &file).await?;
-    Ok(Some((file, bytes)))
-}
-
-/// Returns the new file's path on the datastore.
-async fn make(
-    storage: &Storage,
-    store: &Store,
-    source: Option<&(VolumeFile, u64)>,
-    Planned { file_name, topology, placement, .. }: &Planned<'_>,
-) -> Result<String, Error> {
-    let Parameters { policy, vsan, format, .. } = placement.parameters;
-    let profile = match policy {
-        Some(name) => {
-            let no_policy = || Refusal::NoSuchPolicy { vcenter: store.vcenter.clone(), name: name.clone() };
-            Some(Profile::Id(storage.policy_id(&store.vcenter, name).await?.ok_or_else(no_policy)?))
-        }
-        None => vsan.clone().map(Profile::Inline),
-    };
-    let spec = DiskSpec { bytes: placement.bytes, format: *format, profile: profile.as_ref() };
-    let attempt = async |folder_freshness: Freshness| {
-        let folder = MakeFolder(FolderUuid { datastore: store.datastore.clone(), name: FOLDER.into() });
-        let folder = storage.vcenters.get(&store.vcenter)?.inventory.recall(folder, folder_freshness).await?;
-        let path = format!("{folder}/{file_name}");
-        match (source, &profile) {
-            (Some(source), _) => {
-                clone::discard_partial_copies(storage, file_name, &topology.candidates(placement)).await?;
-                clone::copy(storage, source, store, &path, spec).await?;
-            }
-            (None, Some(profile)) => {
-                carrier::make_disk(storage, store, &path, spec, profile, topology).await?
-            }
-            (None, None) => make_plain_disk(storage, store, &path, spec).await?,
-        }
-        tracing::info!("created {}", store.datastore.path_of(&path));
-        Ok(path)
-    };
-    match attempt(Freshness::within(STRUCTURE_LIFE)).await {
-        // The folder may have been deleted since it was made.
-        Err(Error::NotFound(_)) => attempt(Freshness::now()).await,
-        made => made,
-    }
-}
-
-async fn make_plain_disk(
-    storage: &Storage,
-    store: &Store,
-    path: &str,
-    spec: DiskSpec<'_>,
-) -> Result<(), Error> {
-    let (api, datastore) = (storage.vcenters.api(&store.vcenter)?, &*store.datastore);
-    match api.run_task(|client| async move { client.start_disk_creation(datastore, path, spec).await }).await
-    {
-        Ok(_) => Ok(()),
-        Err(error) if error.is(FaultKind::FileAlreadyExists) => {
-            Err(Error::Unknown(format!("{} is being made by someone else", datastore.path_of(path))))
-        }
-        Err(error) => Err(api.explain(error)),
-    }
 }

@@ -1,23 +1,32 @@
-//! Deletes a volume's file, once it is sure which file that is and that no Node has it.
+//! Deletes a volume's file, once it is sure which file that is and that nothing uses it.
 
+use super::holders::{self, Scope};
 use super::open::Resolver;
 use crate::actors::operations::Operation;
 use crate::actors::vcenter::VCenterApi;
 use crate::actors::vcenter::cache::Freshness;
 use crate::actors::volume_map::Note;
 use crate::error::Error;
-use crate::node::matching::SearchDepth;
 use crate::services::volumes::storage::Storage;
 use crate::vclib::{self, FaultKind, unless};
+use crate::volume::creations::Edit;
 use crate::volume::identity::Identity;
 use crate::volume::located::VolumeFile;
+use crate::volume::naming::maker_of;
 use crate::volume::operation::Step;
+use crate::volume::outcome::Effect;
 use crate::volume::path::DiskPath;
 use crate::volume::plan::delete::{self, DeletePlan};
+use crate::volume::plan::guard::{Caller, GuardFacts};
 
-pub async fn run(storage: &Storage, operation: &Operation, path: &DiskPath) -> Result<(), Error> {
-    let (volume, plan) = operation.plan(Step::Planning, plan(storage, operation, path)).await?;
-    let DeletePlan::Delete(file) = plan else { return Ok(()) };
+pub async fn run(
+    storage: &Storage,
+    operation: &Operation,
+    path: &DiskPath,
+    caller: Caller,
+) -> Result<Effect, Error> {
+    let (volume, plan) = operation.plan(Step::Planning, plan(storage, operation, path, caller)).await?;
+    let DeletePlan::Delete(file) = plan else { return Ok(Effect::NothingToDo) };
 
     operation.enter(Step::DeletingDisk).await?;
     let api = storage.vcenters.api(&file.store.vcenter)?;
@@ -26,52 +35,64 @@ pub async fn run(storage: &Storage, operation: &Operation, path: &DiskPath) -> R
     storage.note(Note::FilesChanged).await?;
     deleted?;
     tracing::info!("deleted {}", file.full_path());
-    storage.note(Note::Deleted(volume)).await
+    // An entry that outlived its disk would only hold a new volume of that name to this datastore.
+    if maker_of(path.file_name()).is_some()
+        && let Err(error) = storage.edit_creation(path.file_name(), Edit::Forget).await
+    {
+        tracing::debug!("{error}");
+    }
+    storage.note(Note::Deleted(volume, file.url())).await.map(|()| Effect::Changed)
 }
 
 pub async fn dry_run(
     storage: &Storage,
     operation: &Operation,
     path: &DiskPath,
+    caller: Caller,
 ) -> Result<Vec<String>, Error> {
-    Ok(operation.plan(Step::Planning, plan(storage, operation, path)).await?.1.describe())
+    Ok(operation.plan(Step::Planning, plan(storage, operation, path, caller)).await?.1.describe())
 }
 
 async fn plan(
     storage: &Storage,
     operation: &Operation,
     path: &DiskPath,
+    caller: Caller,
 ) -> Result<(Identity, DeletePlan), Error> {
     let topology = storage.topology(Freshness::now()).await?;
-    let mut resolver = Resolver::new(storage, &topology.stores);
+    let mut resolver = Resolver::new(storage, &topology.stores).despite(&topology.unread);
     let mut candidates = resolver.candidate_paths(path, Freshness::now()).await?;
     operation.lock(candidates.identity.key()).await?;
     if candidates.places.len() > 1 {
         candidates = delete::narrow(candidates, &topology, storage.cluster_id.get().await.ok().as_deref())?;
     }
-    let volume = resolver.locate(candidates).await?;
-    let holders = storage.holders(&volume.identity, SearchDepth::Proof).await?;
+    let mut volume = resolver.locate(candidates).await?;
+    let holders = holders::find(&mut resolver, &mut volume, Scope::AllVms).await?;
     let plan = delete::plan(&volume, &holders)?;
+    if let DeletePlan::Delete(file) = &plan
+        && caller != Caller::Forced
+    {
+        let (records, cluster_id) =
+            (resolver.records().await?, storage.cluster_id_for(&volume.identity).await);
+        let (volume, uuid, cluster_id) = (&volume.identity, file.uuid.as_ref(), cluster_id.as_deref());
+        GuardFacts { volume, uuid, records: &records, cluster_id }.allow_deletion(caller)?;
+    }
     Ok((volume.identity, plan))
 }
 
-/// Deletes a disk, through the catalogue where there is one, so that no stale entry stays in it.
+/// Deletes a First Class Disk through the catalogue, so that no stale entry stays in it, and any other as a file.
 async fn erase(api: &VCenterApi, file: &VolumeFile) -> vclib::Result<()> {
     let (datastore, path) = (&*file.store.datastore, &file.path);
-    // Only registering tells whether a disk is registered. For one about to be deleted that does no harm.
-    let id = api.session.call(|client| async move {
-        if client.has_first_class_disks() {
-            client.register_disk(datastore, path).await.map(Some)
-        } else {
-            Ok(None)
-        }
-    });
-    match &id.await {
-        Ok(Some(id)) => {
-            let deletion =
-                api.run_task(|client| async move { client.start_first_class_deletion(datastore, id).await });
+    match &api.session.call(|client| async move { client.registration(datastore, path).await }).await {
+        Ok(Some(entry)) => {
+            let deletion = api.run_task(|client| async move {
+                client.start_first_class_deletion(datastore, &entry.id).await
+            });
             // The file was there a moment ago, so a miss means that the catalogue is wrong.
-            if unless(FaultKind::FileNotFound, deletion.await)?.is_some() {
+            if unless(FaultKind::FileNotFound, unless(FaultKind::NotFound, deletion.await))?
+                .flatten()
+                .is_some()
+            {
                 return Ok(());
             }
         }

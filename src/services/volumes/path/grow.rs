@@ -1,13 +1,14 @@
 //! Grows a disk, attached or not.
 
 use super::browse::size_of;
+use super::holders::{self, Scope};
 use super::open::Resolver;
 use crate::actors::operations::Operation;
 use crate::actors::vcenter::cache::Freshness;
 use crate::actors::volume_map::Note;
 use crate::error::Error;
-use crate::node::matching::SearchDepth;
 use crate::services::volumes::storage::Storage;
+use crate::services::volumes::topology::DatastoreList;
 use crate::volume::identity::Identity;
 use crate::volume::located::VolumeFile;
 use crate::volume::operation::Step;
@@ -40,9 +41,10 @@ async fn plan(
     operation: &Operation,
     path: &DiskPath,
 ) -> Result<(Identity, GrowPlan), Error> {
-    let stores = storage.all_stores(Freshness::now()).await?;
-    let volume = Resolver::new(storage, &stores).lock_and_open(operation, path).await?;
-    let holders = storage.holders(&volume.identity, SearchDepth::Proof).await?;
+    let DatastoreList { stores, unread } = storage.datastores(Freshness::now()).await?;
+    let mut resolver = Resolver::new(storage, &stores).despite(&unread);
+    let mut volume = resolver.lock_and_open(operation, path).await?;
+    let holders = holders::find(&mut resolver, &mut volume, Scope::AllVms).await?;
     let plan = grow::plan(&volume, &holders)?;
     Ok((volume.identity, plan))
 }

@@ -1,4 +1,6 @@
 //! Lists volumes: for people, from the datastores; and for the attacher, from the watch.
+//!
+//! A Node, datastore or vCenter that cannot be read costs only the facts that it would have given.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -9,61 +11,140 @@ use crate::actors::vcenter::cache::Freshness;
 use crate::actors::volume_map::GetSnapshot;
 use crate::error::Error;
 use crate::services::volumes::storage::Storage;
-use crate::volume::located::CandidatePaths;
-use crate::volume::outcome::VolumeListing;
-use crate::volume::plan::list::{self, DiskIndex, RecordedVolume};
+use crate::volume::identity::Identity;
+use crate::volume::located::LocatedVolume;
+use crate::volume::outcome::{Publication, VolumeListing};
+use crate::volume::path::DiskPath;
+use crate::volume::placement::StorageTopology;
+use crate::volume::plan::list::{self, DiskIndex, OwnFile, RecordedVolume};
+use crate::volume::presence::Presence;
+use crate::volume::refusal::Refusal;
 
 /// The attacher asks every minute, and that should cost vCenter nothing while nothing changes.
 const IDLE_LIFE: Duration = Duration::from_secs(3600);
 
 pub async fn listings(storage: &Storage) -> Result<Vec<VolumeListing>, Error> {
-    let fresh = Freshness::now();
-    let topology = storage.topology(fresh).await?;
+    let topology = storage.topology(Freshness::now()).await?;
+    topology
+        .unread
+        .iter()
+        .for_each(|vcenter| tracing::warn!("disks may be missing from this list: {}", vcenter.error));
     // The files come first: a disk that is made after the PVs were read would pass for an orphan.
-    let files = own_files(storage, &topology.distinct(|_| true), fresh).await?;
-    let (nodes, mut resolver) = (storage.nodes.snapshot().await?, Resolver::new(storage, &topology.stores));
+    let (files, unread) = own_files(storage, &topology.distinct(|_| true), Freshness::now()).await;
+    // A propagated Read-only role shows every host's own datastore, and no volume can be on those.
+    let in_use = topology.in_use();
+    for (store, error) in unread.iter().filter(|(store, _)| in_use.iter().any(|it| it.is_same_storage(store)))
+    {
+        tracing::warn!("orphans on {store} are not listed: {error}");
+    }
+    let nodes = storage.nodes.snapshot().await?;
+    let mut resolver = Resolver::new(storage, &topology.stores).despite(&topology.unread);
     let (records, disks) = tokio::try_join!(resolver.records(), storage.all_disks(&nodes))?;
+    let index = DiskIndex::new(&disks);
 
     let mut volumes = Vec::new();
     for (record, path) in records.iter().filter_map(|record| Some((record, record.handle.as_path()?))) {
-        let candidates = resolver.candidate_paths(path, fresh).await?;
-        let identity = candidates.identity.clone();
-        let bytes = match list::size_among(&files, &identity) {
-            Some(bytes) => Some(bytes),
-            None => {
-                let size = read_size(storage, &mut resolver, candidates).await;
-                size.inspect_err(|error| tracing::warn!("{path}: {error}")).ok()
-            }
-        };
-        volumes.push(RecordedVolume { record, identity, bytes });
+        let mut volume = RecordedVolume::new(record, Identity::of(path.clone()));
+        if let Err(error) = describe(&mut volume, &mut resolver, &files, &index).await {
+            tracing::warn!("{path}: {error}");
+        }
+        volumes.push(volume);
     }
-    Ok(list::listings(&volumes, &files, &DiskIndex::new(&disks)))
+    let mut rows = Vec::from_iter(volumes.iter().map(|volume| volume.listing(&index)));
+    rows.extend(unrecorded_listings(&resolver, &topology, &list::unrecorded(&volumes, &files)).await);
+    rows.sort_by(|a, b| a.path.cmp(&b.path));
+    Ok(rows)
 }
 
-async fn read_size(
-    storage: &Storage,
+/// Fills in as much as can be told of where the volume's disk is, and how large.
+async fn describe(
+    volume: &mut RecordedVolume<'_>,
     resolver: &mut Resolver<'_>,
-    candidates: CandidatePaths,
-) -> Result<u64, Error> {
-    let file = resolver.locate(candidates).await?.file.known()?;
-    size_of(storage, &file.ok_or_else(|| Error::NotFound("its file is missing".into()))?).await
+    files: &[OwnFile],
+    index: &DiskIndex<'_>,
+) -> Result<(), Error> {
+    let candidates = resolver.candidate_paths(&volume.identity.path, Freshness::now()).await?;
+    let as_named = candidates.identity.clone();
+    (volume.identity, volume.bytes) = (as_named.clone(), list::size_among(files, &as_named));
+    if volume.bytes.is_some() {
+        return Ok(());
+    }
+    let LocatedVolume { identity, file } = resolver.locate(candidates).await?;
+    volume.identity = identity;
+    let attached = index.attached(&volume.identity, Some(volume.record));
+    let (now, bytes) = match (file, attached.first()) {
+        (Presence::Present(file), None) => (Some(file.full_path()), size_of(resolver.storage, &file).await?),
+        (Presence::Present(file), Some((_, disk))) => (Some(file.full_path()), disk.bytes),
+        (_, Some((_, disk))) => (disk.files.last().cloned(), disk.bytes),
+        (Presence::Absent, None) => return Err(Error::NotFound("its file is missing".into())),
+        (Presence::Unknown(why), None) => return Err(why.into()),
+    };
+    (volume.moved_to, volume.bytes) = (now.filter(|now| !as_named.is_at(now)), Some(bytes));
+    Ok(())
 }
 
-/// The attacher acts on what is missing from this, so nothing may be.
-pub async fn publications(storage: &Storage, driver: &str) -> Result<BTreeMap<String, Vec<String>>, Error> {
+/// Reads the VMs of each datastore that has such files, once.
+async fn unrecorded_listings(
+    resolver: &Resolver<'_>,
+    topology: &StorageTopology,
+    files: &[&OwnFile],
+) -> Vec<VolumeListing> {
+    let mut by_datastore: BTreeMap<&str, Vec<&OwnFile>> = BTreeMap::new();
+    files.iter().for_each(|file| by_datastore.entry(&file.0.datastore.name).or_default().push(file));
+    let (storage, mut rows) = (resolver.storage, Vec::new());
+    for (name, files) in by_datastore {
+        let named = Vec::from_iter(topology.stores.iter().filter(|store| store.datastore.name == name));
+        let views = Vec::from_iter(
+            topology.stores.iter().filter(|view| named.iter().any(|it| it.is_same_storage(view))),
+        );
+        let facts = storage.holder_facts(&views).await.map_err(Refusal::Unread);
+        let reads = storage
+            .read_disks(facts.iter().flat_map(|facts| facts.on_datastore.iter().cloned()).collect())
+            .await;
+        for file in files {
+            let volume = identity_of(resolver, &file.0, Freshness::now()).await;
+            let holders =
+                facts.as_ref().map_err(Refusal::clone).and_then(|facts| facts.holders(&volume, &reads));
+            rows.push(list::unrecorded_listing(file, holders));
+        }
+    }
+    rows
+}
+
+/// The attacher acts on what is missing from this, so a volume in doubt is listed where it was last seen.
+pub async fn publications(storage: &Storage, driver: &str) -> Result<BTreeMap<String, Publication>, Error> {
     let changed_at = storage.volume_map.ask(GetSnapshot).await?.files_changed_at;
     let since_change = Freshness::within(changed_at.map_or(IDLE_LIFE, |at| at.elapsed().min(IDLE_LIFE)));
     let topology = storage.topology(since_change).await?;
-    let files = own_files(storage, &topology.in_use(), since_change).await?;
+    let (files, _) = own_files(storage, &topology.in_use(), since_change).await;
     let (nodes, resolver) = (storage.nodes.snapshot().await?, Resolver::new(storage, &topology.stores));
     let (records, disks) = tokio::try_join!(storage.records(), storage.all_disks(&nodes))?;
+    // With no vCenter in reach, the list would say nothing that Kubernetes does not know.
+    let watches = storage.nodes.watches().await?;
+    if let Some((vcenter, Err(why))) =
+        watches.first_key_value().filter(|_| watches.values().all(Result::is_err))
+        && disks.iter().all(|node| node.doubt.is_some())
+        && !disks.is_empty()
+    {
+        return Err(Error::Unknown(format!("vCenter {vcenter}: {why}")));
+    }
 
     let mut volumes = Vec::new();
     for record in records.iter().filter(|record| record.driver == driver) {
         if let Some(path) = record.handle.as_path() {
-            let identity = resolver.candidate_paths(path, Freshness::within(IDLE_LIFE)).await?.identity;
-            volumes.push(RecordedVolume { record, identity, bytes: None });
+            volumes.push(RecordedVolume::new(
+                record,
+                identity_of(&resolver, path, Freshness::within(IDLE_LIFE)).await,
+            ));
         }
     }
     Ok(list::publications(&volumes, &records, &files, &DiskIndex::new(&disks)))
+}
+
+/// If its other spellings cannot be looked up, the disk is still known by this one and by its UUID.
+async fn identity_of(resolver: &Resolver<'_>, path: &DiskPath, freshness: Freshness) -> Identity {
+    resolver
+        .candidate_paths(path, freshness)
+        .await
+        .map_or_else(|_| Identity::of(path.clone()), |it| it.identity)
 }

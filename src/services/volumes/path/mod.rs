@@ -3,6 +3,7 @@
 //! Each operation gathers its facts, has `volume::plan` decide, and carries the plan out. A dry run stops
 //! after the second of those steps.
 
+pub mod abandoned;
 pub mod attach;
 pub mod attached;
 mod browse;
@@ -12,13 +13,17 @@ pub mod create;
 pub mod delete;
 pub mod detach;
 pub mod grow;
+mod holders;
 pub mod list;
+mod make;
+pub mod moves;
 mod open;
+pub mod out_of_service;
 pub mod protect;
 mod report;
 pub mod zones;
 
-pub use report::Whereabouts;
+pub use report::{Protection, Whereabouts};
 
 use super::request::Action;
 use super::storage::Storage;
@@ -34,8 +39,8 @@ pub async fn dry_run(
 ) -> Result<Vec<String>, Error> {
     match action {
         Action::Attach(node, options) => attach::dry_run(storage, operation, path, node, options).await,
-        Action::Detach(node) => detach::dry_run(storage, operation, path, node).await,
-        Action::Delete => delete::dry_run(storage, operation, path).await,
+        Action::Detach(node, caller) => detach::dry_run(storage, operation, path, node, *caller).await,
+        Action::Delete(caller) => delete::dry_run(storage, operation, path, *caller).await,
         Action::Protect => protect::dry_run(storage, operation, path).await,
     }
 }

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::browse::{probe, true_folder};
 use crate::actors::operations::Operation;
 use crate::actors::vcenter::cache::Freshness;
-use crate::actors::volume_map::GetHistory;
 use crate::error::Error;
 use crate::services::volumes::storage::Storage;
 use crate::vclib::DiskUuid;
@@ -17,15 +16,16 @@ use crate::volume::plan::locate::{aliases, datastores_named, only_file, recorded
 use crate::volume::presence::Presence;
 use crate::volume::record::{Move, VolumeRecord};
 use crate::volume::refusal::Refusal;
-use crate::volume::store::Store;
+use crate::volume::store::{Store, UnreadVCenter};
 
 /// The names of the disks in each folder that has been listed, by the storage's URL and the folder.
 type Folders = HashMap<(String, String), Result<HashSet<String>, Error>>;
 
 /// Opens volumes on a given set of datastores. It reads Kubernetes' records at most once, and only if needed.
 pub struct Resolver<'a> {
-    storage: &'a Storage,
-    stores: &'a [Store],
+    pub storage: &'a Storage,
+    pub stores: &'a [Store],
+    unread: &'a [UnreadVCenter],
     records: Option<Result<Arc<[VolumeRecord]>, Error>>,
     /// `None` if each file is asked for by itself, which also gives its UUID.
     folders: Option<Folders>,
@@ -33,7 +33,17 @@ pub struct Resolver<'a> {
 
 impl<'a> Resolver<'a> {
     pub fn new(storage: &'a Storage, stores: &'a [Store]) -> Self {
-        Self { storage, stores, records: None, folders: None }
+        Self { storage, stores, unread: &[], records: None, folders: None }
+    }
+
+    /// A file is then not taken for absent, or for the only one of its name, while one of these may have it.
+    pub fn despite(self, unread: &'a [UnreadVCenter]) -> Self {
+        Self { unread, ..self }
+    }
+
+    /// Each datacenter's view of the storage that a file is on.
+    pub fn views_of(&self, file: &VolumeFile) -> Vec<&'a Store> {
+        self.stores.iter().filter(|store| store.is_same_storage(&file.store)).collect()
     }
 
     /// Lists each folder once, so that requests grow with folders and not with volumes.
@@ -84,7 +94,7 @@ impl<'a> Resolver<'a> {
 
     /// Storage vMotion renames an attached disk, so a file that is missing may only have moved.
     pub async fn locate(&mut self, candidates: CandidatePaths) -> Result<LocatedVolume, Error> {
-        let file = self.find_file(&candidates).await;
+        let mut file = self.find_file(&candidates).await;
         let mut identity = candidates.identity;
         // Disks are often moved so that their datastore can be retired, so its failure is not yet the answer.
         if matches!(file, Presence::Present(_)) {
@@ -95,9 +105,18 @@ impl<'a> Resolver<'a> {
         })?;
         let noted =
             records.iter().filter(|record| record.is_about(&identity)).find_map(|it| it.moved_to.as_ref());
-        if let Some(Move { uuid, path }) = noted {
+        // The watch may have shown a move that is not noted yet, or another one since.
+        let seen = self.storage.history(&identity).await?.moved_to;
+        let seen_since = match noted {
+            Some(noted) => self.storage.history(&Identity::of(noted.path.clone())).await?.moved_to,
+            None => None,
+        };
+        for Move { uuid, path } in Vec::from_iter(noted.into_iter().chain(&seen).chain(&seen_since)) {
             let moved = self.candidate_paths(path, Freshness::now()).await?;
-            let found = self.find_file(&moved).await.known()?;
+            let found = self.find_file(&moved).await.known().unwrap_or_else(|why| {
+                file = Presence::Unknown(why);
+                None
+            });
             if let Some(file) = found.filter(|file| file.uuid.as_ref().is_none_or(|own| own == uuid)) {
                 identity.aliases.extend(moved.identity.aliases);
                 return Ok(LocatedVolume { identity, file: Presence::Present(file) });
@@ -109,18 +128,21 @@ impl<'a> Resolver<'a> {
 
     /// What Kubernetes or the watch remembers of the volume's disk.
     pub async fn known_uuid(&mut self, volume: &Identity) -> Result<Option<DiskUuid>, Error> {
-        let seen = self.storage.volume_map.ask(GetHistory(volume.clone())).await?.moved_uuid;
+        let seen = self.storage.history(volume).await?.moved_to.map(|moved| moved.uuid);
         Ok(recorded_uuid(volume, &self.records().await?).or(seen))
     }
 
     async fn find_file(&mut self, candidates: &CandidatePaths) -> Presence<VolumeFile> {
         let mut answers = Vec::new();
         for (store, path) in &candidates.places {
-            answers.push(match &mut self.folders {
-                Some(folders) => find_in_listing(self.storage, folders, store, path).await,
-                None => probe(self.storage, store, path).await,
+            answers.push(match (self.unread.iter().find(|it| it.name == store.vcenter), &mut self.folders) {
+                (Some(vcenter), _) => Presence::Unknown(Refusal::Unread(vcenter.error.clone())),
+                (None, Some(folders)) => find_in_listing(self.storage, folders, store, path).await,
+                (None, None) => probe(self.storage, store, path).await,
             });
         }
+        let unseen = self.unread.iter().filter(|vcenter| !vcenter.is_remembered);
+        answers.extend(unseen.map(|vcenter| Presence::Unknown(Refusal::Unread(vcenter.error.clone()))));
         only_file(&candidates.identity.path, answers)
     }
 }

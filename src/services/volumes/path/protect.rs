@@ -1,17 +1,19 @@
 //! Protects disks from the deletion of the VM that they are attached to, which otherwise deletes them.
 
-use super::zones::existing_file;
+use super::open::Resolver;
 use crate::actors::operations::Operation;
+use crate::actors::vcenter::cache::Freshness;
+use crate::actors::volume_map::{GetProtection, Note};
 use crate::error::Error;
 use crate::services::volumes::storage::Storage;
+use crate::services::volumes::topology::DatastoreList;
+use crate::volume::located::VolumeFile;
 use crate::volume::operation::Step;
 use crate::volume::path::DiskPath;
-use crate::volume::store::Store;
 
 pub async fn run(storage: &Storage, operation: &Operation, path: &DiskPath) -> Result<(), Error> {
-    let (file, _) = operation.plan(Step::Planning, existing_file(storage, path)).await?;
-    operation.enter(Step::ProtectingDisk).await?;
-    protect(storage, &file.store, &file.path).await?.map_or(Ok(()), |risk| Err(Error::Refused(risk)))
+    let file = operation.plan(Step::Planning, plan(storage, operation, path)).await?;
+    protect(storage, operation, &file).await?.map_or(Ok(()), |risk| Err(Error::Refused(risk)))
 }
 
 pub async fn dry_run(
@@ -19,31 +21,66 @@ pub async fn dry_run(
     operation: &Operation,
     path: &DiskPath,
 ) -> Result<Vec<String>, Error> {
-    let (file, _) = operation.plan(Step::Planning, existing_file(storage, path)).await?;
-    Ok(vec![format!("register {} as a First Class Disk that outlives any VM", file.full_path())])
+    let file = operation.plan(Step::Planning, plan(storage, operation, path)).await?;
+    Ok(if is_needed(storage, &file).await? { vec![describe(&file)] } else { Vec::new() })
 }
 
-/// Returns what is at risk if it cannot be done. An error means that it is worth another try.
-pub async fn protect(storage: &Storage, store: &Store, path: &str) -> Result<Option<String>, Error> {
-    let (api, datastore) = (storage.vcenters.api(&store.vcenter)?, &*store.datastore);
+pub fn describe(file: &VolumeFile) -> String {
+    format!("register {} as a First Class Disk that outlives any VM", file.full_path())
+}
+
+async fn plan(storage: &Storage, operation: &Operation, path: &DiskPath) -> Result<VolumeFile, Error> {
+    let DatastoreList { stores, unread } = storage.datastores(Freshness::now()).await?;
+    Ok(Resolver::new(storage, &stores)
+        .despite(&unread)
+        .lock_and_open(operation, path)
+        .await?
+        .existing_file()?)
+}
+
+/// False if the disk is protected, or its class has opted out. A look that fails counts as true, since
+/// protecting twice does no harm.
+pub async fn is_needed(storage: &Storage, file: &VolumeFile) -> Result<bool, Error> {
+    if storage.volume_map.ask(GetProtection(file.url())).await? {
+        return Ok(false);
+    }
+    let api = storage.vcenters.api(&file.store.vcenter)?;
+    let entry =
+        api.call(|client| async move { client.registration(&file.store.datastore, &file.path).await }).await;
+    let is_protected = entry.ok().flatten().is_some_and(|entry| entry.outlives_its_vm);
+    if is_protected {
+        storage.note(Note::Protected(file.url())).await?;
+    }
+    Ok(!is_protected)
+}
+
+/// Returns what is at risk if vCenter refuses for good. An error means that it is worth another try.
+pub async fn protect(
+    storage: &Storage,
+    operation: &Operation,
+    file: &VolumeFile,
+) -> Result<Option<String>, Error> {
+    operation.enter(Step::ProtectingDisk).await?;
+    let (api, datastore) = (storage.vcenters.api(&file.store.vcenter)?, &*file.store.datastore);
     let protected = api.session.call(|client| async move {
         if !client.has_first_class_disks() {
             return Ok(false);
         }
-        client
-            .keep_after_vm_deletion(datastore, &client.register_disk(datastore, path).await?)
-            .await
-            .map(|()| true)
+        let id = client.register_disk(datastore, &file.path).await?;
+        client.keep_after_vm_deletion(datastore, &id).await.map(|()| true)
     });
     let why = match protected.await {
-        Ok(true) => return Ok(None),
+        Ok(true) => return storage.note(Note::Protected(file.url())).await.map(|()| None),
         Ok(false) => "that needs vCenter 6.7 or later".to_owned(),
         Err(refusal) if refusal.is_refusal() => api.explain(refusal).to_string(),
-        Err(error) => return Err(api.explain(error)),
+        Err(error) => {
+            let why = api.explain(error);
+            return Err(Error::Unknown(format!("{} could not be protected yet: {why}", file.full_path())));
+        }
     };
     Ok(Some(format!(
         "{} is not protected ({why}): deleting a Node's VM while it is attached deletes it too. Drain a Node \
-             and wait for its volumes to detach before you delete its VM",
-        datastore.path_of(path)
+         and wait for its volumes to detach before you delete its VM",
+        file.full_path()
     )))
 }

@@ -1,14 +1,16 @@
 //! Finds the files of many volumes at once, for a caller that only reports on them.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use super::open::Resolver;
-use crate::actors::vcenter::cache::Freshness;
+use crate::actors::vcenter::cache::{Catalogue, Freshness};
 use crate::error::Error;
+use crate::node::identity::ObjectId;
 use crate::node::view::NodeView;
 use crate::services::volumes::storage::Storage;
 use crate::vclib::DiskUuid;
-use crate::volume::located::LocatedVolume;
+use crate::volume::located::{LocatedVolume, VolumeFile};
 use crate::volume::path::DiskPath;
 use crate::volume::presence::Presence;
 use crate::volume::record::VolumeRecord;
@@ -18,14 +20,63 @@ use crate::volume::store::Store;
 /// Where the file is that a handle names.
 #[derive(Clone, Debug)]
 pub enum Whereabouts {
-    On(Store),
+    On(VolumeFile),
     /// At the path that its PV notes, or on a Node's VM with the UUID that Kubernetes has on record.
-    Moved(String),
+    Moved(VolumeFile),
     Missing,
     Unknown(Refusal),
 }
 
+/// Whether a volume's disk would outlive a VM that it is attached to.
+#[derive(Clone, Debug)]
+pub enum Protection {
+    Protected,
+    /// It is on this Node, and deleting that VM would delete it.
+    AtRisk(Arc<str>),
+    /// It is on no Node, and its next attach protects it.
+    NotYet,
+    Unknown(Error),
+}
+
 impl Storage {
+    /// One answer for each file, in order. Each datastore's catalogue is read once.
+    pub async fn protection_of(&self, files: &[&VolumeFile], views: &[NodeView]) -> Vec<Protection> {
+        let (since, mut answers, mut reads) = (Freshness::now(), Vec::new(), None);
+        let vms = Vec::from_iter(views.iter().filter_map(|view| Some((&view.node.name, &view.found()?.id))));
+        let mut catalogues = HashMap::new();
+        for file in files {
+            let Store { vcenter, datastore } = &file.store;
+            if !catalogues.contains_key(&datastore.url) {
+                let read = async {
+                    self.vcenters.get(vcenter)?.listings.recall(Catalogue(datastore.clone()), since).await
+                };
+                catalogues.insert(datastore.url.clone(), read.await);
+            }
+            let path = file.full_path();
+            answers.push(match &catalogues[&datastore.url] {
+                Err(error) => Protection::Unknown(error.clone()),
+                Ok(entries) if entries.iter().any(|it| it.file == path && it.outlives_its_vm) => {
+                    Protection::Protected
+                }
+                Ok(_) => {
+                    let reads = match &mut reads {
+                        Some(reads) => reads,
+                        None => reads.insert(
+                            self.read_disks(vms.iter().map(|(_, vm)| ObjectId::clone(vm)).collect()).await,
+                        ),
+                    };
+                    let has_it = |vm: &ObjectId| {
+                        let disks = reads.get(vm).and_then(|read| read.disks.last_seen());
+                        disks.is_some_and(|disks| disks.iter().any(|disk| disk.files.contains(&path)))
+                    };
+                    let node = vms.iter().find(|(_, vm)| has_it(vm));
+                    node.map_or(Protection::NotYet, |(name, _)| Protection::AtRisk(Arc::clone(name)))
+                }
+            });
+        }
+        answers
+    }
+
     /// One answer for each path, in order.
     pub async fn whereabouts(
         &self,
@@ -54,9 +105,9 @@ impl Storage {
         let LocatedVolume { identity, file } = resolver.locate(candidates).await?;
         let lost = match file {
             Presence::Present(file) if as_named.is_at(&file.full_path()) => {
-                return Ok(Whereabouts::On(file.store));
+                return Ok(Whereabouts::On(file));
             }
-            Presence::Present(file) => return Ok(Whereabouts::Moved(file.full_path())),
+            Presence::Present(file) => return Ok(Whereabouts::Moved(file)),
             Presence::Unknown(why @ Refusal::OnTwoDatastores { .. }) => return Ok(Whereabouts::Unknown(why)),
             Presence::Unknown(why) => Whereabouts::Unknown(why),
             Presence::Absent => Whereabouts::Missing,
@@ -66,7 +117,16 @@ impl Storage {
             Some(attached) => attached,
             None => attached.insert(self.attached_files(&resolver.records().await?, views).await?),
         };
-        Ok(attached.get(uuid).filter(|file| !as_named.is_at(file)).cloned().map_or(lost, Whereabouts::Moved))
+        let Some(now) = attached.get(uuid).filter(|file| !as_named.is_at(file)) else { return Ok(lost) };
+        let place = resolver
+            .candidate_paths(&DiskPath::parse(now)?, Freshness::now())
+            .await?
+            .places
+            .into_iter()
+            .next();
+        Ok(place.map_or(lost, |(store, path)| {
+            Whereabouts::Moved(VolumeFile { store, path, uuid: Some(uuid.clone()) })
+        }))
     }
 
     /// The disks of the Nodes that have a VolumeAttachment, by their UUIDs.
@@ -80,9 +140,9 @@ impl Storage {
         let holders =
             views.iter().filter(|view| nodes.contains(&*view.node.name)).filter_map(NodeView::found);
         let mut files = HashMap::new();
-        for disks in self.read_disks(holders.map(|vm| vm.id.clone()).collect()).await.into_values() {
+        for read in self.read_disks(holders.map(|vm| vm.id.clone()).collect()).await.into_values() {
             let unread = |why| Error::Unknown(format!("it is not at its path, and may have moved: {why}"));
-            for disk in disks.map_err(unread)?.iter() {
+            for disk in read.disks.current().map_err(unread)?.iter() {
                 files.extend(disk.uuid.clone().zip(disk.files.last().cloned()));
             }
         }

@@ -11,6 +11,7 @@ use uuid::Uuid;
 use super::{CONTROLLER_USER, Cluster, manifest};
 use crate::wait::eventually;
 
+const UPSTREAM_ROLE: &str = "system:cloud-controller-manager";
 const AUTHENTICATION_READER: &str = "extension-apiserver-authentication-reader";
 
 /// The ClusterRole that every deployer of cloud-provider-vsphere grants: group, resource, verbs.
@@ -33,6 +34,18 @@ impl Cluster {
         self.bind_cluster_role(&format!("granted-{}", Uuid::new_v4()), &[(group, resource, verbs)]).await;
     }
 
+    /// Takes Leases out of the controller's permissions.
+    pub async fn revoke_leases(&self) {
+        let roles = Api::<ClusterRole>::all(self.client());
+        let mut role = roles.get(UPSTREAM_ROLE).await.expect("the role is read");
+        role.rules
+            .iter_mut()
+            .for_each(|rules| rules.retain(|rule| rule.resources != Some(vec!["leases".into()])));
+        roles.replace(UPSTREAM_ROLE, &PostParams::default(), &role).await.expect("the role is changed");
+        let may = async || self.controller_may("get", "coordination.k8s.io", "leases").await;
+        eventually("the loss of Leases", may, |may| !may).await;
+    }
+
     pub(super) async fn install_upstream_rbac(&self) {
         let account: ServiceAccount = manifest(json!({ "metadata": { "name": "cloud-controller-manager" } }));
         let accounts = Api::namespaced(self.client(), "kube-system");
@@ -42,7 +55,7 @@ impl Cluster {
         let bindings = Api::namespaced(self.client(), "kube-system");
         bindings.create(&PostParams::default(), &binding).await.expect("the Role is bound");
 
-        self.bind_cluster_role("system:cloud-controller-manager", &UPSTREAM_RULES).await;
+        self.bind_cluster_role(UPSTREAM_ROLE, &UPSTREAM_RULES).await;
     }
 
     async fn bind_cluster_role(&self, name: &str, rules: &[(&str, &str, &[&str])]) {

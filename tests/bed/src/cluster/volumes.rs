@@ -65,6 +65,29 @@ impl Cluster {
         self.create_pv(name, "vsphereVolume", json!({ "volumePath": volume_path })).await
     }
 
+    /// Ties a PV to the claim `namespace/name`, in a phase such as `Bound` or `Released`.
+    pub async fn set_claim(&self, pv: &str, claim: &str, phase: &str) {
+        let (namespace, name) = claim.split_once('/').expect("a claim has a namespace");
+        let (volumes, params) = (Api::<PersistentVolume>::all(self.client()), PatchParams::default());
+        let spec = json!({ "spec": { "claimRef": { "namespace": namespace, "name": name } } });
+        volumes.patch(pv, &params, &Patch::Merge(spec)).await.expect("the claim is set");
+        let status = json!({ "status": { "phase": phase } });
+        volumes.patch_status(pv, &params, &Patch::Merge(status)).await.expect("the phase is set");
+    }
+
+    /// One annotation of a PV.
+    pub async fn pv_annotation(&self, pv: &str, key: &str) -> Option<String> {
+        let volume = Api::<PersistentVolume>::all(self.client()).get(pv).await.expect("the PV is read");
+        volume.metadata.annotations?.remove(key)
+    }
+
+    /// Gives the Node the taint `node.kubernetes.io/out-of-service` in place of all others, or no taint at all.
+    pub async fn set_out_of_service(&self, node: &str, is_out: bool) {
+        let taint = json!({ "key": "node.kubernetes.io/out-of-service", "value": "nodeshutdown", "effect": "NoExecute" });
+        let patch = Patch::Merge(json!({ "spec": { "taints": Vec::from_iter(is_out.then_some(taint)) } }));
+        self.node_api().patch(node, &PatchParams::default(), &patch).await.expect("the taint is set");
+    }
+
     /// Deletes a PV, and the finalizer that kube-controller-manager would remove.
     pub async fn delete_pv(&self, name: &str) {
         let volumes = Api::<PersistentVolume>::all(self.client());

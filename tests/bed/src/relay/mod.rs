@@ -28,6 +28,7 @@ use rules::{Effect, Rules};
 pub(crate) struct Relay {
     pub requests: Mutex<Vec<Request>>,
     pub body_bytes: AtomicUsize,
+    pub late_arrivals: AtomicUsize,
     pub violations: Mutex<Vec<String>>,
     pub rules: Mutex<Rules>,
     pub serves_api_routes: AtomicBool,
@@ -45,6 +46,7 @@ impl Relay {
         Arc::new(Self {
             requests: Mutex::default(),
             body_bytes: AtomicUsize::new(0),
+            late_arrivals: AtomicUsize::new(0),
             violations: Mutex::default(),
             rules: Mutex::default(),
             serves_api_routes: AtomicBool::new(true),
@@ -92,7 +94,7 @@ impl Relay {
         self.requests.lock().unwrap().push(request.clone());
     }
 
-    async fn reply_under_rules(&self, request: &Request) -> io::Result<Reply> {
+    async fn reply_under_rules(self: &Arc<Self>, request: &Request) -> io::Result<Reply> {
         let effects = self.rules.lock().unwrap().on_arrival(request);
         for (effect, mut removed) in effects {
             match effect {
@@ -101,6 +103,15 @@ impl Relay {
                 Effect::Reset => return Err(io::ErrorKind::ConnectionReset.into()),
                 Effect::LoseReply => {
                     drop(self.reply_as_vcenter(request).await);
+                    return Err(io::ErrorKind::ConnectionReset.into());
+                }
+                Effect::ArriveLate => {
+                    let (relay, request) = (self.clone(), request.clone());
+                    tokio::spawn(async move {
+                        drop(removed.wait_for(|removed| *removed).await.map(drop));
+                        drop(relay.reply_as_vcenter(&request).await);
+                        relay.late_arrivals.fetch_add(1, Ordering::Relaxed);
+                    });
                     return Err(io::ErrorKind::ConnectionReset.into());
                 }
                 Effect::Answer(reply) => return Ok(reply),

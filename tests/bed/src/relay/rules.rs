@@ -31,6 +31,7 @@ pub(super) enum Effect {
     Hang,
     Reset,
     LoseReply,
+    ArriveLate,
     Answer(Reply),
     Rewrite(Rewrite),
 }
@@ -77,6 +78,11 @@ impl Trigger {
     /// Passes the request on, and resets the connection in place of the reply.
     pub fn lose_reply(self) -> Rule {
         self.causes(Effect::LoseReply)
+    }
+
+    /// Resets the connection, and passes the request on when the rule is removed.
+    pub fn arrive_late(self) -> Rule {
+        self.causes(Effect::ArriveLate)
     }
 
     /// Answers 503 with HTML.
@@ -147,7 +153,10 @@ impl Rules {
         for entry in &mut self.0 {
             if !matches!(entry.rule.effect, Effect::Rewrite(_)) && entry.fires_on(request) {
                 effects.push((entry.rule.effect.clone(), entry.removed.subscribe()));
-                if matches!(entry.rule.effect, Effect::Reset | Effect::LoseReply | Effect::Answer(_)) {
+                if matches!(
+                    entry.rule.effect,
+                    Effect::Reset | Effect::LoseReply | Effect::ArriveLate | Effect::Answer(_)
+                ) {
                     break;
                 }
             }

@@ -76,6 +76,14 @@ impl VCenter {
         self.relay.rules.lock().unwrap().remove(id);
     }
 
+    /// Ends a rule that [arrives late](crate::Trigger::arrive_late), and waits until vcsim has had its requests.
+    pub async fn deliver_late_requests(&self, id: RuleId) {
+        let arrived = async || self.relay.late_arrivals.load(Ordering::Relaxed);
+        let expected = arrived().await + self.rule_hits(id);
+        self.remove_rule(id);
+        eventually("the late requests", arrived, |count| *count >= expected).await;
+    }
+
     /// Ends every rule.
     pub fn clear_rules(&self) {
         self.relay.rules.lock().unwrap().clear();

@@ -70,6 +70,10 @@ func descriptor(file location, disk Disk) string {
 		`ddb.adapterType = "lsilogic"`,
 		fmt.Sprintf(`ddb.uuid = "%s"`, disk.UUID.spaced()),
 	}
+	if disk.FirstClass != nil {
+		id, _ := parseDiskUUID(disk.FirstClass.ID)
+		lines = append(lines, fmt.Sprintf(`ddb.fcd.uuid = "%s"`, id.spaced()))
+	}
 	if disk.isThin() {
 		lines = append(lines, `ddb.thinProvisioned = "1"`)
 	}

@@ -105,6 +105,7 @@ func (s *Store) setDevices(vm *simulator.VirtualMachine, devices object.VirtualD
 	slices.SortFunc(devices, func(a, b types.BaseVirtualDevice) int {
 		return int(a.GetVirtualDevice().Key - b.GetVirtualDevice().Key)
 	})
+	s.listOnDatastores(vm, disks)
 	now := time.Now().UTC()
 	s.update(vm, append(more,
 		assign("config.hardware.device", []types.BaseVirtualDevice(devices)),

@@ -33,7 +33,7 @@ func (s *Store) startTask(ctx *simulator.Context, request any, effect func() (an
 	if !isFromTest(ctx) {
 		place = s.schedule.enqueue(method, entity)
 	}
-	task := s.publishTask(method, entity, place.isQueued())
+	task := s.publishTask(method, entity, ctx.Session.UserName, place.isQueued())
 
 	go func() {
 		if place.isQueued() {
@@ -49,11 +49,12 @@ func (s *Store) startTask(ctx *simulator.Context, request any, effect func() (an
 	return task.Self
 }
 
-func (s *Store) publishTask(method string, entity reference, queued bool) *simulator.Task {
+func (s *Store) publishTask(method string, entity reference, user string, queued bool) *simulator.Task {
 	task := simulator.CreateTask(entity, method, nil)
 	task.Self = reference{Type: "Task", Value: "task-" + randomHex(6)}
 	task.Info.Key, task.Info.Task = task.Self.Value, task.Self
 	task.Info.Name, task.Info.DescriptionId = method, descriptionIDs[method]
+	task.Info.Reason = &types.TaskReasonUser{UserName: user}
 	if !queued {
 		task.Info.State, task.Info.StartTime = types.TaskInfoStateRunning, new(time.Now())
 	}

@@ -75,6 +75,7 @@ func (s *Store) destroy(ctx *simulator.Context, vm *simulator.VirtualMachine) fa
 	if refusal != nil {
 		return refusal
 	}
+	s.listOnDatastores(vm, nil)
 	for _, disk := range disks {
 		if chain := s.chainOf(disk); !slices.ContainsFunc(chain, s.outlivesItsVM) {
 			for _, file := range chain {

@@ -1,0 +1,51 @@
+//! Lets a volume leave a dead host, and takes it off its old VM once that is back.
+//!
+//! vCenter cannot change a VM on a host that it has lost. So when an administrator has declared the Node out of
+//! service, a detach only notes that the disk is still on the VM. If the VM is running after all, vSphere's lock
+//! on the disk refuses every attach elsewhere.
+
+use super::detach::detach_from;
+use super::open::lock_handle;
+use crate::actors::operations::Operation;
+use crate::actors::volume_map::Note;
+use crate::error::Error;
+use crate::k8s;
+use crate::node::identity::ObjectId;
+use crate::services::volumes::storage::Storage;
+use crate::volume::holder::DiskRead;
+use crate::volume::identity::Identity;
+use crate::volume::path::DiskPath;
+use crate::volume::plan::guard::Caller;
+
+/// Whether [`clear`] has a chance, which it also has if the VM is gone.
+pub async fn has_returned(storage: &Storage, vm: &ObjectId) -> bool {
+    matches!(storage.read_vm(vm).await, DiskRead::Current(_) | DiskRead::NotShown(_))
+}
+
+/// Returns false if it must wait, because a VolumeAttachment ties the volume to that VM's Node.
+pub async fn clear(
+    storage: &Storage,
+    operation: &Operation,
+    path: &DiskPath,
+    vm: &ObjectId,
+) -> Result<bool, Error> {
+    // With this lock no attach can come between the look at the records and the detach.
+    lock_handle(operation, path).await?;
+    let (volume, records) = (Identity::of(path.clone()), storage.records().await?);
+    let own = Vec::from_iter(records.iter().filter(|record| record.is_about(&volume)));
+    let nodes = storage.nodes.snapshot().await?;
+    if nodes.node_on(vm).is_some_and(|node| own.iter().any(|record| record.is_attached_to(node.name()))) {
+        return Ok(false);
+    }
+    if !matches!(storage.read_vm(vm).await, DiskRead::NotShown(_)) {
+        detach_from(storage, operation, path, vm, Caller::Forced).await?;
+        tracing::info!("VM {vm} is back, and no longer has the disk");
+    }
+    for record in own.iter().filter(|record| record.left_on.contains(vm)) {
+        let rest = Vec::from_iter(record.left_on.iter().filter(|other| *other != vm).cloned());
+        if let Some(pv) = &record.pv {
+            k8s::volumes::note_left_on(storage.kube()?, pv, &rest).await?;
+        }
+    }
+    storage.note(Note::Detached(volume, vm.clone())).await.map(|()| true)
+}
