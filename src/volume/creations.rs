@@ -48,6 +48,7 @@ pub enum Edit {
         datastore: String,
         replaces: Option<String>,
     },
+    /// It has no effect while the disk is being removed.
     Finish {
         datastore: String,
     },
@@ -61,7 +62,7 @@ pub enum Edit {
 pub struct Creations(BTreeMap<String, Creation>);
 
 impl Creations {
-    /// Returns the entry as it is afterwards. A `Begin` or a `BeginRemoval` that had no effect returns none.
+    /// Returns the entry as it is afterwards. An edit that was refused returns none.
     pub fn apply(&mut self, name: &str, edit: &Edit, now: u64) -> Option<Creation> {
         self.0.retain(|_, entry| entry.state != CreationState::Finished || !entry.has_lapsed(now));
         let current = self.0.get(name).cloned();
@@ -80,6 +81,7 @@ impl Creations {
             {
                 entry(datastore, CreationState::Begun)
             }
+            (Edit::Finish { .. }, Some(it)) if it.state == CreationState::Removing => return None,
             (Edit::Finish { datastore }, _) => entry(datastore, CreationState::Finished),
             (Edit::BeginRemoval, Some(it)) if it.has_lapsed(now) => {
                 entry(&it.datastore, CreationState::Removing)
@@ -142,6 +144,7 @@ mod tests {
         let removals = ["asked", "done", "left", "left"]
             .map(|it| creations.apply(it, &Edit::BeginRemoval, 3600).is_some());
         assert_eq!(removals, [false, false, true, false]);
+        assert_eq!(creations.apply("left", &Edit::Finish { datastore: "vc/blue".into() }, 3601), None);
         assert_eq!(creations.apply("left", &Edit::Ask, 4500).unwrap().state, CreationState::Removing);
         assert_eq!(creations.apply("left", &Edit::Ask, 7200).unwrap().state, CreationState::Begun);
     }

@@ -20,6 +20,7 @@ async fn the_disk_of_a_bound_claim_is_detached_and_deleted_only_by_force() {
         .assert_fails_with(&["shop/ledger", "--force"]);
     assert!(matches!(provider.detach_disk(path, Instance::Named("wrk-1")).await, Err(Error::Blocked(_))));
     assert_eq!(bed.times_on(vm, path).await, 1);
+    bed.volume_command(&["delete", path]).await.assert_fails_with(&["shop/ledger"]);
     bed.volume_command(&["delete", path, "--force"]).await.assert_fails_with(&["attached to Node wrk-1"]);
     assert_eq!(bed.volume_command(&["detach", path, "--node=wrk-1", "--force"]).await.status, 0);
 

@@ -62,9 +62,8 @@ pub async fn run(storage: &Storage, operation: &Operation, request: &NewVolume) 
             protect(storage, operation, &file).await?.map(|risk| Notice::warning("VolumeNotProtected", risk)),
         );
     }
-    storage
-        .edit_creation(&attempt.file_name, Edit::Finish { datastore: file.store.id().to_string() })
-        .await?;
+    let finish = Edit::Finish { datastore: file.store.id().to_string() };
+    storage.edit_creation(&attempt.file_name, finish).await?.entry.ok_or_else(|| attempt.busy())?;
 
     notices.iter().for_each(|notice| tracing::warn!("{}", notice.message));
     let warning =
@@ -242,7 +241,7 @@ impl<'a> Attempt<'a> {
     }
 
     fn busy(&self) -> Error {
-        Error::Busy(format!("another process is making {}", self.file_name))
+        Error::Busy(format!("another process is working on {}", self.file_name))
     }
 }
 

@@ -67,16 +67,17 @@ async fn plan(
         candidates = delete::narrow(candidates, &topology, storage.cluster_id.get().await.ok().as_deref())?;
     }
     let mut volume = resolver.locate(candidates).await?;
-    let holders = holders::find(&mut resolver, &mut volume, Scope::AllVms).await?;
-    let plan = delete::plan(&volume, &holders)?;
-    if let DeletePlan::Delete(file) = &plan
-        && caller != Caller::Forced
-    {
+    let holders = holders::find(&mut resolver, &mut volume, Scope::AllVms).await;
+    let file = volume.file.clone().known().ok().flatten();
+    // This refusal comes first, since the one about holders would advise a detach.
+    if caller != Caller::Forced && (file.is_some() || holders.as_ref().is_ok_and(|it| !it.is_empty())) {
         let (records, cluster_id) =
             (resolver.records().await?, storage.cluster_id_for(&volume.identity).await);
-        let (volume, uuid, cluster_id) = (&volume.identity, file.uuid.as_ref(), cluster_id.as_deref());
+        let (volume, uuid, cluster_id) =
+            (&volume.identity, file.as_ref().and_then(|it| it.uuid.as_ref()), cluster_id.as_deref());
         GuardFacts { volume, uuid, records: &records, cluster_id }.allow_deletion(caller)?;
     }
+    let plan = delete::plan(&volume, &holders?)?;
     Ok((volume.identity, plan))
 }
 

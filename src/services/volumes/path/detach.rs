@@ -10,6 +10,7 @@ use crate::error::Error;
 use crate::k8s;
 use crate::node::identity::ObjectId;
 use crate::node::matching::{SearchDepth, Vm};
+use crate::node::snapshot::ClusterNode;
 use crate::node::state::OUT_OF_SERVICE_TAINT;
 use crate::services::nodes::{NodeRef, OnVm};
 use crate::services::volumes::storage::Storage;
@@ -76,9 +77,10 @@ pub async fn dry_run(
 
 /// The Node's VM, if the Node is declared out of service and vCenter says that it has lost touch with the VM.
 async fn lost_vm(storage: &Storage, node: &NodeRef) -> Result<Option<ObjectId>, Error> {
-    let nodes = storage.nodes.snapshot().await?;
     let declared = storage.nodes.node(node).await.filter(|node| node.has_taint(OUT_OF_SERVICE_TAINT));
-    let Some(vm) = declared.and_then(|node| nodes.named(&node.name)?.vm_id()) else { return Ok(None) };
+    let Some(declared) = declared else { return Ok(None) };
+    let nodes = storage.nodes.snapshot().await?;
+    let Some(vm) = nodes.named(&declared.name).and_then(ClusterNode::vm_id) else { return Ok(None) };
     Ok(matches!(storage.read_vm(vm).await, DiskRead::Disconnected { .. }).then(|| vm.clone()))
 }
 

@@ -69,7 +69,9 @@ pub async fn trace(
     needs_proof: bool,
 ) -> Result<bool, Error> {
     let storage = resolver.storage;
-    if !matches!(volume.file, Presence::Absent | Presence::Unknown(Refusal::DatastoreOutOfReach(_))) {
+    // An attach sees only one host's datastores, so to it a datastore out of reach need not be a retired one.
+    let is_retired = needs_proof && matches!(volume.file, Presence::Unknown(Refusal::DatastoreOutOfReach(_)));
+    if volume.file != Presence::Absent && !is_retired {
         return Ok(false);
     }
     let (records, path) = (resolver.records().await?, volume.identity.path.clone());
