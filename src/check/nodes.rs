@@ -4,8 +4,9 @@ use super::cluster::OUT_OF_REACH;
 use super::report::{Outcome, Report, Subject, Topic, count};
 use crate::config::Config;
 use crate::k8s::nodes::list_nodes;
+use crate::node::brake::Sighting;
 use crate::node::diagnosis::{Diagnosis, diagnose};
-use crate::node::lifecycle::{Brake, brake_notice};
+use crate::node::identity::ObjectId;
 use crate::node::plan::{Policy, addresses_of};
 use crate::node::status::{NodeCounts, NodeStatus, VmState};
 use crate::node::view::NodeView;
@@ -52,10 +53,18 @@ pub async fn check(
             );
         }
     }
-    if policy.lifecycle.is_some_and(|lifecycle| lifecycle.brake(&counts) == Brake::On) {
-        report.add(Topic::Nodes, Outcome::Warning, brake_notice().message);
+    if let Some(lifecycle) = policy.lifecycle {
+        for cause in lifecycle.heeded(views.iter().filter_map(sighting).collect()).causes() {
+            report.add(Topic::Nodes, Outcome::Warning, cause.notice().message);
+        }
     }
     views
+}
+
+fn sighting(view: &NodeView) -> Option<(Sighting, Option<&ObjectId>)> {
+    let has_vms = view.lookup.as_ref().is_some_and(|lookup| !lookup.vms().is_empty());
+    let vm = view.found().map(|vm| &vm.id).or(view.node.annotated_vm.as_ref());
+    Some((Sighting::of(&view.node, VmState::in_view(view), has_vms)?, vm))
 }
 
 fn judge(

@@ -17,7 +17,7 @@ use super::writer::NodeWriter;
 use crate::actors::Stopped;
 use crate::actors::registry::{Subscribe, TakeChanged};
 use crate::k8s::{RateLimit, Recorder};
-use crate::node::lifecycle::{Brake, MASS_DELETION_FLAG};
+use crate::node::brake::MASS_DELETION_FLAG;
 use crate::node::plan::Policy;
 use crate::services::Services;
 
@@ -103,9 +103,11 @@ impl NodeController {
 async fn follow_brake(reconciler: &Reconciler, wake: Arc<Notify>) -> Result<(), Stopped> {
     let Reconciler { registry, metrics, .. } = reconciler;
     let gauge = metrics.deletion_brake.get_or_create_owned(&[("lifted_by", MASS_DELETION_FLAG.into())]);
+    let mut causes = Vec::new();
     loop {
-        let is_on = i64::from(reconciler.brake().await? == Brake::On);
-        if gauge.set(is_on) != is_on {
+        let before = std::mem::replace(&mut causes, reconciler.sightings().await?.causes());
+        gauge.set((!causes.is_empty()).into());
+        if causes != before {
             registry.ask(Subscribe(wake.clone())).await?;
         }
         tokio::time::sleep(Duration::from_secs(1)).await;

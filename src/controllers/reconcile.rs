@@ -5,12 +5,14 @@ use std::time::{Duration, Instant};
 
 use super::history::{CONTEST_PAUSE, NOTICE_REPEAT, NodeHistory};
 use super::writer::NodeWriter;
-use crate::actors::registry::{GetNode, GetNodeCounts, NodeRegistry, NodeUpdate, Prove};
+use crate::actors::registry::{GetNode, GetSightings, NodeRegistry, NodeUpdate, Prove};
 use crate::actors::vcenter::VCenters;
 use crate::actors::{Mailbox, Stopped};
 use crate::k8s::{ApiError, Recorder};
 use crate::metrics::Metrics;
-use crate::node::lifecycle::{Brake, Verdict, verdict};
+use crate::node::brake::{Brake, Sightings};
+use crate::node::identity::ObjectId;
+use crate::node::lifecycle::{Verdict, verdict};
 use crate::node::notice::Notice;
 use crate::node::plan::{Edits, Plan, Policy, plan};
 use crate::node::state::NodeState;
@@ -40,15 +42,17 @@ pub struct Reconciler {
 impl Reconciler {
     pub async fn reconcile(&self, name: &Arc<str>, history: &mut NodeHistory) -> Result<Next, Stopped> {
         let found = self.registry.ask(GetNode::Named(name.clone())).await?;
-        let Some((view, _)) = found else { return Ok(Next::Forget) };
+        let Some((view, target)) = found else { return Ok(Next::Forget) };
         history.attach_to(&view.node.uid);
-        let pauses = [self.sync(&view, history).await, self.retire(&view, history).await?];
+        let pauses =
+            [self.sync(&view, history).await, self.retire(&view, target.known.as_ref(), history).await?];
         Ok(pauses.into_iter().flatten().min().map_or(Next::OnChange, Next::After))
     }
 
-    pub async fn brake(&self) -> Result<Brake, Stopped> {
-        let Some(policy) = &self.policy.lifecycle else { return Ok(Brake::Off) };
-        Ok(policy.brake(&self.registry.ask(GetNodeCounts).await?))
+    /// Those that the brake heeds.
+    pub async fn sightings(&self) -> Result<Sightings, Stopped> {
+        let Some(policy) = &self.policy.lifecycle else { return Ok(Sightings::default()) };
+        Ok(policy.heeded(self.registry.ask(GetSightings).await?))
     }
 
     /// Returns when to look again, if before the next change.
@@ -97,16 +101,25 @@ impl Reconciler {
         Ok(())
     }
 
-    async fn retire(&self, view: &NodeView, history: &mut NodeHistory) -> Result<Option<Duration>, Stopped> {
+    async fn retire(
+        &self,
+        view: &NodeView,
+        last_vm: Option<&ObjectId>,
+        history: &mut NodeHistory,
+    ) -> Result<Option<Duration>, Stopped> {
         let Some(policy) = &self.policy.lifecycle else { return Ok(None) };
         let node = &*view.node;
         // Counting every Node is too dear for the common case, in which the brake plays no part.
         let brake = if view.lookup.as_ref().is_some_and(|it| it.looks_absent()) {
-            self.brake().await?
+            self.sightings().await?.brake(last_vm)
         } else {
             Brake::Off
         };
-        match verdict(view, policy, brake, Instant::now()) {
+        // The last search may find what the index has missed, and so release the brake.
+        if matches!(brake, Brake::On(_)) && view.absence.is_some_and(|absence| absence.proven_at.is_none()) {
+            self.registry.ask(Prove(node.name.clone())).await?;
+        }
+        match verdict(view, policy, &brake, Instant::now()) {
             Verdict::Keep(notice) => {
                 return Ok(notice.map(|notice| self.tell(node, LIFECYCLE_SOURCE, notice, history)));
             }

@@ -12,7 +12,7 @@ use crate::k8s::{ApiError, RateLimit, with_deadline};
 use crate::metrics::Metrics;
 use crate::node::object::NodeObject;
 use crate::node::plan::Edits;
-use crate::node::state::{NodeState, SHUTDOWN_TAINT, UNINITIALIZED_TAINT, VM_ANNOTATION};
+use crate::node::state::{NodeState, PLACE_ANNOTATION, SHUTDOWN_TAINT, UNINITIALIZED_TAINT, VM_ANNOTATION};
 
 #[derive(Clone)]
 pub struct NodeWriter {
@@ -79,6 +79,9 @@ fn merge_patch(node: &NodeState, edits: &Edits) -> Value {
     let mut patch = json!({"metadata": {"uid": node.uid, "labels": edits.labels}});
     if let Some(vm) = &edits.vm {
         patch["metadata"]["annotations"][VM_ANNOTATION] = vm.to_string().into();
+    }
+    if let Some(place) = &edits.place {
+        patch["metadata"]["annotations"][PLACE_ANNOTATION] = place.to_string().into();
     }
     if let Some(provider_id) = &edits.provider_id {
         patch["spec"]["providerID"] = provider_id.as_str().into();

@@ -20,7 +20,7 @@ const WATCH_PAGE_SIZE: u32 = 100;
 pub enum NodeEvent {
     /// All Nodes. The feed starts with this, and repeats it after a gap.
     Listed(Vec<NodeState>),
-    Applied(NodeState),
+    Applied(Box<NodeState>),
     Deleted(Arc<str>),
 }
 
@@ -39,7 +39,7 @@ fn fold(event: Event<NodeObject>, listed: &mut Vec<NodeState>) -> Option<NodeEve
         Event::Init => listed.clear(),
         Event::InitApply(node) => listed.push(node.into()),
         Event::InitDone => return Some(NodeEvent::Listed(std::mem::take(listed))),
-        Event::Apply(node) => return Some(NodeEvent::Applied(node.into())),
+        Event::Apply(node) => return Some(NodeEvent::Applied(Box::new(node.into()))),
         Event::Delete(node) => return Some(NodeEvent::Deleted(node.name_any().into())),
     }
     None

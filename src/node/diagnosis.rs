@@ -3,8 +3,9 @@
 use std::time::Instant;
 
 use super::addresses::{self, Fate};
+use super::brake::Brake;
 use super::identity::{BiosUuid, Key};
-use super::lifecycle::{Brake, Verdict, verdict};
+use super::lifecycle::{Verdict, verdict};
 use super::matching::{Lookup, Vm};
 use super::plan::{Policy, plan};
 use super::state::NodeState;
@@ -62,7 +63,7 @@ fn deletion_outlook(view: &NodeView, policy: &Policy) -> Option<String> {
     let now = Instant::now();
     let absent = NodeView { absence: Some(Absence { since: now, proven_at: None }), ..view.clone() };
     let policy = policy.lifecycle.filter(|_| view.lookup == Some(Lookup::Absent))?;
-    match verdict(&absent, &policy, Brake::Off, now) {
+    match verdict(&absent, &policy, &Brake::Off, now) {
         Verdict::Keep(notice) => notice.map(|notice| notice.message),
         Verdict::Wait(_) | Verdict::Prove | Verdict::Delete => Some(format!(
             "The controller deletes the Node once this has held for {}, unless its brake is on",

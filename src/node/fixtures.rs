@@ -32,7 +32,12 @@ pub fn vm(id: &str, adjust: impl FnOnce(&mut VmFacts)) -> Vm {
         ..VmFacts::default()
     };
     adjust(&mut facts);
-    Vm { id: ObjectId::parse_vm(id).unwrap(), facts: Arc::new(facts), host_name: Some("esx-1".into()) }
+    Vm {
+        id: ObjectId::parse_vm(id).unwrap(),
+        facts: Arc::new(facts),
+        host_name: Some("esx-1".into()),
+        containers_in_sight: Vec::new(),
+    }
 }
 
 pub fn taint(key: &str) -> Taint {

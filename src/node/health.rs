@@ -4,7 +4,8 @@ use std::time::{Duration, Instant, SystemTime};
 
 use serde::Serialize;
 
-use super::lifecycle::{Brake, Verdict, verdict};
+use super::brake::Brake;
+use super::lifecycle::{Verdict, verdict};
 use super::matching::{Lookup, Vm};
 use super::notice::Notice;
 use super::obstacle::obstacle;
@@ -35,7 +36,7 @@ impl Health {
     }
 }
 
-/// What holds for all Nodes at one moment.
+/// The circumstances in which a Node is judged.
 pub struct Assessor<'a> {
     pub config: &'a Config,
     pub policy: &'a Policy,
@@ -82,7 +83,7 @@ impl Assessor<'_> {
     }
 
     fn deletion_outlook(&self, view: &NodeView) -> Option<Notice> {
-        let when = match verdict(view, self.policy.lifecycle.as_ref()?, self.brake, self.now) {
+        let when = match verdict(view, self.policy.lifecycle.as_ref()?, &self.brake, self.now) {
             Verdict::Keep(notice) => return notice,
             Verdict::Wait(rest) => {
                 format!("in {}", humantime::format_duration(Duration::from_secs(rest.as_secs().max(1))))
@@ -96,6 +97,7 @@ impl Assessor<'_> {
 
 #[cfg(test)]
 mod tests {
+    use super::super::brake::Cause;
     use super::super::fixtures::{UUID, new_node, view, vm};
     use super::super::identity::ProviderId;
     use super::super::lifecycle::LifecyclePolicy;
@@ -169,6 +171,6 @@ mod tests {
         );
         let fate = |brake| assess(initialised(false), Lookup::Absent, brake).1.pop().unwrap();
         assert_eq!(fate(Brake::Off).message, "The Node is due for deletion in 20s, unless its VM is found");
-        assert_eq!(fate(Brake::On).reason, "MassDeletionBlocked");
+        assert_eq!(fate(Brake::On(Cause::ManyNodes)).reason, "MassDeletionBlocked");
     }
 }

@@ -120,11 +120,14 @@ impl ObjectId {
     /// Reads what `Display` wrote for a VM. This is the stored format of our Node annotation.
     pub fn parse_vm(text: &str) -> Option<Self> {
         let (vcenter, value) = text.rsplit_once('/')?;
-        // A kubelet can write the annotation, and one unsendable reference would fail a whole batch.
-        let is_plain = (1..=80).contains(&value.len()) && value.bytes().all(|byte| byte.is_ascii_graphic());
-        (is_plain && !vcenter.is_empty())
+        (is_plain_reference(value) && !vcenter.is_empty())
             .then(|| Self { vcenter: vcenter.into(), reference: MoRef::vm(value) })
     }
+}
+
+/// A kubelet can write our annotations, and one unsendable reference would fail a whole batch.
+pub(super) fn is_plain_reference(value: &str) -> bool {
+    (1..=80).contains(&value.len()) && value.bytes().all(|byte| byte.is_ascii_graphic())
 }
 
 impl fmt::Display for ObjectId {

@@ -2,17 +2,15 @@
 
 use std::time::{Duration, Instant};
 
+use super::brake::{Brake, Sightings};
 use super::identity::ProviderId;
 use super::matching::Lookup;
 use super::notice::Notice;
 use super::state::SHUTDOWN_TAINT;
-use super::status::NodeCounts;
 use super::view::NodeView;
 
-pub const MASS_DELETION_FLAG: &str = "--allow-mass-node-deletion";
 /// The longest that may pass between the last search and the deletion that rests on it.
 const PROOF_LIFE: Duration = Duration::from_secs(5);
-const MOST_ABSENT_WITHOUT_BRAKE: usize = 3;
 
 #[derive(Clone, Copy, Debug)]
 pub struct LifecyclePolicy {
@@ -21,25 +19,10 @@ pub struct LifecyclePolicy {
     pub allows_mass_deletion: bool,
 }
 
-/// Whether so many VMs are missing that a fault is the likelier cause.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Brake {
-    Off,
-    /// It depends on searches that are still running.
-    Undecided,
-    On,
-}
-
 impl LifecyclePolicy {
-    pub fn brake(&self, counts: &NodeCounts) -> Brake {
-        let are_many = |count: usize| count > MOST_ABSENT_WITHOUT_BRAKE && count * 4 > counts.total();
-        let missing = counts.absent + counts.hidden;
-        match () {
-            () if self.allows_mass_deletion => Brake::Off,
-            () if are_many(missing) => Brake::On,
-            () if are_many(missing + counts.searching) => Brake::Undecided,
-            () => Brake::Off,
-        }
+    /// What the brake goes by, which is nothing once the flag has lifted it.
+    pub fn heeded(&self, sightings: Sightings) -> Sightings {
+        if self.allows_mass_deletion { Sightings::default() } else { sightings }
     }
 }
 
@@ -64,7 +47,7 @@ pub fn shutdown_taint(view: &NodeView) -> Option<bool> {
     (wanted != view.node.has_taint(SHUTDOWN_TAINT)).then_some(wanted)
 }
 
-pub fn verdict(view: &NodeView, policy: &LifecyclePolicy, brake: Brake, now: Instant) -> Verdict {
+pub fn verdict(view: &NodeView, policy: &LifecyclePolicy, brake: &Brake, now: Instant) -> Verdict {
     let node = &view.node;
     let (Some(ProviderId::Vsphere(_)), Some(lookup), false) =
         (&node.provider_id, &view.lookup, node.is_deleting)
@@ -74,8 +57,10 @@ pub fn verdict(view: &NodeView, policy: &LifecyclePolicy, brake: Brake, now: Ins
     let kept = |why: &str| {
         Verdict::Keep(Some(Notice::warning("NodeKept", format!("The Node is not deleted: {why}"))))
     };
+    if let (Brake::On(cause), true) = (brake, lookup.looks_absent()) {
+        return Verdict::Keep(Some(cause.notice()));
+    }
     match lookup {
-        _ if brake == Brake::On && lookup.looks_absent() => Verdict::Keep(Some(brake_notice())),
         Lookup::Absent if node.is_ready => kept("no vCenter has its VM, but it is still Ready"),
         Lookup::Absent if !policy.deletes_nodes => {
             kept("no vCenter has its VM, but SKIP_NODE_DELETION is set")
@@ -85,7 +70,7 @@ pub fn verdict(view: &NodeView, policy: &LifecyclePolicy, brake: Brake, now: Ins
             Some(absence) => {
                 match policy.deletion_grace.checked_sub(now - absence.since).filter(|it| !it.is_zero()) {
                     Some(rest) => Verdict::Wait(rest),
-                    None if brake == Brake::Undecided => Verdict::Wait(Duration::from_secs(1)),
+                    None if *brake == Brake::Undecided => Verdict::Wait(Duration::from_secs(1)),
                     None if absence.proven_at.is_some_and(|at| now - at < PROOF_LIFE) => Verdict::Delete,
                     None => Verdict::Prove,
                 }
@@ -99,17 +84,9 @@ pub fn verdict(view: &NodeView, policy: &LifecyclePolicy, brake: Brake, now: Ins
     }
 }
 
-pub fn brake_notice() -> Notice {
-    let message = format!(
-        "The VMs of more than {MOST_ABSENT_WITHOUT_BRAKE} Nodes, and of more than a quarter of all, are missing at \
-         once, so no Node is deleted. Check the account's role and the config's datacenters. If they are really gone, \
-         delete the Nodes yourself or pass {MASS_DELETION_FLAG}"
-    );
-    Notice::warning("MassDeletionBlocked", message)
-}
-
 #[cfg(test)]
 mod tests {
+    use super::super::brake::Cause;
     use super::super::fixtures::{UUID, new_node, taint, view, vm};
     use super::super::state::NodeState;
     use super::super::view::Absence;
@@ -132,7 +109,7 @@ mod tests {
     fn after(node: NodeState, brake: Brake, elapsed: Duration, proof_age: Duration) -> Verdict {
         let since = Instant::now();
         let absence = Some(Absence { since, proven_at: Some(since + elapsed - proof_age) });
-        verdict(&NodeView { absence, ..view(node, Lookup::Absent) }, &POLICY, brake, since + elapsed)
+        verdict(&NodeView { absence, ..view(node, Lookup::Absent) }, &POLICY, &brake, since + elapsed)
     }
 
     #[test]
@@ -142,7 +119,8 @@ mod tests {
         assert_eq!(after(ours(), Brake::Off, GRACE, PROOF_LIFE), Verdict::Prove);
         assert_eq!(after(ours(), Brake::Off, GRACE, second), Verdict::Delete);
         assert_eq!(after(ours(), Brake::Undecided, GRACE, second), Verdict::Wait(second));
-        assert_eq!(after(ours(), Brake::On, GRACE, second), Verdict::Keep(Some(brake_notice())));
+        let held = Verdict::Keep(Some(Cause::ManyNodes.notice()));
+        assert_eq!(after(ours(), Brake::On(Cause::ManyNodes), GRACE, second), held);
     }
 
     #[test]
@@ -154,18 +132,6 @@ mod tests {
                 "{node:?}"
             );
         }
-    }
-
-    #[test]
-    fn the_brake_needs_more_than_three_and_more_than_a_quarter() {
-        let brake = |absent, hidden, searching, found| {
-            POLICY.brake(&NodeCounts { absent, hidden, searching, found, ..NodeCounts::default() })
-        };
-        assert_eq!(brake(3, 0, 0, 0), Brake::Off);
-        assert_eq!(brake(4, 0, 0, 12), Brake::Off);
-        assert_eq!(brake(4, 0, 0, 11), Brake::On);
-        assert_eq!(brake(1, 3, 0, 0), Brake::On);
-        assert_eq!(brake(1, 0, 3, 0), Brake::Undecided);
     }
 
     #[test]

@@ -7,7 +7,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::identity::{BiosUuid, Key, ObjectId};
-use crate::vclib::{ConnectionState, PowerState, Role, VmFacts};
+use super::place::Place;
+use crate::vclib::{ConnectionState, MoRef, PowerState, Role, VmFacts};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Vm {
@@ -15,11 +16,19 @@ pub struct Vm {
     pub facts: Arc<VmFacts>,
     /// The name of its ESXi host, once read.
     pub host_name: Option<Arc<str>>,
+    /// The folder and the pool that the account could see when the VM was last searched for.
+    pub containers_in_sight: Vec<MoRef>,
 }
 
 impl Vm {
     pub fn host(&self) -> Option<ObjectId> {
         Some(ObjectId { vcenter: self.id.vcenter.clone(), reference: self.facts.host.clone()? })
+    }
+
+    /// An object that the account does not see now says nothing by being out of sight later.
+    pub fn place(&self) -> Place {
+        let containers = self.facts.containers().filter(|it| self.containers_in_sight.contains(it));
+        containers.chain(self.facts.host.iter().filter(|_| self.host_name.is_some())).cloned().collect()
     }
 
     /// Why its power state and guest data cannot be believed.

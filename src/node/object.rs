@@ -10,7 +10,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use serde::{Deserialize, Deserializer};
 
 use super::identity::{BiosUuid, ObjectId, ProviderId};
-use super::state::{NodeState, VM_ANNOTATION};
+use super::place::Place;
+use super::state::{NodeState, PLACE_ANNOTATION, VM_ANNOTATION};
 
 const NODE_IP_ANNOTATION: &str = "alpha.kubernetes.io/provided-node-ip";
 
@@ -113,6 +114,10 @@ impl From<NodeObject> for NodeState {
             provider_id: spec.provider_id.filter(|id| !id.is_empty()).as_deref().map(ProviderId::parse),
             system_uuid: status.node_info.and_then(|info| BiosUuid::parse(&info.system_uuid?)),
             annotated_vm: annotations.get(VM_ANNOTATION).and_then(|text| ObjectId::parse_vm(text)),
+            annotated_place: annotations
+                .get(PLACE_ANNOTATION)
+                .map(|text| Place::parse(text))
+                .unwrap_or_default(),
             provided_node_ip: annotations.remove(NODE_IP_ANNOTATION),
             is_ready: status.conditions.iter().flatten().any(|it| it.kind == "Ready" && it.status == "True"),
             addresses: status.addresses.unwrap_or_default(),

@@ -11,7 +11,8 @@ use super::labels::{self, GA_LABELS, HOST_LABEL, REGION, ZONE};
 use super::lifecycle::{LifecyclePolicy, shutdown_taint};
 use super::matching::Vm;
 use super::notice::Notice;
-use super::state::{NodeState, SHUTDOWN_TAINT, UNINITIALIZED_TAINT, VM_ANNOTATION};
+use super::place::Place;
+use super::state::{NodeState, PLACE_ANNOTATION, SHUTDOWN_TAINT, UNINITIALIZED_TAINT, VM_ANNOTATION};
 use super::view::NodeView;
 use super::zones::{Zone, ZoneError};
 use crate::config::Config;
@@ -45,6 +46,7 @@ pub struct Edits {
     /// `None` removes a label.
     pub labels: BTreeMap<String, Option<String>>,
     pub vm: Option<ObjectId>,
+    pub place: Option<Place>,
     /// Removes the taint that marks it uninitialised.
     pub initialise: bool,
     /// Adds or removes the shutdown taint.
@@ -60,7 +62,7 @@ impl Edits {
 impl Plan {
     /// Each change, as an order.
     pub fn describe(&self) -> Vec<String> {
-        let Edits { provider_id, labels, vm, initialise, shutdown } = &self.edits;
+        let Edits { provider_id, labels, vm, place, initialise, shutdown } = &self.edits;
         let addresses = self.addresses.iter().map(|addresses| {
             let each = Vec::from_iter(addresses.iter().map(|it| format!("{} {}", it.type_, it.address)));
             format!("set the addresses to {}", each.join(", "))
@@ -73,6 +75,7 @@ impl Plan {
             .chain(provider_id.iter().map(|id| format!("set the providerID to {id}")))
             .chain(labels)
             .chain(vm.iter().map(|vm| format!("set the annotation {VM_ANNOTATION}={vm}")))
+            .chain(place.iter().map(|place| format!("set the annotation {PLACE_ANNOTATION}={place}")))
             .chain(initialise.then(|| format!("remove the taint {UNINITIALIZED_TAINT}")))
             .chain(
                 shutdown
@@ -86,14 +89,21 @@ pub fn plan(view: &NodeView, config: &Config, policy: &Policy) -> Plan {
     let node = &*view.node;
     let mut plan = if policy.syncs_nodes { sync(view, config, policy) } else { Plan::default() };
     plan.edits.shutdown = policy.lifecycle.and_then(|_| shutdown_taint(view));
-    // The deletion rule leans on the annotation, so it is kept whatever else is stuck or turned off.
-    if let Some(vm) = view.found() {
-        let is_ours = node.provider_id.is_some() || plan.edits.initialise;
-        plan.edits.vm = Some(vm.id.clone()).filter(|vm| is_ours && node.annotated_vm.as_ref() != Some(vm));
+    // The deletion rule leans on the annotations, so they are kept whatever else is stuck or turned off.
+    if let Some(vm) = view.found().filter(|_| node.provider_id.is_some() || plan.edits.initialise) {
+        plan.edits.vm = Some(vm.id.clone()).filter(|vm| node.annotated_vm.as_ref() != Some(vm));
+        plan.edits.place = Some(vm.place()).filter(|place| is_new_place(place, vm, node));
     }
     plan.edits.labels.retain(|key, value| node.labels.get(key) != value.as_ref());
     plan.addresses.take_if(|addresses| *addresses == node.addresses);
     plan
+}
+
+/// After a vMotion the new host is unread for a moment, which is not worth a write of its own.
+fn is_new_place(place: &Place, vm: &Vm, node: &NodeState) -> bool {
+    let is_complete = vm.host_name.is_some() || node.annotated_vm.as_ref() != Some(&vm.id);
+    let noted = &node.annotated_place;
+    place != noted && (is_complete || place.objects().any(|object| !noted.contains(object)))
 }
 
 fn sync(view: &NodeView, config: &Config, policy: &Policy) -> Plan {

@@ -7,10 +7,12 @@ use std::time::SystemTime;
 use k8s_openapi::api::core::v1::{NodeAddress, Taint};
 
 use super::identity::{BiosUuid, Key, ObjectId, ProviderId};
+use super::place::Place;
 
 pub const UNINITIALIZED_TAINT: &str = "node.cloudprovider.kubernetes.io/uninitialized";
 pub const SHUTDOWN_TAINT: &str = "node.cloudprovider.kubernetes.io/shutdown";
 pub const VM_ANNOTATION: &str = "vsphere-provider/vm";
+pub const PLACE_ANNOTATION: &str = "vsphere-provider/vm-place";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct NodeState {
@@ -24,6 +26,8 @@ pub struct NodeState {
     pub system_uuid: Option<BiosUuid>,
     /// From our annotation, which a kubelet can write too.
     pub annotated_vm: Option<ObjectId>,
+    /// Where that VM was, in the same vCenter.
+    pub annotated_place: Place,
     pub provided_node_ip: Option<String>,
     pub is_ready: bool,
     /// Deleted, and held back by a finalizer.

@@ -93,10 +93,6 @@ impl NodeCounts {
             ("foreign", self.foreign),
         ]
     }
-
-    pub fn total(&self) -> usize {
-        self.by_state().iter().map(|(_, count)| count).sum()
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

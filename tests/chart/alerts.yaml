@@ -116,7 +116,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: vsphere-provider, severity: warning, lifted_by: --allow-mass-node-deletion}
             exp_annotations:
-              summary: So many VMs are missing that no Node is deleted.
+              summary: So many VMs are missing that their Nodes are kept.
               description: >-
                 Check that the account can still see them. If they are really gone, delete their Nodes or pass
                 --allow-mass-node-deletion.

@@ -50,7 +50,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: So many VMs are missing that no Node is deleted.
+          summary: So many VMs are missing that their Nodes are kept.
           description: >-
             Check that the account can still see them. If they are really gone, delete their Nodes or pass
             {{ $labels.lifted_by }}.

@@ -47,12 +47,45 @@ impl Batch {
             }
             candidates.iter_mut().for_each(|candidates| candidates.failures.extend(failures.iter().cloned()));
         }
+        let out_of_sight = self.out_of_sight().await;
         for (question, candidates) in self.questions.iter().zip(&mut candidates) {
-            if let Question::Reference(vm) = question {
-                *candidates = Candidates { vms: [vm.reference.clone()].into(), failures: Vec::new() };
-            }
+            *candidates = match question {
+                Question::Reference(vm) => {
+                    Candidates { vms: [vm.reference.clone()].into(), failures: Vec::new() }
+                }
+                Question::Sight(object) => {
+                    let failures = Vec::from_iter(out_of_sight.get(&object.reference).cloned());
+                    Candidates { vms: BTreeSet::new(), failures }
+                }
+                Question::Search(_) | Question::Proof { .. } => continue,
+            };
         }
         (self.read(candidates).await, self.scopes)
+    }
+
+    /// The objects that were asked about and are neither readable nor gone, each with the reason.
+    async fn out_of_sight(&self) -> HashMap<MoRef, String> {
+        let objects = &Vec::from_iter(self.questions.iter().filter_map(|question| match question {
+            Question::Sight(object) => Some(object.reference.clone()),
+            _ => None,
+        }));
+        if objects.is_empty() {
+            return HashMap::new();
+        }
+        let explain = |object: MoRef| {
+            let why = Error::Inventory(format!(
+                "the account can no longer see {} {object}, where the VM was, so the VM may only be hidden; \
+                 give it the Read-only role there again, or delete the Node if its machine is gone",
+                object.kind()
+            ));
+            (object, self.describe(None, &why))
+        };
+        match self.session.call(|client| async move { client.withheld(objects).await }).await {
+            Ok(withheld) => withheld.into_iter().map(explain).collect(),
+            Err(error) => {
+                objects.iter().map(|object| (object.clone(), self.describe(None, &error))).collect()
+            }
+        }
     }
 
     /// Returns the failures that concern every question.

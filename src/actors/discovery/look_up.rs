@@ -1,12 +1,15 @@
-//! The steps of one look-up: the VM that is remembered, then each key in turn.
+//! The steps of one look-up: the VM that is remembered, then each key in turn, then the place where it was.
 
-use std::sync::Arc;
+use futures::future::join_all;
 
-use super::pending::{Question, Suspects};
+use super::pending::Question;
 use super::{Discover, DiscoveryCoordinator};
 use crate::actors::mailbox::Mailbox;
 use crate::node::identity::{Key, ObjectId};
-use crate::node::matching::{Findings, Lookup, SearchDepth, judge};
+use crate::node::matching::{Doubt, Findings, Lookup, SearchDepth, judge};
+use crate::node::place::Place;
+use crate::node::suspects::Suspects;
+use crate::vclib::MoRef;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Target {
@@ -14,19 +17,17 @@ pub struct Target {
     pub keys: Vec<Key>,
     /// The VM that it was last bound to. It is believed only if the first key still describes it.
     pub known: Option<ObjectId>,
-    pub node_name: Option<Arc<str>>,
+    /// Where that VM was.
+    pub place: Place,
+    /// `None` for a machine that is no Node.
+    pub suspects: Option<Suspects>,
 }
 
 impl Mailbox<DiscoveryCoordinator> {
     /// Reads vCenter afresh.
     pub async fn look_up(&self, target: Target, depth: SearchDepth) -> Lookup {
-        let suspects = match (target.node_name, &target.known) {
-            (None, _) => Suspects::None,
-            (Some(name), Some(_)) => Suspects::Named(name),
-            (Some(_), None) => Suspects::All,
-        };
-        let known = match target.known {
-            Some(vm) => self.discover(Question::Reference(vm)).await,
+        let known = match &target.known {
+            Some(vm) => self.discover(Question::Reference(vm.clone())).await,
             None => Findings::default(),
         };
         if let Some(vm) = target.keys.first().and_then(|key| known.running_match(key)) {
@@ -36,7 +37,7 @@ impl Mailbox<DiscoveryCoordinator> {
         for key in target.keys {
             let question = match key {
                 Key::Uuid(uuid) if depth == SearchDepth::Proof => {
-                    Question::Proof { uuid, suspects: suspects.clone() }
+                    Question::Proof { uuid, suspects: target.suspects.clone() }
                 }
                 _ => Question::Search(key.clone()),
             };
@@ -50,7 +51,21 @@ impl Mailbox<DiscoveryCoordinator> {
                 break;
             }
         }
-        lookup
+        match target.known {
+            Some(vm) if lookup == Lookup::Absent => self.absent_from(&vm, &target.place).await,
+            _ => lookup,
+        }
+    }
+
+    /// Searches leave out what the account may not see, so a miss counts only while the VM's place is in sight.
+    async fn absent_from(&self, vm: &ObjectId, place: &Place) -> Lookup {
+        let id = |object: &MoRef| ObjectId { vcenter: vm.vcenter.clone(), reference: object.clone() };
+        let answers =
+            join_all(place.objects().map(|object| self.discover(Question::Sight(id(object))))).await;
+        match answers.into_iter().flat_map(|answer| answer.failures).next() {
+            Some(reason) => Lookup::Unknown(Doubt { reason, vms: Vec::new(), is_hidden: true }),
+            None => Lookup::Absent,
+        }
     }
 
     async fn discover(&self, question: Question) -> Findings {

@@ -172,7 +172,7 @@ impl Handler<Discover> for DiscoveryCoordinator {
 
     fn handle(&mut self, Discover(question): Discover, context: &mut Context<Self>) -> Self::Result {
         let vcenters: Vec<Arc<str>> = match &question {
-            Question::Reference(vm) => vec![vm.vcenter.clone()],
+            Question::Reference(object) | Question::Sight(object) => vec![object.vcenter.clone()],
             _ => self.vcenters.config().vcenters.iter().map(|vcenter| vcenter.name.clone()).collect(),
         };
         let answer = self.pending.ask(question, vcenters.iter().cloned().collect());

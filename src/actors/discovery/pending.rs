@@ -12,6 +12,7 @@ use tokio::sync::oneshot;
 
 use crate::node::identity::{BiosUuid, Key, ObjectId};
 use crate::node::matching::Findings;
+use crate::node::suspects::Suspects;
 
 pub const DUPLICATE_WAIT: Duration = Duration::from_secs(1);
 
@@ -19,26 +20,20 @@ pub const DUPLICATE_WAIT: Duration = Duration::from_secs(1);
 pub enum Question {
     /// Reads one VM. A clean miss means `ManagedObjectNotFound`.
     Reference(ObjectId),
+    /// Fails unless the account can see this object, or it is gone.
+    Sight(ObjectId),
     Search(Key),
     /// Searches in every way that we know, before something is destroyed on the strength of a miss.
     Proof {
         uuid: BiosUuid,
-        suspects: Suspects,
+        suspects: Option<Suspects>,
     },
-}
-
-/// An inaccessible VM has lost its UUID. These are the ones among such VMs that may be the one sought.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Suspects {
-    None,
-    Named(Arc<str>),
-    All,
 }
 
 impl Question {
     pub fn key(&self) -> Option<Key> {
         match self {
-            Self::Reference(_) => None,
+            Self::Reference(_) | Self::Sight(_) => None,
             Self::Search(key) => Some(key.clone()),
             Self::Proof { uuid, .. } => Some(Key::Uuid(*uuid)),
         }

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use actix::prelude::*;
 use futures::{StreamExt, stream};
 
-use super::pending::{Question, Suspects};
+use super::pending::Question;
 use crate::actors::mailbox::{Stopped, labels, metered};
 use crate::actors::vcenter::Session;
 use crate::node::identity::{BiosUuid, Key, ObjectId};
 use crate::node::matching::Vm;
-use crate::vclib::{Client, Detail, FaultKind, MoRef, PAGE_SIZE, Result, VmFacts, VmSummary};
+use crate::node::suspects::Suspects;
+use crate::vclib::{Client, FaultKind, MoRef, PAGE_SIZE, Result, VmFacts, VmSummary};
 
 /// A page of VMs costs vCenter about as much as this many look-ups in its index.
 const PAGE_COST: usize = 4;
@@ -74,7 +75,7 @@ impl Search {
         let scans = needs_scan(&self.questions, self.vm_count);
         let mut hits = Hits::default();
         if scans {
-            let wanted = Wanted::new(&self.questions);
+            let wanted = Wanted::new(&self.session.name, &self.questions);
             client.scan_vms(datacenter, |vm| wanted.record(vm, &mut hits)).await?;
         }
         for (position, question) in self.questions.iter().enumerate() {
@@ -89,7 +90,7 @@ impl Search {
                 Question::Search(Key::Address(ip)) => {
                     found = client.find_by_ip(datacenter, &ip.to_string()).await?
                 }
-                Question::Search(Key::HostName(_)) | Question::Reference(_) => {}
+                Question::Search(Key::HostName(_)) | Question::Reference(_) | Question::Sight(_) => {}
             }
             hits.vms.extend(found.into_iter().map(|vm| (position, vm)));
         }
@@ -104,33 +105,28 @@ fn needs_scan(questions: &[Question], vm_count: usize) -> bool {
             // The index does not promise to ignore case, and a proof uses both ways.
             Question::Search(Key::HostName(_)) | Question::Proof { .. } => return true,
             Question::Search(Key::Uuid(uuid)) => index_cost += uuid.both_orders().len(),
-            Question::Search(Key::Address(_)) | Question::Reference(_) => {}
+            Question::Search(Key::Address(_)) | Question::Reference(_) | Question::Sight(_) => {}
         }
     }
     index_cost > PAGE_COST * vm_count.div_ceil(PAGE_SIZE).max(1)
 }
 
 /// The positions of the questions, by what a scanned VM would answer them with.
-#[derive(Default)]
-struct Wanted {
+struct Wanted<'a> {
+    vcenter: &'a Arc<str>,
     by_key: HashMap<Key, Vec<usize>>,
-    by_vm_name: HashMap<String, Vec<usize>>,
-    of_any_name: Vec<usize>,
+    suspecting: Vec<(usize, &'a Suspects)>,
 }
 
-impl Wanted {
-    fn new(questions: &[Question]) -> Self {
-        let mut wanted = Self::default();
+impl<'a> Wanted<'a> {
+    fn new(vcenter: &'a Arc<str>, questions: &'a [Question]) -> Self {
+        let mut wanted = Self { vcenter, by_key: HashMap::new(), suspecting: Vec::new() };
         for (position, question) in questions.iter().enumerate() {
             if let Some(key) = question.key() {
                 wanted.by_key.entry(key).or_default().push(position);
             }
-            match question {
-                Question::Proof { suspects: Suspects::Named(name), .. } => {
-                    wanted.by_vm_name.entry(first_label(name)).or_default().push(position)
-                }
-                Question::Proof { suspects: Suspects::All, .. } => wanted.of_any_name.push(position),
-                _ => {}
+            if let Question::Proof { suspects: Some(suspects), .. } = question {
+                wanted.suspecting.push((position, suspects));
             }
         }
         wanted
@@ -141,20 +137,17 @@ impl Wanted {
         let uuid = vm.uuid.as_deref().and_then(BiosUuid::parse);
         let by_uuid = uuid.into_iter().flat_map(BiosUuid::both_orders).map(Key::Uuid);
         let keys = by_uuid.chain(vm.host_name.map(|name| Key::HostName(name.to_lowercase())));
-        let suspecting = uuid
-            .is_none()
-            .then(|| self.by_vm_name.get(&first_label(&vm.name)).into_iter().chain([&self.of_any_name]));
-        let positions =
-            keys.filter_map(|key| self.by_key.get(&key)).chain(suspecting.into_iter().flatten()).flatten();
+        let positions = keys.filter_map(|key| self.by_key.get(&key)).flatten();
         hits.vms.extend(positions.map(|position| (*position, vm.reference.clone())));
-        if vm.is_incomplete && uuid.is_none() {
-            hits.unreadable = Some(vm.reference);
+        if uuid.is_none() {
+            let id = ObjectId { vcenter: self.vcenter.clone(), reference: vm.reference.clone() };
+            let suspecting = self.suspecting.iter().filter(|(_, suspects)| suspects.includes(&id, &vm.name));
+            hits.vms.extend(suspecting.map(|(position, _)| (*position, vm.reference.clone())));
+            if vm.is_incomplete {
+                hits.unreadable = Some(vm.reference);
+            }
         }
     }
-}
-
-fn first_label(name: &str) -> String {
-    name.split('.').next().unwrap_or(name).to_lowercase()
 }
 
 /// Reads VMs. Those that are proven gone are left out.
@@ -175,7 +168,7 @@ impl Handler<Read> for SearchWorker {
 
 impl Read {
     async fn run(&self, client: Client) -> Result<HashMap<MoRef, Vm>> {
-        let mut read = client.read_vms(&Vec::from_iter(self.vms.iter().cloned()), Detail::Node).await?;
+        let mut read = client.read_vms_and_containers(&Vec::from_iter(self.vms.iter().cloned())).await?;
         let is_not_found = |facts: &Arc<VmFacts>| {
             facts.fault.as_ref().is_some_and(|it| it.kind == FaultKind::ManagedObjectNotFound)
         };
@@ -196,7 +189,9 @@ impl Read {
             let host_name =
                 host.map(|host| host.name.as_str()).filter(|name| !name.is_empty()).map(Arc::from);
             let id = ObjectId { vcenter: self.session.name.clone(), reference: reference.clone() };
-            (reference, Vm { id, facts, host_name })
+            let containers_in_sight =
+                facts.containers().filter(|it| read.containers.contains(it)).cloned().collect();
+            (reference, Vm { id, facts, host_name, containers_in_sight })
         });
         Ok(vms.collect())
     }

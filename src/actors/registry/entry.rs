@@ -5,10 +5,13 @@ use std::time::Instant;
 
 use super::zone_cache::ZoneCache;
 use crate::actors::discovery::Target;
+use crate::node::brake::Sighting;
 use crate::node::identity::ObjectId;
 use crate::node::matching::{Lookup, SearchDepth, Vm};
+use crate::node::place::Place;
 use crate::node::state::NodeState;
 use crate::node::status::VmState;
+use crate::node::suspects::Suspects;
 use crate::node::view::Absence;
 use crate::vclib::VmFacts;
 
@@ -21,6 +24,8 @@ pub struct NodeEntry {
     last_bound: Option<ObjectId>,
     /// It has looked absent, and has not been seen since.
     pub was_missing: bool,
+    /// Its VM is being read again, because that of another Node has gone missing.
+    pub is_rechecked: bool,
     /// How often its VM has left the watch since that last showed it.
     pub departures: u32,
     /// Searches since there was last good news.
@@ -89,6 +94,7 @@ impl NodeEntry {
             zone: ZoneCache::default(),
             last_bound: None,
             was_missing: false,
+            is_rechecked: false,
             departures: 0,
             attempts: 0,
         }
@@ -96,7 +102,11 @@ impl NodeEntry {
 
     pub fn target(&self) -> Target {
         let known = self.last_known_vm().cloned();
-        Target { keys: self.node.keys(), known, node_name: Some(self.node.name.clone()) }
+        let is_noted = known.is_some() && known == self.node.annotated_vm;
+        let place = if is_noted { self.node.annotated_place.clone() } else { Place::default() };
+        let suspects =
+            Suspects { node_name: self.node.name.clone(), last_vm: known.clone(), taken: Vec::new() };
+        Target { keys: self.node.keys(), known, place, suspects: Some(suspects) }
     }
 
     /// `None` for a Node without a providerID, which has no fixed UUID to check a remembered VM against.
@@ -113,6 +123,15 @@ impl NodeEntry {
 
     pub fn vm_state(&self) -> VmState {
         VmState::of(&self.node, self.lookup.as_ref(), self.was_missing)
+    }
+
+    /// How it counts towards the brake, and in which VM's vCenter.
+    pub fn sighting(&self) -> Option<(Sighting, Option<&ObjectId>)> {
+        let sighting = match Sighting::of(&self.node, self.vm_state(), !self.vms().is_empty())? {
+            Sighting::Seen if self.is_rechecked => Sighting::Rechecking,
+            sighting => sighting,
+        };
+        Some((sighting, self.found().map(|vm| &vm.id).or(self.last_known_vm())))
     }
 
     pub fn vms(&self) -> &[Vm] {
@@ -143,7 +162,7 @@ impl NodeEntry {
         let still_matches = self.found().zip(keys.first()).is_some_and(|(vm, key)| vm.is_match(key));
         if keys != self.node.keys() && !still_matches {
             self.set_lookup(None, now);
-            (self.last_bound, self.attempts) = (None, 0);
+            (self.last_bound, self.attempts, self.is_rechecked) = (None, 0, false);
             self.search.cancel_request();
             self.search_if(!keys.is_empty());
         }
@@ -153,7 +172,9 @@ impl NodeEntry {
             // The grace period is for all of the rule's conditions together.
             self.absence = self.absence.map(|_| Absence { since: now, proven_at: None });
         }
-        let has_new_hint = self.found().is_none() && node.annotated_vm != self.node.annotated_vm;
+        let has_new_hint = self.found().is_none()
+            && (node.annotated_vm != self.node.annotated_vm
+                || node.annotated_place != self.node.annotated_place);
         self.search_if((has_failed || has_new_hint) && !keys.is_empty());
         self.node = Arc::new(node);
     }
@@ -172,7 +193,9 @@ impl NodeEntry {
             vm.host_name = None;
         }
         let has_changed_state = state(&before) != state(vm);
-        self.search_if(has_changed_state);
+        // Only a search shows whether the account sees the new folder or pool.
+        let has_moved = !before.facts.containers().eq(facts.containers());
+        self.search_if(has_changed_state || has_moved);
         if self.found().is_some_and(|vm| !matches(vm)) {
             self.set_lookup(None, now);
         }

@@ -23,11 +23,11 @@ use super::vcenter::zones::ZonesOfVms;
 use super::vcenter::{VCenterHandle, VCenterSet, VCenters, WatchEvent, WatchReport};
 use crate::config::ZoneCategories;
 use crate::metrics::Metrics;
+use crate::node::brake::Sightings;
 use crate::node::identity::BiosUuid;
 use crate::node::matching::Lookup;
 use crate::node::snapshot::NodeSnapshot;
 use crate::node::state::NodeState;
-use crate::node::status::NodeCounts;
 use crate::node::view::NodeView;
 
 /// Why a watch does not run, before its first attempt has ended.
@@ -179,7 +179,7 @@ labels! {
     GetUninitialised => "GetUninitialised",
     GetWatches => "GetWatches",
     Prove => "Prove",
-    GetNodeCounts => "GetCensus",
+    GetSightings => "GetCensus",
 }
 
 /// The end of a search that the registry started itself. It skips the mailbox: each Node has at most one.
@@ -367,13 +367,13 @@ impl Handler<Prove> for NodeRegistry {
 }
 
 #[derive(Message)]
-#[rtype(result = "NodeCounts")]
-pub struct GetNodeCounts;
+#[rtype(result = "Sightings")]
+pub struct GetSightings;
 
-impl Handler<GetNodeCounts> for NodeRegistry {
-    type Result = MessageResult<GetNodeCounts>;
+impl Handler<GetSightings> for NodeRegistry {
+    type Result = MessageResult<GetSightings>;
 
-    fn handle(&mut self, _: GetNodeCounts, _: &mut Context<Self>) -> Self::Result {
-        MessageResult(self.state.counts())
+    fn handle(&mut self, _: GetSightings, _: &mut Context<Self>) -> Self::Result {
+        MessageResult(self.state.sightings())
     }
 }

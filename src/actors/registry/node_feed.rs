@@ -72,7 +72,7 @@ async fn run(kube: kube::Client, registry: Mailbox<NodeRegistry>, state: watch::
     while let Some(event) = events.next().await {
         let update = match event {
             Ok(NodeEvent::Listed(nodes)) => NodeUpdate::Listed(nodes),
-            Ok(NodeEvent::Applied(node)) => NodeUpdate::Applied(node),
+            Ok(NodeEvent::Applied(node)) => NodeUpdate::Applied(*node),
             Ok(NodeEvent::Deleted(name)) => NodeUpdate::Deleted(name),
             Err(error) => {
                 let problem = format!("cannot watch Nodes: {error}");

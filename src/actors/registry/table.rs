@@ -1,5 +1,6 @@
 //! The registry's state: every Node's [`NodeEntry`], kept current from Nodes, searches and the watch.
 
+mod missing;
 mod zones;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
@@ -48,9 +49,14 @@ pub struct NodeTable {
 
 impl NodeTable {
     pub fn apply_node(&mut self, node: NodeState, now: Instant) {
+        if !self.entries.get(&node.name).is_some_and(|entry| node.is_older_than(&entry.node)) {
+            self.put_node(node, now);
+        }
+    }
+
+    fn put_node(&mut self, node: NodeState, now: Instant) {
         let name = node.name.clone();
         match self.entries.get(&name).map(|entry| &entry.node) {
-            Some(known) if node.is_older_than(known) => {}
             Some(known) if known.uid == node.uid => self.edit(&name, |entry| {
                 let differs = node.differs_from(&entry.node);
                 entry.set_node(node, now);
@@ -84,7 +90,8 @@ impl NodeTable {
         let listed: HashSet<&Arc<str>> = nodes.iter().map(|node| &node.name).collect();
         let vanished = self.names_where(|entry| !listed.contains(&entry.node.name));
         vanished.iter().for_each(|name| self.remove_node(name));
-        nodes.into_iter().for_each(|node| self.apply_node(node, now));
+        // Versions are not compared here, because a restore of etcd sets them back.
+        nodes.into_iter().for_each(|node| self.put_node(node, now));
     }
 
     pub fn apply_change(&mut self, vcenter: &Arc<str>, change: Change, now: Instant) {
@@ -186,12 +193,8 @@ impl NodeTable {
             let entry = self.entries.get_mut(&name)?;
             let depth = entry.search.start()?;
             entry.attempts = entry.attempts.saturating_add(1);
-            Some(SearchRequest {
-                target: entry.target(),
-                depth,
-                node: entry.node.clone(),
-                started_at_update: self.updates,
-            })
+            let node = entry.node.clone();
+            Some(SearchRequest { target: self.target(&name)?, depth, node, started_at_update: self.updates })
         });
         searches.collect()
     }
@@ -203,11 +206,14 @@ impl NodeTable {
             (*update > request.started_at_update).then(|| (vm.id.clone(), facts.clone()))
         });
         let newer: Vec<_> = newer.collect();
+        let was_missing = self.is_missing(&request.node.name);
         self.edit(&request.node.name, |entry| {
             if entry.node.uid != request.node.uid {
                 return false;
             }
             entry.search.finish();
+            // A search that is still due was asked for after this one began.
+            entry.is_rechecked &= entry.search != SearchState::Idle;
             if entry.node.keys() != request.target.keys {
                 return false;
             }
@@ -220,6 +226,9 @@ impl NodeTable {
             }
             true
         });
+        if !was_missing && self.is_missing(&request.node.name) {
+            self.recheck_neighbours(&request.node.name);
+        }
     }
 
     /// The one way to change an entry, so that the index and the work lists follow. `change` returns
@@ -278,7 +287,13 @@ impl NodeTable {
     }
 
     pub fn target(&self, name: &str) -> Option<Target> {
-        self.entries.get(name).map(|entry| entry.target())
+        let entry = self.entries.get(name)?;
+        let mut target = entry.target();
+        // Going through every Node is too dear for the common case, in which no last search is near.
+        if let Some(suspects) = target.suspects.as_mut().filter(|_| entry.was_missing) {
+            suspects.taken = self.bound_vms_without_uuid(name);
+        }
+        Some(target)
     }
 
     pub fn view(&self, name: &str) -> Option<NodeView> {

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use crate::actors::Stopped;
 use crate::actors::operations::{GetOperations, OperationStatus};
-use crate::actors::registry::{GetNodeCounts, GetNodes, GetWatches};
+use crate::actors::registry::{GetNodes, GetSightings, GetWatches};
 use crate::actors::vcenter::VCenterSet;
 use crate::actors::volume_map::GetSnapshot;
 use crate::http::sources::Sources;
 use crate::metrics::Metrics;
+use crate::node::brake::Sightings;
 use crate::node::plan::Policy;
 use crate::node::snapshot::NodeSnapshot;
-use crate::node::status::NodeCounts;
 use crate::volume::holder::DisksByVm;
 
 /// What the flags have made of this process.
@@ -36,7 +36,8 @@ pub struct Facts {
     pub listing: Result<(), String>,
     pub watches: BTreeMap<Arc<str>, Result<(), String>>,
     pub nodes: Arc<NodeSnapshot>,
-    pub counts: NodeCounts,
+    /// Those that the brake heeds.
+    pub sightings: Sightings,
     pub disks: Option<Arc<DisksByVm>>,
     pub operations: Vec<OperationStatus>,
 }
@@ -44,14 +45,15 @@ pub struct Facts {
 impl Facts {
     pub async fn gather(sources: &Sources, replica: Arc<Replica>) -> Result<Self, Stopped> {
         let Sources { registry, volume_map, operations, vcenters, node_feed, metrics } = sources;
-        let (watches, counts, nodes, operations) = tokio::try_join!(
+        let (watches, sightings, nodes, operations) = tokio::try_join!(
             registry.ask(GetWatches),
-            registry.ask(GetNodeCounts),
+            registry.ask(GetSightings),
             registry.ask(GetNodes),
             operations.ask(GetOperations)
         )?;
+        let sightings = replica.policy.lifecycle.map(|policy| policy.heeded(sightings)).unwrap_or_default();
         let disks = if replica.watches_disks { Some(volume_map.ask(GetSnapshot).await?.vms) } else { None };
         let (vcenters, metrics, listing) = (vcenters.current(), metrics.clone(), node_feed.currency());
-        Ok(Self { replica, vcenters, metrics, listing, watches, nodes, counts, disks, operations })
+        Ok(Self { replica, vcenters, metrics, listing, watches, nodes, sightings, disks, operations })
     }
 }

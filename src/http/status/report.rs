@@ -12,7 +12,6 @@ use crate::config::VCenter;
 use crate::metrics::Load;
 use crate::node::health::{Assessor, Health};
 use crate::node::labels::ZONE;
-use crate::node::lifecycle::Brake;
 use crate::node::matching::Vm;
 use crate::node::snapshot::{ClusterNode, NodeSnapshot};
 use crate::node::status::NodeStatus;
@@ -41,10 +40,11 @@ pub struct Report<'a> {
 impl<'a> Report<'a> {
     pub fn of(facts: &'a Facts) -> Self {
         let (config, policy) = (&*facts.vcenters.config, &facts.replica.policy);
-        let brake = policy.lifecycle.map_or(Brake::Off, |lifecycle| lifecycle.brake(&facts.counts));
-        let assessor = Assessor { config, policy, brake, now: Instant::now(), wall_clock: SystemTime::now() };
-        let mut nodes =
-            Vec::from_iter(facts.nodes.all().iter().map(|node| NodeRow::of(&node.view, &assessor)));
+        let (now, wall_clock) = (Instant::now(), SystemTime::now());
+        let mut nodes = Vec::from_iter(facts.nodes.all().iter().map(|node| {
+            let brake = facts.sightings.brake(node.last_known_vm.as_ref());
+            NodeRow::of(&node.view, &Assessor { config, policy, brake, now, wall_clock })
+        }));
         nodes.sort_unstable_by_key(|node| (node.state, node.name));
         let mut actors = Vec::from_iter(facts.metrics.loads().iter().map(|load| ActorRow::of(load)));
         actors.sort_by(|a, b| a.actor.cmp(&b.actor));
@@ -53,7 +53,7 @@ impl<'a> Report<'a> {
             host_name: nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned(),
             role: Role::of(facts),
             listing_problem: facts.listing.as_ref().err(),
-            is_deletion_braked: brake == Brake::On,
+            is_deletion_braked: !facts.sightings.causes().is_empty(),
             vcenters: config.vcenters.iter().map(|vcenter| VCenterRow::of(vcenter, facts)).collect(),
             actors,
             nodes,

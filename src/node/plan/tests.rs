@@ -27,6 +27,7 @@ fn settled_node() -> NodeState {
         taints: Vec::new(),
         provider_id: Some(ProviderId::parse(&format!("vsphere://{UUID}"))),
         annotated_vm: ObjectId::parse_vm("a/vm-1"),
+        annotated_place: Place::parse("HostSystem:host-1"),
         addresses: addresses(&[
             ("Hostname", "wrk-1"),
             ("InternalIP", "192.0.2.7"),

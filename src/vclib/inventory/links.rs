@@ -1,10 +1,12 @@
 //! Follows the references between inventory objects, and tells whether an object still exists.
 
+use std::collections::HashSet;
+
 use super::located::Datacenter;
 use super::tree::{ENTITY_PATHS, Entity};
 use crate::vclib::client::Client;
 use crate::vclib::property::{Query, step};
-use crate::vclib::wire::{Error, FaultKind, MoRef, Result};
+use crate::vclib::wire::{Error, FaultKind, MoRef, Result, unless};
 
 impl Client {
     /// The VMs directly in a folder, with their names.
@@ -27,6 +29,25 @@ impl Client {
             Some((None, Some(fault))) => Err(fault.clone().into()),
             _ => Err(Error::Inventory(format!("{} {object} has no {path}", object.kind()))),
         }
+    }
+
+    /// Those of the objects that are gone, or that the account may not see.
+    pub async fn unreadable(&self, objects: &[MoRef]) -> Result<Vec<MoRef>> {
+        let read = self.retrieve(Query::of("ManagedEntity", &["name"]).objects(objects)).await?;
+        let readable: HashSet<_> =
+            read.iter().filter(|it| it.fault.is_none()).map(|it| &it.reference).collect();
+        Ok(objects.iter().filter(|object| !readable.contains(object)).cloned().collect())
+    }
+
+    /// Those of the objects that cannot be read, though they are not gone.
+    pub async fn withheld(&self, objects: &[MoRef]) -> Result<Vec<MoRef>> {
+        let mut withheld = Vec::new();
+        for object in self.unreadable(objects).await? {
+            if unless(FaultKind::NoPermission, self.is_gone(&object).await)? != Some(true) {
+                withheld.push(object);
+            }
+        }
+        Ok(withheld)
     }
 
     /// Only `ManagedObjectNotFound` shows that an object is gone.

@@ -1,6 +1,6 @@
 //! The facts that we keep about a VM, and the properties that they come from.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::guest::{Guest, GuestNic};
@@ -8,7 +8,7 @@ use super::hardware::{DEVICES, Disk, disks};
 use crate::vclib::client::Client;
 use crate::vclib::inventory::{ENTITY_PATHS, Entity, unescape};
 use crate::vclib::property::{Object, Query, step};
-use crate::vclib::wire::{Element, Fault, MoRef, Result, Secret};
+use crate::vclib::wire::{Element, Fault, MoRef, Result, Secret, Xml};
 
 const METADATA: &str = r#"config.extraConfig["guestinfo.metadata"]"#;
 const METADATA_ENCODING: &str = r#"config.extraConfig["guestinfo.metadata.encoding"]"#;
@@ -119,6 +119,11 @@ impl VmFacts {
         self.connection == ConnectionState::Connected && self.power == PowerState::On
     }
 
+    /// Its folder and its resource pool or vApp, from which it inherits permissions.
+    pub fn containers(&self) -> impl Iterator<Item = &MoRef> {
+        self.folder.iter().chain(&self.resource_pool)
+    }
+
     pub(super) fn read(object: &Object) -> Self {
         let mut facts = Self { fault: object.fault.clone().map(Box::new), ..Self::default() };
         for (path, value) in &object.properties {
@@ -208,17 +213,30 @@ fn guest_nic(nic: &Element) -> GuestNic {
 pub struct VmsAndHosts {
     pub vms: HashMap<MoRef, Arc<VmFacts>>,
     pub hosts: HashMap<MoRef, Entity>,
+    /// Those of their folders and resource pools that were asked for, and that the account can see.
+    pub containers: HashSet<MoRef>,
 }
 
 impl Client {
     /// A VM that is left out may be gone or only hidden; [`Client::is_gone`] tells which.
     pub async fn read_vms(&self, vms: &[MoRef], detail: Detail) -> Result<VmsAndHosts> {
+        self.read_reaching(vms, detail.query(), Xml::new()).await
+    }
+
+    /// Also finds out, in the same request, which of their [`VmFacts::containers`] the account can see.
+    pub async fn read_vms_and_containers(&self, vms: &[MoRef]) -> Result<VmsAndHosts> {
+        let query = Detail::Node.query().and("Folder", &["name"]).and("ResourcePool", &["name"]);
+        self.read_reaching(vms, query, step(MoRef::VM, "parent").then(step(MoRef::VM, "resourcePool"))).await
+    }
+
+    async fn read_reaching(&self, vms: &[MoRef], query: Query, further: Xml) -> Result<VmsAndHosts> {
         let mut read = VmsAndHosts::default();
         if !vms.is_empty() {
-            let query = detail.query().reaching(vms, &step(MoRef::VM, "runtime.host"));
+            let query = query.reaching(vms, &step(MoRef::VM, "runtime.host").then(further));
             self.retrieve_each(query, |object| match object.reference.kind() {
                 MoRef::VM => _ = read.vms.insert(object.reference.clone(), VmFacts::read(&object).into()),
-                _ => _ = read.hosts.insert(object.reference.clone(), Entity::read(&object)),
+                MoRef::HOST => _ = read.hosts.insert(object.reference.clone(), Entity::read(&object)),
+                _ => read.containers.extend(object.fault.is_none().then_some(object.reference)),
             })
             .await?;
         }

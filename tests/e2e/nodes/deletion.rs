@@ -5,65 +5,8 @@
 
 use testbed::*;
 
+use super::scene::*;
 use crate::support::*;
-
-struct Scene {
-    cluster: Cluster,
-    home: VCenter,
-    other: VCenter,
-    vms: Vec<Vm>,
-}
-
-impl Scene {
-    async fn with(nodes: u8) -> Self {
-        let (cluster, home, other) = two_vcenters().await;
-        let vms = home.create_vms((1..=nodes).map(worker)).await;
-        cluster.register_all(vms.iter().map(TestNode::on)).await;
-        Self { cluster, home, other, vms }
-    }
-
-    fn command(&self) -> ControllerCommand {
-        controller(&self.cluster, self.home.ini() + &self.other.ini()).flag("--node-deletion-grace=0s")
-    }
-
-    /// Initialises the Nodes, lets `fault` happen, and makes them NotReady. With a cold cache, all that
-    /// happens between two runs of the controller.
-    async fn suffer(
-        &self,
-        command: ControllerCommand,
-        is_cold: bool,
-        fault: &impl AsyncFn(&Self),
-    ) -> Controller {
-        let mut controller = command.start().await;
-        self.cluster.wait_until_all_initialized().await;
-        if is_cold {
-            controller.terminate().await;
-        }
-        fault(self).await;
-        for vm in &self.vms {
-            self.cluster.set_ready(&vm.name, false).await;
-        }
-        if is_cold {
-            controller = command.start().await;
-        }
-        controller
-    }
-
-    async fn destroy_all(&self) {
-        for vm in &self.vms {
-            self.home.destroy(vm).await;
-        }
-    }
-}
-
-async fn assert_no_deletion(cluster: &Cluster, nodes: usize) {
-    assert_eq!(cluster.nodes().await.len(), nodes);
-    assert!(cluster.controller_calls().iter().all(|call| call.verb != "delete"));
-}
-
-async fn wait_for_deletion(cluster: &Cluster, node: &str) {
-    eventually("the Node's deletion", async || cluster.node(node).await.is_none(), |is_gone| *is_gone).await;
-}
 
 async fn is_kept(reason: &str, fault: impl AsyncFn(&Scene)) {
     for is_cold in [false, true] {
@@ -134,38 +77,9 @@ async fn a_node_is_kept_when_one_vcenter_misses_it_and_another_is_down() {
 }
 
 #[tokio::test]
-async fn all_nodes_are_kept_and_an_alert_is_raised_when_all_vms_vanish() {
-    for (is_cold, is_role_withdrawn) in [(false, false), (true, false), (false, true), (true, true)] {
-        let scene = Scene::with(5).await;
-        let vanish = async |scene: &Scene| match is_role_withdrawn {
-            true => {
-                scene.home.add_rule(Rule::hide(&Vec::from_iter(&scene.vms)));
-                scene.home.add_rule(Rule::fail_properties(&Vec::from_iter(&scene.vms), "NoPermission"));
-            }
-            false => scene.destroy_all().await,
-        };
-        let controller = scene.suffer(scene.command(), is_cold, &vanish).await;
-        for vm in &scene.vms {
-            wait_for_warning(&scene.cluster, &vm.name, "--allow-mass-node-deletion").await;
-        }
-        let flag = [("lifted_by", "--allow-mass-node-deletion")];
-        wait_for_metric(&controller, "vsphere_node_deletion_brake", &flag, 1.0).await;
-        assert_no_deletion(&scene.cluster, 5).await;
-    }
-}
-
-#[tokio::test]
-async fn the_flag_lifts_the_brake() {
-    let scene = Scene::with(5).await;
-    let _controller =
-        scene.suffer(scene.command().flag("--allow-mass-node-deletion"), false, &Scene::destroy_all).await;
-    eventually("no Nodes", async || scene.cluster.nodes().await.len(), |count| *count == 0).await;
-}
-
-#[tokio::test]
 async fn a_node_whose_vm_is_gone_everywhere_is_deleted_and_nodes_that_are_not_ours_are_not() {
     for is_cold in [false, true] {
-        let scene = Scene::with(1).await;
+        let scene = Scene::with(1).await.and_a_survivor().await;
         let lost_uuid = "42000000-0000-4000-8000-000000000001";
         let strangers = async |scene: &Scene| {
             let failed = |name| TestNode::named(name).system_uuid(lost_uuid).ready(false);
@@ -192,7 +106,7 @@ async fn a_node_whose_vm_is_gone_everywhere_is_deleted_and_nodes_that_are_not_ou
                 scene.cluster.nodes().await.len(),
                 scene.cluster.forbidden_calls().iter().filter(|call| call.resource != "configmaps").count()
             ),
-            (5, 0)
+            (6, 0)
         );
     }
 }
@@ -253,7 +167,7 @@ async fn a_vm_that_returns_within_the_grace_period_keeps_its_node() {
 
 #[tokio::test]
 async fn the_grace_period_ends_by_itself() {
-    let scene = Scene::with(1).await;
+    let scene = Scene::with(1).await.and_a_survivor().await;
     let _controller =
         scene.suffer(scene.command().flag("--node-deletion-grace=2s"), false, &Scene::destroy_all).await;
     wait_for_deletion(&scene.cluster, "wrk-1").await;
@@ -261,16 +175,16 @@ async fn the_grace_period_ends_by_itself() {
 
 #[tokio::test]
 async fn skip_node_deletion_counts_by_its_presence() {
-    let scene = Scene::with(1).await;
+    let scene = Scene::with(1).await.and_a_survivor().await;
     let _controller =
         scene.suffer(scene.command().env("SKIP_NODE_DELETION", ""), true, &Scene::destroy_all).await;
     wait_for_warning(&scene.cluster, "wrk-1", "SKIP_NODE_DELETION is set").await;
-    assert_no_deletion(&scene.cluster, 1).await;
+    assert_no_deletion(&scene.cluster, 2).await;
 }
 
 #[tokio::test]
 async fn a_deletion_that_arrives_late_spares_the_node_that_took_the_name() {
-    let scene = Scene::with(1).await;
+    let scene = Scene::with(1).await.and_a_survivor().await;
     let (Scene { cluster, home, vms, .. }, relay) = (&scene, scene.cluster.relay());
     let command = Controller::command(BINARY, relay.kubeconfig(), home.ini());
     let controller = command.flag("--leader-elect=false").flag("--node-deletion-grace=0s").start().await;

@@ -198,3 +198,13 @@ fn a_proof_that_is_asked_for_during_a_search_follows_it() {
     table.finish(running, Lookup::Absent, Instant::now());
     assert_eq!(table.take_searches().pop().unwrap().depth, SearchDepth::Proof);
 }
+
+#[test]
+fn a_listing_counts_even_if_its_versions_are_lower() {
+    let mut table = bound();
+    table.apply_node(version(900, new_node()), Instant::now());
+    table.replace_nodes(vec![version(5, NodeState { is_ready: true, ..new_node() })], Instant::now());
+    assert!(table.view("wrk-1").unwrap().node.is_ready);
+    table.apply_node(version(6, new_node()), Instant::now());
+    assert_eq!(table.view("wrk-1").unwrap().node.resource_version, "6");
+}

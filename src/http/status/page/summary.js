@@ -7,7 +7,7 @@ import { STATUS_TONES, hasProblem } from "./states.js";
 
 const ROLES = { leader: "Leader", standby: "Standby", sole: "Sole replica", dryRun: "Dry run" };
 const BRAKE_ALARM =
-  "So many VMs are missing that no Node is deleted. Check the account's role and the config's datacenters.";
+  "So many VMs are missing that their Nodes are kept. Check the account's role and the config's datacenters.";
 
 const verdict = find("#verdict", HTMLElement);
 const totals = find("#totals span", HTMLElement);

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use roxmltree::Node;
 
 use super::{Request, Rule};
-use crate::vcenter::Vm;
+use crate::vcenter::{ObjectRef, Vm};
 use crate::xml;
 
 impl Rule {
@@ -34,8 +34,17 @@ impl Rule {
 
     /// Turns each property of the VMs, in reads and updates, into a `fault` such as `NoPermission` in `missingSet`.
     pub fn fail_properties(vms: &[&Vm], fault: &str) -> Self {
+        Self::fail_properties_of(ids_of(vms), fault)
+    }
+
+    /// Answers `NoPermission` for each property of an object, such as a folder.
+    pub fn withhold(object: &ObjectRef) -> Self {
+        Self::fail_properties_of([object.id.clone()].into(), "NoPermission")
+    }
+
+    fn fail_properties_of(ids: HashSet<String>, fault: &str) -> Self {
         let fault = fault.to_owned();
-        replace_properties(vms, move |path| {
+        replace_properties(ids, move |path| {
             Some(format!(
                 "<missingSet><path>{path}</path><fault><fault \
                  xmlns:xsi=\"http://www.w3.org/2001/XMLSchema-instance\" xsi:type=\"{fault}\"></fault>\
@@ -46,15 +55,19 @@ impl Rule {
 
     /// Leaves `config` out of reads and updates, as vCenter does for an inaccessible VM.
     pub fn strip_config(vms: &[&Vm]) -> Self {
-        replace_properties(vms, |path| (path.split('.').next() == Some("config")).then(String::new))
+        replace_properties(ids_of(vms), |path| (path.split('.').next() == Some("config")).then(String::new))
+    }
+
+    /// Leaves one property out of reads and updates.
+    pub fn strip_property(vms: &[&Vm], stripped: &'static str) -> Self {
+        replace_properties(ids_of(vms), move |path| (path == stripped).then(String::new))
     }
 }
 
 fn replace_properties(
-    vms: &[&Vm],
+    ids: HashSet<String>,
     replacement: impl Fn(&str) -> Option<String> + Send + Sync + 'static,
 ) -> Rule {
-    let ids = ids_of(vms);
     let carries_properties = |request: &Request| {
         request.method.contains("RetrieveProperties") || request.method.starts_with("WaitForUpdates")
     };
