@@ -20,7 +20,7 @@ use crate::services::Services;
 const FEWEST_NODES_AT_ONCE: usize = 32;
 
 pub async fn run(flags: ControllerFlags) -> anyhow::Result<()> {
-    let lease = flags.election.lease()?.filter(|_| !flags.dry_run);
+    let lease = flags.election.lease()?.filter(|_| !flags.dry_run && flags.features.policy().writes_nodes());
     let path = flags.cloud_config.as_ref().context("--cloud-config is required")?;
     let (config_file, config) = ConfigFile::load(path, &flags.features)?;
     let mut signals = StopSignals::listen()?;
@@ -69,8 +69,9 @@ async fn start(
         tracing::info!("this is a dry run: no Lease is taken, CSI is not served, and nothing is written");
     }
     let cluster = ClusterOptions { kubeconfig: given(&flags.kubeconfig), master: given(&flags.master) };
-    let identities =
-        Identities::connect(&cluster, flags.use_service_account_credentials && !flags.dry_run).await?;
+    let writes_nodes = flags.features.policy().writes_nodes();
+    let borrows_accounts = flags.use_service_account_credentials && !flags.dry_run;
+    let identities = Identities::connect(&cluster, borrows_accounts, writes_nodes).await?;
     // The ports come before the first login, so that a crash loop over one leaves no sessions behind.
     let plain = match &flags.http_address {
         Some(address) => Some(listen(address).await?),
@@ -99,6 +100,7 @@ async fn start(
     let candidacy = match lease {
         Some(lease) => Candidacy::Lease(lease.name.clone()),
         None if flags.dry_run => Candidacy::DryRun,
+        None if !writes_nodes => Candidacy::VolumesOnly,
         None => Candidacy::Unopposed,
     };
     let replica = Replica { policy: flags.features.policy(), candidacy, watches_disks: socket.is_some() };
@@ -126,7 +128,15 @@ async fn serve_csi(
     csi::serve_controller(socket, flags.csi.csi_driver_name.as_str().into(), services, recorder).await
 }
 
-async fn write_nodes(flags: &ControllerFlags, services: &Services, kube: kube::Client) -> anyhow::Result<()> {
+async fn write_nodes(
+    flags: &ControllerFlags,
+    services: &Services,
+    kube: Option<kube::Client>,
+) -> anyhow::Result<()> {
+    let Some(kube) = kube else {
+        tracing::info!("both Node controllers are off: no Lease is taken, and no Node is written");
+        return std::future::pending().await;
+    };
     for name in flags.features.running() {
         let labels = [("manager", "cloud-controller-manager".into()), ("name", name.into())];
         services.metrics.running_controllers.get_or_create(&labels).set(1);

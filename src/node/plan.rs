@@ -30,6 +30,13 @@ pub struct Policy {
     pub lifecycle: Option<LifecyclePolicy>,
 }
 
+impl Policy {
+    /// False leaves the Nodes, and with them the Lease, to another cloud provider.
+    pub fn writes_nodes(&self) -> bool {
+        self.syncs_nodes || self.lifecycle.is_some()
+    }
+}
+
 /// Only what differs from the Node as it is.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Plan {
@@ -86,6 +93,9 @@ impl Plan {
 }
 
 pub fn plan(view: &NodeView, config: &Config, policy: &Policy) -> Plan {
+    if !policy.writes_nodes() {
+        return Plan::default();
+    }
     let node = &*view.node;
     let mut plan = if policy.syncs_nodes { sync(view, config, policy) } else { Plan::default() };
     plan.edits.shutdown = policy.lifecycle.and_then(|_| shutdown_taint(view));

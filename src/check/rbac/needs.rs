@@ -69,15 +69,14 @@ pub fn needs(
 
     let (watching, writing) =
         (work(pod, "Node work", Outcome::Failed), work(&writer, "Node work", Outcome::Failed));
-    let mut needs = vec![
-        watching(&["list", "watch"], "nodes"),
-        writing(&["get", "patch"], "nodes"),
-        writing(&["create"], "events").within("default"),
-    ];
+    let mut needs = vec![watching(&["list", "watch"], "nodes")];
+    if policy.writes_nodes() {
+        needs.extend([writing(&["get", "patch"], "nodes"), writing(&["create"], "events").within("default")]);
+    }
     needs.extend(policy.syncs_nodes.then(|| writing(&["patch"], "nodes/status")));
     needs.extend(policy.lifecycle.filter(|it| it.deletes_nodes).map(|_| writing(&["delete"], "nodes")));
 
-    if let Some(lease) = &deployment.lease {
+    if let Some(lease) = deployment.lease.as_ref().filter(|_| policy.writes_nodes()) {
         let electing = work(pod, "leader election", Outcome::Failed);
         let leases = |verbs| electing(verbs, "leases").group("coordination.k8s.io").within(&lease.namespace);
         needs.extend([leases(&["get", "update"]).named(&lease.name), leases(&["create"])]);
@@ -89,7 +88,11 @@ pub fn needs(
     needs.extend(config.into_iter().flat_map(Config::secrets).map(secret));
 
     let borrowing = work(pod, "--use-service-account-credentials", Outcome::Failed);
-    for name in deployment.borrowed_accounts.into_iter().flatten() {
+    let borrowed = deployment.borrowed_accounts.into_iter();
+    for name in borrowed
+        .flat_map(|[writer, reader]| [policy.writes_nodes().then_some(writer), Some(reader)])
+        .flatten()
+    {
         let accounts =
             [borrowing(&["get"], "serviceaccounts"), borrowing(&["create"], "serviceaccounts/token")];
         needs.extend(accounts.map(|need| need.within(SYSTEM_NAMESPACE).named(name)));
@@ -115,6 +118,7 @@ pub fn needs(
             storing(&["list"], "volumeattachments").group("storage.k8s.io"),
             founding(&["create"], "configmaps").within(SYSTEM_NAMESPACE),
         ]);
+        needs.extend((!policy.writes_nodes()).then(|| storing(&["create"], "events").within("default")));
     }
     needs
 }

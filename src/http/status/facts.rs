@@ -27,6 +27,8 @@ pub enum Candidacy {
     Lease(String),
     Unopposed,
     DryRun,
+    /// Both Node controllers are off.
+    VolumesOnly,
 }
 
 pub struct Facts {

@@ -70,6 +70,7 @@ enum Role {
     Standby,
     Sole,
     DryRun,
+    VolumesOnly,
 }
 
 impl Role {
@@ -77,6 +78,7 @@ impl Role {
         match &facts.replica.candidacy {
             Candidacy::Unopposed => Self::Sole,
             Candidacy::DryRun => Self::DryRun,
+            Candidacy::VolumesOnly => Self::VolumesOnly,
             Candidacy::Lease(lease) => match facts.metrics.is_leader.get(&[("name", lease.clone())]) {
                 Some(is_leader) if is_leader.get() == 1 => Self::Leader,
                 _ => Self::Standby,

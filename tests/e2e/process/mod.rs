@@ -16,3 +16,4 @@ mod status_report;
 mod upstream_flags;
 mod vcenter_connection;
 mod vcenter_sessions;
+mod volumes_only;

@@ -3,7 +3,7 @@
 export interface Report {
   version: string;
   hostName: string;
-  role: "leader" | "standby" | "sole" | "dryRun";
+  role: "leader" | "standby" | "sole" | "dryRun" | "volumesOnly";
   listingProblem: string | null;
   isDeletionBraked: boolean;
   vcenters: VCenter[];

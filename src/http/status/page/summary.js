@@ -5,7 +5,13 @@ import { badge, element, find, mirror, setText } from "./dom.js";
 import { counted, whole } from "./format.js";
 import { STATUS_TONES, hasProblem } from "./states.js";
 
-const ROLES = { leader: "Leader", standby: "Standby", sole: "Sole replica", dryRun: "Dry run" };
+const ROLES = {
+  leader: "Leader",
+  standby: "Standby",
+  sole: "Sole replica",
+  dryRun: "Dry run",
+  volumesOnly: "Volumes only",
+};
 const BRAKE_ALARM =
   "So many VMs are missing that their Nodes are kept. Check the account's role and the config's datacenters.";
 

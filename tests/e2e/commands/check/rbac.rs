@@ -70,3 +70,21 @@ async fn a_service_account_can_review_itself_and_is_told_that_it_cannot_review_a
         "you may not review the access of service account kube-system/node-controller",
     );
 }
+
+#[tokio::test]
+async fn without_node_controllers_neither_the_lease_nor_a_write_to_nodes_is_asked_for() {
+    let (cluster, vcenter) = bed().await;
+    let bare = serde_json::from_value(serde_json::json!({"metadata": {"name": "bare"}})).unwrap();
+    let accounts = Api::<ServiceAccount>::namespaced(cluster.client(), "kube-system");
+    accounts.create(&Default::default(), &bare).await.unwrap();
+    let flags = "--service-account=kube-system/bare --controllers=service --volumes=required \
+                 --use-service-account-credentials";
+    let report = Report::on(&cluster, vcenter.ini(), flags).await;
+    let lacking = report.subjects("rbac", "failed", "lacks permissions");
+    for needed in ["watch nodes", "get nodes", "create events in default"] {
+        assert!(lacking.contains(&needed), "{lacking:?}");
+    }
+    for needless in ["leases", "patch nodes", "delete nodes", "node-controller"] {
+        assert!(lacking.iter().all(|it| !it.contains(needless)), "{lacking:?}");
+    }
+}
