@@ -9,17 +9,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix::Message;
+use futures::future::OptionFuture;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::session::{Login, Session};
 use crate::actors::mailbox::{Recipient, labels};
 use crate::backoff::Backoff;
-use crate::vclib::{Change, Detail, FaultKind, Members, MoRef, Result, Watch};
+use crate::vclib::{Change, Client, Detail, FaultKind, Members, MoRef, Result, Watch};
 
 /// A watch is replaced after this long, which reads everything again and repairs any lost update.
 const WATCH_LIFE: Duration = Duration::from_secs(30 * 60);
 const HEALTHY_WATCH_AGE: Duration = Duration::from_secs(60);
+/// How long the watch has to show a new member before that is read directly.
+const FIRST_SIGHT_WAIT: Duration = Duration::from_secs(3);
+const LONGEST_SIGHT_WAIT: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 pub enum WatchEvent {
@@ -46,6 +50,8 @@ pub struct VmWatch {
     detail: Detail,
     listeners: Vec<Recipient<WatchReport>>,
     covered: HashSet<MoRef>,
+    /// The members that the present watch has reported, and that have not left it since.
+    shown: HashSet<MoRef>,
     /// The last watch and its login's generation. It is closed once vCenter answers again.
     retired: Option<(Watch, u64)>,
 }
@@ -57,7 +63,15 @@ impl VmWatch {
         detail: Detail,
         listeners: Vec<Recipient<WatchReport>>,
     ) -> Self {
-        Self { session, wanted, detail, listeners, covered: HashSet::new(), retired: None }
+        Self {
+            session,
+            wanted,
+            detail,
+            listeners,
+            covered: HashSet::new(),
+            shown: HashSet::new(),
+            retired: None,
+        }
     }
 
     pub async fn run(mut self) {
@@ -104,15 +118,16 @@ impl VmWatch {
             biased;
             () = session.changed_from(Ok(login.generation)) => Ok(()),
             () = sleep(WATCH_LIFE) => Ok(()),
-            failed = self.relay(&mut watch) => failed,
+            failed = self.relay(&mut watch, &login.client) => failed,
         };
         self.retired = Some((watch, login.generation));
         ended
     }
 
-    async fn relay(&mut self, watch: &mut Watch) -> Result<()> {
+    async fn relay(&mut self, watch: &mut Watch, client: &Client) -> Result<()> {
         let members = watch.members();
         self.covered.clear();
+        self.shown.clear();
         self.report(WatchEvent::Starting).await;
         let mut changes = self.cover_wanted(&members).await?;
         changes.extend(watch.catch_up().await?);
@@ -120,6 +135,7 @@ impl VmWatch {
         changes.extend(self.covered.difference(&seen).cloned().map(Change::Left));
         self.pass_on(changes).await;
         self.report(WatchEvent::Running).await;
+        let (mut pauses, mut check_at) = (Backoff::new(FIRST_SIGHT_WAIT, LONGEST_SIGHT_WAIT), None);
         loop {
             let mut waiting = pin!(watch.next());
             let changes = loop {
@@ -128,6 +144,13 @@ impl VmWatch {
                     Ok(()) = self.wanted.changed() => {
                         let unwatchable = self.cover_wanted(&members).await?;
                         self.pass_on(unwatchable).await;
+                        pauses.reset();
+                        let soon = Instant::now() + pauses.next_pause();
+                        check_at = Some(check_at.map_or(soon, |planned: Instant| planned.min(soon)));
+                    }
+                    Some(()) = OptionFuture::from(check_at.map(sleep_until)) => {
+                        let is_settled = self.check_unshown(client).await;
+                        check_at = (!is_settled).then(|| Instant::now() + pauses.next_pause());
                     }
                 }
             };
@@ -147,10 +170,27 @@ impl VmWatch {
         Ok(unresolved.into_iter().map(Change::Left).collect())
     }
 
+    /// An object that enters and leaves between two replies is in neither, so only a read shows that it has
+    /// gone. Returns whether every member is accounted for.
+    async fn check_unshown(&mut self, client: &Client) -> bool {
+        let unshown = Vec::from_iter(self.covered.difference(&self.shown).cloned());
+        if !unshown.is_empty() {
+            match client.unreadable(&unshown).await {
+                Ok(lost) => self.pass_on(lost.into_iter().map(Change::Left).collect()).await,
+                Err(error) => tracing::debug!(%error, "the new members of the watch cannot be read"),
+            }
+        }
+        self.covered.is_subset(&self.shown)
+    }
+
     async fn pass_on(&mut self, changes: Vec<Change>) {
         for change in &changes {
-            if let Change::Left(object) = change {
-                self.covered.remove(object);
+            match change {
+                Change::Vm(object, _) | Change::Host(object, _) => _ = self.shown.insert(object.clone()),
+                Change::Left(object) => {
+                    self.covered.remove(object);
+                    self.shown.remove(object);
+                }
             }
         }
         if !changes.is_empty() {

@@ -10,4 +10,5 @@ mod last_search;
 mod request_counts;
 mod scene;
 mod shutdown_taint;
+mod watch;
 mod zones;
