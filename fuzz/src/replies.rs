@@ -80,7 +80,9 @@ async fn call(client: &Client, calls: &[u8]) -> Result<()> {
         b"tags" => {
             let rest = client.rest_login(&credentials()).await?;
             for tag in rest.attached_tags(vms).await?.values().flatten() {
-                rest.category_name(&rest.tag(tag).await?.category_id).await?;
+                if let Some(tag) = rest.tag(tag).await? {
+                    rest.category_name(&tag.category_id).await?;
+                }
             }
         }
         _ => {}

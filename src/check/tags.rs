@@ -45,7 +45,8 @@ pub async fn check(report: &mut Report, config: &Config, connected: &[ConnectedV
 
 async fn category_names(rest: RestClient) -> vclib::Result<BTreeSet<String>> {
     let ids = rest.category_ids().await?;
-    stream::iter(&ids).map(|id| rest.category_name(id)).buffer_unordered(READS_AT_ONCE).try_collect().await
+    let names = stream::iter(&ids).map(|id| rest.category_name(id)).buffer_unordered(READS_AT_ONCE);
+    Ok(names.try_collect::<Vec<_>>().await?.into_iter().flatten().collect())
 }
 
 fn lack_of(wanted: &str, all: &BTreeSet<String>) -> String {

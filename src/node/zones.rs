@@ -68,6 +68,8 @@ impl Placement {
 pub struct ZoneTags {
     pub zones: BTreeSet<String>,
     pub regions: BTreeSet<String>,
+    /// The id of a tag that cannot be read, and so may be of either category.
+    pub unreadable: Option<String>,
 }
 
 /// Part of one vCenter's inventory, with its tags.
@@ -101,6 +103,13 @@ impl TaggedTree {
             }
             if let (Some(zone), Some(region)) = (zone.clone(), region.clone()) {
                 return Ok(Some(Zone { region, zone }));
+            }
+            if let Some(tag) = &tags.unreadable {
+                return Err(ZoneError::Unknown(format!(
+                    "the tag {tag} on {:?} cannot be read, and may name a zone or a region; \
+                     let the account read it and its category, or detach it",
+                    entity.name
+                )));
             }
         }
         Ok(None)

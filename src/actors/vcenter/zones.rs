@@ -74,13 +74,21 @@ impl Names {
     }
 
     fn tags(&self, tag_ids: &[String], ours: &ZoneCategories) -> ZoneTags {
-        let of = |category: &String| {
-            let tags = tag_ids.iter().filter_map(|id| self.tags.get(id));
-            tags.filter(|tag| self.categories.get(&tag.category_id) == Some(category))
-                .map(|tag| tag.name.clone())
-                .collect()
-        };
-        ZoneTags { zones: of(&ours.zone), regions: of(&ours.region) }
+        let is_named = |name: &String| self.categories.values().any(|known| known == name);
+        // Names are unique, so once both of ours are known, a category that cannot be read is neither.
+        let are_ours_known = is_named(&ours.zone) && is_named(&ours.region);
+        let mut tags = ZoneTags::default();
+        for id in tag_ids {
+            match self.tags.get(id).map(|tag| (&tag.name, self.categories.get(&tag.category_id))) {
+                Some((name, Some(category))) => {
+                    tags.zones.extend((*category == ours.zone).then(|| name.clone()));
+                    tags.regions.extend((*category == ours.region).then(|| name.clone()));
+                }
+                Some((_, None)) if are_ours_known => {}
+                Some((_, None)) | None => tags.unreadable = Some(id.clone()),
+            }
+        }
+        tags
     }
 }
 
@@ -134,11 +142,12 @@ impl TagReader {
     }
 }
 
+/// Leaves out the ids that vCenter refuses, since each concerns only the objects that carry it.
 async fn fill<'a, T>(
     session: &Session,
     known: &mut HashMap<String, T>,
     ids: impl Iterator<Item = &'a String>,
-    read: impl AsyncFn(&RestClient, &str) -> Result<T>,
+    read: impl AsyncFn(&RestClient, &str) -> Result<Option<T>>,
 ) -> Result<()> {
     let missing: HashSet<&String> = ids.filter(|id| !known.contains_key(*id)).collect();
     let read = &read;
@@ -147,7 +156,7 @@ async fn fill<'a, T>(
     });
     let mut reads = reads.buffer_unordered(READS_AT_ONCE);
     while let Some((id, value)) = reads.try_next().await? {
-        known.insert(id, value);
+        known.extend(value.map(|value| (id, value)));
     }
     Ok(())
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::vclib::auth::{Dialect, RestClient};
-use crate::vclib::wire::{Error, MoRef, Result};
+use crate::vclib::wire::{Error, FaultKind, MoRef, Result, unless};
 
 /// Keeps a reply well under vCenter's limit of 7 MB.
 const OBJECTS_A_REQUEST: usize = 2000;
@@ -60,7 +60,8 @@ impl RestClient {
         Ok(attached)
     }
 
-    pub async fn tag(&self, id: &str) -> Result<Tag> {
+    /// `None` if the account may not read it, or it has been deleted.
+    pub async fn tag(&self, id: &str) -> Result<Option<Tag>> {
         self.get("GetTag", "tag", id).await
     }
 
@@ -74,11 +75,17 @@ impl RestClient {
         Ok(ids.unwrap_or_default())
     }
 
-    pub async fn category_name(&self, id: &str) -> Result<String> {
-        self.get("GetCategory", "category", id).await.map(|Category { name }| name)
+    /// `None` if the account may not read it, or it has been deleted.
+    pub async fn category_name(&self, id: &str) -> Result<Option<String>> {
+        Ok(self.get("GetCategory", "category", id).await?.map(|Category { name }| name))
     }
 
-    async fn get<T: DeserializeOwned>(&self, label: &'static str, resource: &str, id: &str) -> Result<T> {
+    async fn get<T: DeserializeOwned>(
+        &self,
+        label: &'static str,
+        resource: &str,
+        id: &str,
+    ) -> Result<Option<T>> {
         if !id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b":-_".contains(&byte)) {
             return Err(Error::malformed(format!("the id of a {resource} is not a URN")));
         }
@@ -86,6 +93,9 @@ impl RestClient {
             Dialect::Api => format!("/api/cis/tagging/{resource}/{id}"),
             Dialect::Rest => format!("/rest/com/vmware/cis/tagging/{resource}/id:{id}"),
         };
-        self.send(label, self.request(Method::GET, &path)).await
+        match self.send(label, self.request(Method::GET, &path)).await {
+            Err(Error::Http(404)) => Ok(None),
+            read => unless(FaultKind::NoPermission, read),
+        }
     }
 }

@@ -194,3 +194,41 @@ async fn a_thousand_zoned_nodes_cost_at_most_a_hundred_requests() {
     wait_for_metric(&controller, "node_controller_initial_node_sync_delay_seconds_count", &[], 1000.0).await;
     assert!(vcenter.total_requests() <= 100, "{:?}", vcenter.counts());
 }
+
+/// Answers 403 to the read of the tag or the category that has this name.
+fn forbid(name: &str) -> Rule {
+    let name = format!("\"{name}\"");
+    Rule::when(|request| request.verb == "GET" && request.target.contains("/tagging/")).rewrite(
+        move |_, reply| {
+            if reply.body.contains(&name) {
+                *reply = Reply::new(403, "application/json", "{}");
+            }
+        },
+    )
+}
+
+#[tokio::test]
+async fn a_forbidden_tag_holds_up_only_the_nodes_whose_zone_it_may_decide() {
+    let (cluster, vcenter) = zoned_bed().await;
+    vcenter.tag(&vcenter.find("DC0").await, "backup", "nightly").await;
+    let rule = vcenter.add_rule(forbid("nightly"));
+    join(&cluster, &vcenter, worker(1).host("DC0_C0_H0")).await;
+    join(&cluster, &vcenter, worker(2).host("DC0_C0_H1")).await;
+    let _controller = controller(&cluster, vcenter.ini() + LABELS).start().await;
+    assert_eq!(zone_labels(&cluster, "wrk-2").await, "north/b");
+    wait_for_warning_with_all(&cluster, "wrk-1", &["DC0_C0_H0", "cannot be read"]).await;
+
+    vcenter.remove_rule(rule);
+    assert_eq!(zone_labels(&cluster, "wrk-1").await, "north/a");
+}
+
+#[tokio::test]
+async fn a_forbidden_category_that_is_not_ours_holds_up_nothing() {
+    let (cluster, vcenter) = zoned_bed().await;
+    vcenter.add_rule(forbid("backup"));
+    join(&cluster, &vcenter, worker(1).host("DC0_C0_H0")).await;
+    let ran = Operator::new(cluster.admin_kubeconfig(), vcenter.ini() + LABELS).run("check").await;
+    ran.assert_shows(&[r#"the categories "k8s-zone" and "k8s-region" exist"#]);
+    let _controller = controller(&cluster, vcenter.ini() + LABELS).start().await;
+    assert_eq!(zone_labels(&cluster, "wrk-1").await, "north/a");
+}
