@@ -44,11 +44,13 @@ pub struct NodeService {
     own_node: OwnNode,
     disks: Arc<DiskDirectory>,
     claims: Claims,
+    /// On the paths that are being measured.
+    measurements: Claims,
 }
 
 impl NodeService {
     pub fn new(own_node: OwnNode, disks: DiskDirectory) -> Self {
-        Self { own_node, disks: disks.into(), claims: Claims::start() }
+        Self { own_node, disks: disks.into(), claims: Claims::start(), measurements: Claims::start() }
     }
 
     /// The claim goes with the work, which runs to its end even if the caller gives up.
@@ -102,15 +104,19 @@ impl NodeService {
         Ok(Empty {})
     }
 
-    /// Takes no claim: the kubelet asks every minute, and that must not make a mount fail.
+    /// Does not claim the volume: the kubelet asks every minute, and that must not make a mount fail. It claims
+    /// the path, because each question about a dead mount would otherwise tie up another thread.
     async fn statistics(
         &self,
         request: NodeGetVolumeStatsRequest,
     ) -> Result<NodeGetVolumeStatsResponse, Error> {
         required("volume id", &request.volume_id)?;
-        required("volume path", &request.volume_path)?;
-        let usage = on_own_thread(move || statistics::measure(Path::new(&request.volume_path))).await?;
-        Ok(NodeGetVolumeStatsResponse { usage })
+        let claim = self.measurements.claim(required("volume path", &request.volume_path)?).await?;
+        let usage = on_own_thread(move || {
+            let _held = claim;
+            statistics::measure(Path::new(&request.volume_path))
+        });
+        Ok(NodeGetVolumeStatsResponse { usage: usage.await? })
     }
 
     async fn expand(&self, request: NodeExpandVolumeRequest) -> Result<NodeExpandVolumeResponse, Error> {

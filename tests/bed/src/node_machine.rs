@@ -1,5 +1,6 @@
 //! A machine for the node plugin to run on: a private mount namespace, and loop devices for disks.
 
+use std::fs::File;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
@@ -70,6 +71,21 @@ impl NodeMachine {
                 .args(["sh", "-ec", &script])
                 .arg(self.scratch.path()),
         )
+    }
+
+    /// Mounts a filesystem on which every call hangs, until the returned file is dropped.
+    pub fn mount_dead(&self, name: &str) -> File {
+        std::fs::create_dir(self.path(name)).expect("the directory can be made");
+        // This is the server's end of a FUSE filesystem, which nobody reads.
+        let server = File::options().read(true).write(true).open("/dev/fuse").expect("the kernel has FUSE");
+        output_of(
+            Command::new("nsenter")
+                .arg(self.entrance())
+                .args(["mount", "--internal-only", "--no-canonicalize", "--types=fuse"])
+                .args(["--options=fd=0,rootmode=40000,user_id=0,group_id=0", "dead", &self.path(name)])
+                .stdin(server.try_clone().expect("a file can be shared")),
+        );
+        server
     }
 
     /// The plugin's next run of `program` is this script, in the machine's directory. In it, `$disk` is

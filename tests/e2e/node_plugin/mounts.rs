@@ -2,6 +2,7 @@
 
 use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
+use std::time::Duration;
 
 use testbed::csi::proto::volume_capability::Mode;
 use tonic::Code;
@@ -119,4 +120,20 @@ async fn a_volume_with_an_open_file_is_not_reported_unstaged() {
     assert_refused(node.unstage().await, Code::Internal, "busy");
     drop(open);
     testbed::eventually("unstaging", async || node.unstage().await, Result::is_ok).await.unwrap();
+}
+
+#[tokio::test]
+#[ignore = "needs root"]
+async fn a_dead_mount_holds_up_one_measurement_and_no_other_work() {
+    let (node, _disk) = Node::with_disk(SMALL).await;
+    let dead = node.machine.mount_dead(OTHER_POD);
+    let measure = async || tokio::time::timeout(Duration::from_millis(500), node.usage(OTHER_POD)).await.ok();
+    let answer = testbed::eventually("an answer", measure, Option::is_some).await.unwrap();
+    assert_refused(answer, Code::Aborted, "still running");
+
+    node.bring_up(&filesystem("")).await;
+    assert!(node.total_bytes(POD).await > 0);
+    drop(dead);
+    let code = async || node.usage(OTHER_POD).await.unwrap_err().code();
+    testbed::eventually("a new measurement", code, |code| *code != Code::Aborted).await;
 }
