@@ -93,7 +93,7 @@ impl Key {
                 facts.guest.host_name.as_ref().is_some_and(|own| own.to_lowercase() == *name)
             }
             Self::Address(address) => {
-                facts.guest.nics.iter().flat_map(|nic| &nic.addresses).any(|own| own.parse() == Ok(*address))
+                facts.guest.interfaces().flat_map(|nic| &nic.addresses).any(|own| own.parse() == Ok(*address))
             }
         }
     }

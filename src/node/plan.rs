@@ -207,7 +207,14 @@ fn host_label(vm: &Vm, policy: &Policy) -> Option<(String, Option<String>)> {
 }
 
 fn address_plan(node: &NodeState, vm: &Vm, config: &Config) -> Result<Plan, String> {
-    let Selection { addresses, warnings } = addresses_of(vm, config, node.provided_node_ip.as_deref())?;
+    let selection = addresses_of(vm, config, node.provided_node_ip.as_deref())?;
+    if node.is_initialised()
+        && let Some(why) =
+            addresses::reason_to_keep(&node.addresses, &selection, &vm.facts.guest, &config.addresses)
+    {
+        return Err(format!("{vm}: {why}"));
+    }
+    let Selection { addresses, warnings } = selection;
     let mut addresses: Vec<NodeAddress> = addresses
         .into_iter()
         .map(|it| NodeAddress { type_: it.kind.as_str().into(), address: it.address })

@@ -14,7 +14,7 @@ mod wire;
 
 pub use auth::{Credentials, RestClient};
 pub use client::Client;
-pub use inventory::{Datacenter, Entity, Located, Tag, Tree, VmSummary};
+pub use inventory::{Datacenter, Entity, Located, Tag, Tree, VmSummary, unescape};
 pub use property::{Members, PAGE_SIZE, TaskResult, TaskUpdate, TaskWatch, lost as lost_task};
 pub use storage::{Datastore, DiskFile, DiskFormat, DiskSpec, DiskUuid, Policies, Profile};
 pub use vm::{

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use crate::config::IpFamily;
-use crate::vclib::{Guest, GuestNic};
+use crate::vclib::{Guest, GuestNic, unescape};
 
 #[derive(Clone, Copy)]
 pub(super) struct Candidate<'a> {
@@ -20,7 +20,7 @@ impl Candidate<'_> {
 /// The `preferred` ones first, in that order, and then the rest as reported.
 pub(super) fn on_virtual_nics<'a>(guest: &'a Guest, preferred: &[IpAddr]) -> Vec<Candidate<'a>> {
     let mut candidates: Vec<_> =
-        guest.nics.iter().filter(|nic| nic.is_virtual_device).flat_map(on_nic).collect();
+        guest.interfaces().filter(|nic| nic.is_virtual_device).flat_map(on_nic).collect();
     candidates.sort_by_cached_key(|candidate| {
         preferred.iter().position(|ip| *ip == candidate.ip).unwrap_or(usize::MAX)
     });
@@ -48,8 +48,9 @@ pub(super) fn family_name(family: IpFamily) -> &'static str {
     }
 }
 
-pub(super) fn same_network(one: &str, other: &str) -> bool {
-    one.to_lowercase() == other.to_lowercase()
+/// A config may spell the name as the vSphere Client shows it, or with the API's escapes.
+pub(super) fn same_network(network: &str, wanted: &str) -> bool {
+    [wanted, &unescape(wanted)].iter().any(|wanted| network.to_lowercase() == wanted.to_lowercase())
 }
 
 /// What makes an address useless to any Node.

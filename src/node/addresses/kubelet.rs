@@ -51,7 +51,7 @@ fn entries_for(
         return Ok(agreed);
     }
     // Every interface counts here: some network plugins move the node IP onto a bridge.
-    let reported = || guest.nics.iter().flat_map(candidates::on_nic);
+    let reported = || guest.interfaces().flat_map(candidates::on_nic);
     let candidate = reported().find(|candidate| candidate.ip == ip).ok_or_else(|| {
         AddressError::NodeIpNotReported { ip, reported: reported().map(|candidate| candidate.ip).collect() }
     })?;

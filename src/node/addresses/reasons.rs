@@ -44,7 +44,7 @@ pub(crate) fn explain(
         families: or_default(families),
         statics,
     };
-    let reported = guest.nics.iter().flat_map(|nic| nic.addresses.iter().map(move |text| (nic, text)));
+    let reported = guest.interfaces().flat_map(|nic| nic.addresses.iter().map(move |text| (nic, text)));
     let fates = reported.map(|(nic, text)| {
         let (chosen_as, reason) = match contest.admit(nic, text) {
             Ok(candidate) => (contest.kinds_of(candidate.ip), contest.reason(candidate)),

@@ -63,11 +63,15 @@ fn require_candidates(
     rules: &AddressRules,
     candidates: &[Candidate],
 ) -> Result<(), AddressError> {
-    if guest.nics.is_empty() {
-        return Err(AddressError::NoNics);
+    if guest.interfaces().next().is_none() {
+        return Err(if guest.host_name.is_some() {
+            AddressError::NoUsableAddress
+        } else {
+            AddressError::NoNics
+        });
     }
     if let (Some(internal), Some(external)) = (&rules.internal.network, &rules.external.network) {
-        let nics = guest.nics.iter().filter(|nic| nic.is_virtual_device);
+        let nics = guest.interfaces().filter(|nic| nic.is_virtual_device);
         let found: Vec<String> = nics.filter_map(|nic| nic.network.clone()).collect();
         let is_found = |wanted| found.iter().any(|network| candidates::same_network(network, wanted));
         if !is_found(internal) && !is_found(external) {

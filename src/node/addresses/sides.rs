@@ -14,7 +14,7 @@ pub(super) struct Side<'a> {
     pub kind: AddressKind,
     subnets: &'a [IpNet],
     excluded: &'a [IpNet],
-    network: Option<&'a str>,
+    pub network: Option<&'a str>,
 }
 
 /// What one IP family yields.

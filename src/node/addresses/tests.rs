@@ -306,3 +306,31 @@ fn a_node_ip_displaces_the_rest_and_one_that_fails_leaves_nothing_chosen() {
     assert!(failed.iter().all(|fate| fate.chosen_as.is_empty()));
     assert!(failed[0].reason.ends_with("but the selection fails as a whole"));
 }
+
+#[test]
+fn a_network_may_be_named_with_or_without_vspheres_escapes() {
+    let guest = guest_with([nic("Public", &["198.51.100.7"]), nic("192.0.2.0/24", &["192.0.2.10"])]);
+    for name in ["192.0.2.0/24", "192.0.2.0%2f24"] {
+        let rules = rules(&[&format!("internal-vm-network-name = {name}")]);
+        assert_eq!(shown(select(&guest, &rules, &[], None)), ["InternalIP 192.0.2.10"]);
+    }
+}
+
+#[test]
+fn the_primary_address_stands_in_only_for_virtual_nics_that_have_none() {
+    let with = |nics: &[GuestNic]| {
+        let primary = GuestNic { network: None, ..nic("", &["192.0.2.5"]) };
+        select(&Guest { primary: Some(primary), ..guest_with(nics) }, &rules(&[]), &[], None)
+    };
+    for nics in [&[][..], &[nic("Private", &[])], &[bridge("203.0.113.1")]] {
+        assert_eq!(shown(with(nics)), both("192.0.2.5"));
+    }
+    assert_eq!(shown(with(&[nic("Private", &["192.0.2.10"])])), both("192.0.2.10"));
+    assert_eq!(with(&[bridge("192.0.2.5")]), Err(AddressError::NoUsableAddress));
+}
+
+#[test]
+fn a_guest_that_gives_its_name_is_not_asked_whether_tools_runs() {
+    let guest = Guest { host_name: Some("wrk-1".into()), ..Guest::default() };
+    assert_eq!(select(&guest, &rules(&[]), &[], None), Err(AddressError::NoUsableAddress));
+}

@@ -32,6 +32,7 @@ const VM_PATHS: &[&str] = &[
     "runtime.powerState",
     "runtime.host",
     "guest.hostName",
+    "guest.ipAddress",
     "guest.net",
 ];
 
@@ -164,6 +165,14 @@ impl VmFacts {
             "runtime.powerState" => self.power = power_state(text),
             "runtime.host" => self.host = link(),
             "guest.hostName" => self.guest.host_name = text.map(str::to_owned),
+            "guest.ipAddress" => {
+                let nic = |address: &str| GuestNic {
+                    network: None,
+                    is_virtual_device: true,
+                    addresses: vec![address.into()],
+                };
+                self.guest.primary = text.map(nic)
+            }
             "guest.net" => {
                 self.guest.nics = value.iter().flat_map(|nics| &nics.children).map(guest_nic).collect()
             }

@@ -173,3 +173,42 @@ async fn kube_api_qps_holds_writes_back_after_the_burst() {
     )
     .await;
 }
+
+fn on_two_networks(private: &str, public: &str, private_ip: &str) -> Guest {
+    Guest::named("wrk-1").nic(Nic::new(public, 4000, &["198.51.100.7"])).nic(Nic::new(
+        private,
+        4001,
+        &[private_ip],
+    ))
+}
+
+#[tokio::test]
+async fn a_node_keeps_its_address_while_vcenter_names_a_switch_in_place_of_the_network() {
+    const SWITCH: &str = "50 1e 7c 02 9a 44 d3 6b-81 f0 2c 5d 97 e6 0a 38";
+    let (cluster, vcenter) = bed().await;
+    let vm =
+        join(&cluster, &vcenter, worker(1).guest(on_two_networks("Private", "Public", "192.0.2.1"))).await;
+    let config = vcenter.ini() + "[Nodes]\ninternal-vm-network-name = Private\n";
+    let _controller = controller(&cluster, config).start().await;
+    wait_for_ip(&cluster, "wrk-1", "192.0.2.1").await;
+
+    vcenter.set_guest(&vm, on_two_networks(SWITCH, SWITCH, "192.0.2.1")).await;
+    wait_for_warning(&cluster, "wrk-1", "The Node keeps its addresses").await;
+    assert_eq!(cluster.node("wrk-1").await.unwrap().addresses("InternalIP"), ["192.0.2.1"]);
+    vcenter.set_guest(&vm, on_two_networks("Private", "Public", "192.0.2.2")).await;
+    wait_for_ip(&cluster, "wrk-1", "192.0.2.2").await;
+}
+
+#[tokio::test]
+async fn a_guest_that_lists_no_interfaces_gives_its_primary_address() {
+    let (cluster, vcenter) = bed().await;
+    let vm = join(&cluster, &vcenter, worker(1)).await;
+    let by_address = vcenter.create_vm(worker(2)).await;
+    cluster.register(TestNode::named("192.0.2.2")).await;
+    vcenter.add_rule(Rule::strip_property(&[&vm, &by_address], "guest.net"));
+    let _controller = controller(&cluster, vcenter.ini()).start().await;
+    wait_for_ip(&cluster, "wrk-1", "192.0.2.1").await;
+    wait_for_ip(&cluster, "192.0.2.2", "192.0.2.2").await;
+    vcenter.set_guest(&vm, Guest::with_ip("wrk-1", "192.0.2.101")).await;
+    wait_for_ip(&cluster, "wrk-1", "192.0.2.101").await;
+}
