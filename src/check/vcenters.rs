@@ -126,11 +126,9 @@ fn judge_datacenters(
     let name = &vcenter.name;
     let chosen = match &all {
         Err(error) => vec![Err(error.clone())],
-        Ok(all) if !vcenter.datacenters.is_empty() => vcenter
-            .datacenters
-            .iter()
-            .map(|wanted| Datacenter::select(all, "datacenter", wanted).cloned())
-            .collect(),
+        Ok(all) if !vcenter.datacenters.is_empty() => {
+            Datacenter::select_each(all, "datacenter", &vcenter.datacenters)
+        }
         Ok(all) if all.is_empty() => vec![Err(Error::Inventory(
             "the account sees no datacenter; give it the Read-only role on those that hold the Nodes".into(),
         ))],

@@ -29,7 +29,7 @@ pub(super) struct Settings(BTreeMap<Key, Setting>);
 pub(super) struct Setting {
     /// The key, as the file's syntax spells it.
     pub name: &'static str,
-    /// Never empty. A list's items are joined by commas.
+    /// Never empty. A YAML list's items are joined by commas, or by line breaks if they may hold commas.
     pub text: String,
     pub origin: Origin,
 }
@@ -127,6 +127,14 @@ impl Setting {
     pub fn items(&self) -> impl Iterator<Item = &str> {
         let mut seen = BTreeSet::new();
         self.text.split(',').map(str::trim).filter(move |item| !item.is_empty() && seen.insert(*item))
+    }
+
+    /// The entries of a list whose items may hold commas, trimmed, and without those that name nothing.
+    pub fn entries(&self) -> impl Iterator<Item = &str> {
+        self.text
+            .lines()
+            .map(str::trim)
+            .filter(|entry| entry.split(',').any(|piece| !piece.trim().is_empty()))
     }
 
     pub fn mistake(&self, problem: Problem) -> Mistake {

@@ -12,7 +12,7 @@ pub(super) enum Syntax {
 pub(super) enum Kind {
     /// Names, paths and credentials, which may hold any character.
     Text,
-    /// Text items, separated by commas.
+    /// Text items, which may hold commas of their own.
     TextList,
     /// Hosts, numbers and the like, which hold no comment mark.
     Word,
@@ -115,6 +115,9 @@ const CONNECTION: &[Key] = &[
     IP_FAMILY,
     key("soap-roundtrip-count", "soapRoundtripCount", Kind::Unused),
 ];
+/// Upstream works these out itself, and installers that write its structures out leave them in the file.
+const CPI_VCENTER: &[Key] =
+    &[key("tenantref", "tenantref", Kind::Unused), key("secretref", "secretref", Kind::Unused)];
 const CPI_GLOBAL: &[Key] = &[
     SECRETS_DIRECTORY,
     key("api-disable", "apiDisable", Kind::Unused),
@@ -238,7 +241,7 @@ impl Section {
     fn keys(self) -> impl Iterator<Item = Key> {
         let groups: &[&[Key]] = match self {
             Self::Global => &[CONNECTION, CPI_GLOBAL, IN_TREE_GLOBAL, CSI_GLOBAL],
-            Self::VCenter => &[CONNECTION, CSI_VCENTER],
+            Self::VCenter => &[CONNECTION, CPI_VCENTER, CSI_VCENTER],
             Self::Labels => &[LABELS],
             Self::Nodes => &[NODES],
             Self::Workspace => &[WORKSPACE],

@@ -55,7 +55,8 @@ pub(crate) struct VCenter {
     /// Replace the system's roots.
     pub ca_files: Vec<PathBuf>,
     pub thumbprint: Option<Thumbprint>,
-    /// Names, inventory paths or object ids. Empty means all.
+    /// Names, inventory paths or object ids. Empty means all. An entry may hold several, separated by commas:
+    /// only the inventory shows whether a comma is part of a name.
     pub datacenters: Vec<String>,
     /// In order of preference. Empty when the user chose none, which means IPv4.
     pub ip_families: Vec<IpFamily>,

@@ -84,6 +84,8 @@ fn assign(
             Ok(key) => {
                 settings.set_from_file(key, Syntax::Yaml, text_of(key, value)?, name.line, warnings)?
             }
+            // Installers write out every key that they know, and an empty one asks for nothing.
+            Err(_) if matches!(&value.value, Value::Text(text) if text.is_empty()) => {}
             Err(warning) => warnings.add(Origin::Line(name.line), warning),
         }
     }
@@ -103,7 +105,7 @@ fn text_of(key: Key, node: &Node) -> Result<String, Mistake> {
         Value::Text(text) => Ok(text.to_string()),
         Value::List(items) if matches!(key.kind, Kind::TextList | Kind::WordList) => {
             let items = items.iter().map(|item| text_of(key, item)).collect::<Result<Vec<_>, _>>()?;
-            Ok(items.join(","))
+            Ok(items.join(if key.kind == Kind::TextList { "\n" } else { "," }))
         }
         _ => Err(Problem::NotAScalar(key.name(Syntax::Yaml)).on_line(node.line)),
     }

@@ -74,7 +74,7 @@ impl<'a> Scope<'a> {
             datacenters: self
                 .datacenters(warnings)
                 .into_iter()
-                .flat_map(Setting::items)
+                .flat_map(Setting::entries)
                 .map(str::to_owned)
                 .collect(),
             ip_families: self.inherited(keys::IP_FAMILY).map_or(Ok(Vec::new()), values::ip_families)?,

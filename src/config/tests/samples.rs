@@ -26,7 +26,12 @@ fn every_sample_loads_without_a_warning() {
 
 #[test]
 fn the_ini_and_yaml_samples_mean_the_same() {
-    assert_eq!(sample("vsphere.conf"), sample("vsphere.yaml"));
+    let mut yaml = sample("vsphere.yaml");
+    // INI has a list on one line, which is split only against the inventory.
+    for vcenter in yaml.vcenters.iter_mut().filter(|vcenter| !vcenter.datacenters.is_empty()) {
+        vcenter.datacenters = vec![vcenter.datacenters.join(", ")];
+    }
+    assert_eq!(sample("vsphere.conf"), yaml);
 }
 
 #[test]

@@ -149,3 +149,13 @@ fn a_no_break_space_is_named_as_the_cause() {
     assert_refused(&with_password("p\n  port:\u{a0}443"), 4, "no-break");
     assert_refused("global:\n  port:\u{a0}443\n  # note\n  user: u\n", 2, "no-break");
 }
+
+#[test]
+fn the_empty_keys_that_installers_write_draw_no_warning() {
+    let with =
+        |keys: &str| format!("global: {{user: u, password: p}}\nvcenter:\n  main: {{server: vc, {keys}}}\n");
+    for keys in [r#"tenantref: "", secretref: """#, "tenantref: main, secretref: null", r#"newkey: """#] {
+        load_quietly(&with(keys));
+    }
+    assert_one_warning(&load(&with("newkey: a")), 3, "unknown");
+}

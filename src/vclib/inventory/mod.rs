@@ -4,6 +4,7 @@ mod links;
 mod located;
 mod names;
 mod search;
+mod spelling;
 mod tags;
 mod tree;
 

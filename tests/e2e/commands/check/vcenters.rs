@@ -106,3 +106,34 @@ async fn a_standalone_host_and_a_vcenter_without_the_new_routes_pass() {
     let report = Report::on(&cluster, old.ini() + LABELS, "").await;
     assert!(report.passed && report.topics("unchecked").is_empty());
 }
+
+#[tokio::test]
+async fn a_comma_separates_datacenters_unless_it_is_part_of_a_name() {
+    let options = VCenterOptions { datacenters: 3, ..VCenterOptions::default() };
+    let (cluster, vcenter) = tokio::join!(Cluster::start(), VCenter::start_with(options));
+    join_initialized(&cluster, &vcenter, worker(1).datacenter("DC2")).await;
+    vcenter.rename(&vcenter.find("DC2").await, "Harbour - North, Pier 2").await;
+    let yaml = |list: &str| {
+        let entry = serde_json::json!({
+            "server": vcenter.host(), "port": vcenter.port(), "thumbprint": vcenter.sha256_thumbprint(),
+            "user": vcenter.user(), "password": vcenter.password(),
+        });
+        format!("vcenter:\n  main:\n    <<: {entry}\n    datacenters: {list}\n")
+    };
+    for (config, searched) in [
+        (yaml(r#"["Harbour - North, Pier 2"]"#), "searching /Harbour - North, Pier 2, and not"),
+        (
+            yaml(r#"["DC0,DC1", "Harbour - North, Pier 2", DC0]"#),
+            "searching /DC0, /DC1, /Harbour - North, Pier 2",
+        ),
+        (
+            vcenter.ini() + "datacenters = DC1, Harbour - North, Pier 2,\n",
+            "searching /DC1, /Harbour - North, Pier 2,",
+        ),
+    ] {
+        let report = Report::on(&cluster, config, "").await;
+        report.assert_has("datacenters", "passed", searched);
+        report.assert_has("nodes", "passed", "1 of 1 Node");
+        assert!(report.passed);
+    }
+}
