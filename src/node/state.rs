@@ -7,12 +7,14 @@ use std::time::SystemTime;
 use k8s_openapi::api::core::v1::{NodeAddress, Taint};
 
 use super::identity::{BiosUuid, Key, ObjectId, ProviderId};
+use super::place::Place;
 
 pub const UNINITIALIZED_TAINT: &str = "node.cloudprovider.kubernetes.io/uninitialized";
 pub const SHUTDOWN_TAINT: &str = "node.cloudprovider.kubernetes.io/shutdown";
 /// With this, an administrator tells Kubernetes that the machine is down and its volumes may go elsewhere.
 pub const OUT_OF_SERVICE_TAINT: &str = "node.kubernetes.io/out-of-service";
 pub const VM_ANNOTATION: &str = "vsphere-provider/vm";
+pub const PLACE_ANNOTATION: &str = "vsphere-provider/vm-place";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct NodeState {
@@ -26,6 +28,8 @@ pub struct NodeState {
     pub system_uuid: Option<BiosUuid>,
     /// From our annotation, which a kubelet can write too.
     pub annotated_vm: Option<ObjectId>,
+    /// Where that VM was, in the same vCenter.
+    pub annotated_place: Place,
     pub provided_node_ip: Option<String>,
     pub is_ready: bool,
     /// Deleted, and held back by a finalizer.

@@ -8,7 +8,7 @@ use super::{Report, hardware_version, join_initialized};
 use crate::support::*;
 
 /// Every SOAP method that `check` may use. The views and the collector end with the session.
-const HARMLESS: [&str; 17] = [
+const HARMLESS: [&str; 19] = [
     "RetrieveServiceContent",
     "Login",
     "Logout",
@@ -26,6 +26,8 @@ const HARMLESS: [&str; 17] = [
     "HasPrivilegeOnEntities",
     "ConvertNamespacePathToUuidPath",
     "SearchDatastore_Task",
+    "ListVStorageObject",
+    "RetrieveVStorageObject",
 ];
 
 #[tokio::test]
