@@ -1,4 +1,4 @@
-"""Print VMware's vim25 and pbm type tables as JSON, for the test bed's request checker."""
+"""Print VMware's vim25 and pbm tables of types and privileges as JSON, for the test bed."""
 
 import json
 import sys
@@ -27,6 +27,7 @@ def describe_field(field: Any) -> Json:
         "repeated": repeated,
         "optional": bool(field.flags & vmomi.F_OPTIONAL),
         "since": field.version,
+        "privilege": getattr(field, "privId", None),
     }
 
 
@@ -52,7 +53,8 @@ def describe_method(namespace: str, name: str) -> Json:
     info = vmomi.GetWsdlMethod(namespace, name).info
     receiver = wire_name(vmomi.GetVmodlType(info.typeName))
     this = {"name": "_this", "type": receiver, "repeated": False, "optional": False}
-    return {"since": info.version, "fields": [this, *map(describe_field, info.params)]}
+    fields = [this, *map(describe_field, info.params)]
+    return {"since": info.version, "privilege": info.privId, "fields": fields}
 
 
 def all_types() -> Json:

@@ -40,8 +40,8 @@ pub use relay::{Reply, Request, Rule, RuleId, Trigger};
 pub use solution_user::SolutionUser;
 pub use tools::{installed, tool};
 pub use vcenter::{
-    AttachedDisk, ConnectionState, Datastore, DatastoreSpec, DiskFile, DiskMode, FirstClassDisk, GIB, Guest,
-    MIB, Mount, Nic, ObjectRef, Power, Role, ScsiController, ScsiKind, TaskKind, Usage, VCenter,
-    VCenterOptions, Vm, VmSpec,
+    AccountRole, AttachedDisk, Bus, ConnectionState, Datastore, DatastoreSpec, DiskFile, DiskMode,
+    FirstClassDisk, GIB, Guest, MIB, Mount, Nic, ObjectRef, Power, Role, ScsiController, ScsiKind, TaskKind,
+    Usage, VCenter, VCenterOptions, Vm, VmSpec,
 };
 pub use wait::{consistently, eventually, eventually_within};

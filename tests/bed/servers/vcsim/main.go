@@ -22,6 +22,7 @@ import (
 	_ "github.com/vmware/govmomi/sts/simulator"
 	_ "github.com/vmware/govmomi/vapi/simulator"
 
+	"testbed/servers/vcsim/access"
 	"testbed/servers/vcsim/storage"
 )
 
@@ -109,6 +110,7 @@ func serve(model *simulator.Model) error {
 		}
 	}
 	logins := trackLogins(service, account{User: *username, Password: *password})
+	guard := access.New(service)
 	server := service.NewServer()
 
 	if *sharedSessions {
@@ -120,7 +122,7 @@ func serve(model *simulator.Model) error {
 			return err
 		}
 		defer os.RemoveAll(scratch)
-		store, err := storage.Install(service, scratch, logins.isSession)
+		store, err := storage.Install(service, scratch, logins.isSession, guard.MayDownload)
 		if err != nil {
 			return err
 		}
@@ -128,7 +130,9 @@ func serve(model *simulator.Model) error {
 			mountStorageControl(service.ServeMux, store)
 		}
 	}
+	guard.Intercept()
 	if *serveControl {
+		mountAccessControl(service.ServeMux, guard)
 		if err := mountControl(service, logins); err != nil {
 			return err
 		}

@@ -23,6 +23,8 @@ func mountStorageControl(mux *http.ServeMux, store *storage.Store) {
 		"attach":                operation(store.Attach),
 		"detach":                operation(store.Detach),
 		"move-attached":         operation(store.MoveAttached),
+		"rewire":                operation(store.Rewire),
+		"boot-from":             operation(store.BootFrom),
 		"take-snapshot":         operation(store.TakeSnapshot),
 		"remove-snapshots":      operation(store.RemoveSnapshots),
 		"hold-tasks":            operation(store.HoldTasks),

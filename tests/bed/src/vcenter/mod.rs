@@ -1,11 +1,13 @@
 //! A simulated vCenter: vcsim behind the relay.
 
+mod boot;
 mod datastores;
 mod devices;
 mod disk_files;
 mod inventory;
 mod logins;
 mod options;
+mod privileges;
 mod simulator;
 mod tasks;
 mod traffic;
@@ -19,12 +21,14 @@ use std::sync::atomic::{AtomicU8, Ordering};
 
 use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, SHA256};
 
+pub use boot::Bus;
 pub use datastores::{Datastore, DatastoreSpec, GIB, MIB, Mount};
 pub use devices::{AttachedDisk, DiskMode, ScsiController, ScsiKind};
 pub use disk_files::{DiskFile, FirstClassDisk};
 pub use inventory::ObjectRef;
 pub use logins::Usage;
 pub use options::VCenterOptions;
+pub use privileges::AccountRole;
 pub use tasks::TaskKind;
 pub use vm::{ConnectionState, Guest, Nic, Power, Role, Vm, VmSpec};
 

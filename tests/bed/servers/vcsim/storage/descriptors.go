@@ -17,10 +17,10 @@ const (
 	sectorBytes = 512
 )
 
-func (s *Store) serveDescriptors(mux *http.ServeMux, isSession func(key string) bool) {
+func (s *Store) serveDescriptors(mux *http.ServeMux, isSession func(key string) bool, mayDownload func(*url.URL) bool) {
 	// The method makes this pattern win over the simulator's.
 	mux.HandleFunc("GET "+folderRoute, func(w http.ResponseWriter, r *http.Request) {
-		if cookie, err := r.Cookie(soap.SessionCookieName); err != nil || !isSession(cookie.Value) {
+		if cookie, err := r.Cookie(soap.SessionCookieName); err != nil || !isSession(cookie.Value) || !mayDownload(r.URL) {
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}

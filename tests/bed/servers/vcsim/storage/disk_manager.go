@@ -111,7 +111,8 @@ func (s *Store) extendDisk(request *types.ExtendVirtualDisk_Task) fault {
 		return &types.InvalidArgument{InvalidProperty: "newCapacityKb"}
 	}
 	disk.Bytes = request.NewCapacityKb * kib
-	if disk.Type == types.VirtualDiskTypeEagerZeroedThick && !isSet(request.EagerZero) {
+	// Without the flag, the new part is zeroed as the rest was.
+	if disk.Type == types.VirtualDiskTypeEagerZeroedThick && request.EagerZero != nil && !*request.EagerZero {
 		disk.Type = types.VirtualDiskTypePreallocated
 	}
 	return s.write(file, disk)

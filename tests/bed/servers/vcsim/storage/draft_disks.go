@@ -51,6 +51,8 @@ func (d *draft) editDisk(wanted *types.VirtualDisk, change *types.VirtualDeviceC
 		return invalidDevice("backing.parent")
 	case capacityOf(wanted) < current.CapacityInBytes:
 		return invalidDevice("capacityInKB")
+	case capacityOf(wanted) > current.CapacityInBytes && wanted.CapacityInBytes != capacityOf(wanted):
+		return invalidDevice("capacityInBytes")
 	}
 	file, refusal := d.fileFor(wanted, change)
 	if refusal != nil {

@@ -2,7 +2,7 @@ package storage
 
 import "context"
 
-// Hardware is a VM's storage devices, in the order of their slots.
+// Hardware is a VM's SCSI devices, in the order of their slots.
 type Hardware struct {
 	Controllers []Controller   `json:"controllers"`
 	Disks       []AttachedDisk `json:"disks"`
@@ -39,6 +39,9 @@ func (s *Store) HardwareOf(_ context.Context, id string) (Hardware, error) {
 		hardware.Controllers, byKey[scsi(device).Key] = append(hardware.Controllers, controller), controller
 	}
 	for _, device := range disksIn(devices) {
+		if _, isOnSCSI := byKey[device.ControllerKey]; !isOnSCSI {
+			continue
+		}
 		var chain []string
 		for _, file := range s.chainOf(device) {
 			chain = append(chain, file.String())

@@ -7,6 +7,7 @@ package storage
 
 import (
 	"fmt"
+	"net/url"
 	"os"
 	"sync"
 
@@ -32,7 +33,9 @@ type Nothing struct{}
 type fault = types.BaseMethodFault
 
 // Install takes over the storage methods of a started service. The store's files go in scratch.
-func Install(service *simulator.Service, scratch string, isSession func(key string) bool) (*Store, error) {
+func Install(
+	service *simulator.Service, scratch string, isSession func(key string) bool, mayDownload func(*url.URL) bool,
+) (*Store, error) {
 	s := &Store{
 		registry:    service.Context.Map,
 		directories: map[string]string{},
@@ -48,7 +51,7 @@ func Install(service *simulator.Service, scratch string, isSession func(key stri
 		s.directories[stock.Summary.Url] = directory
 	}
 	s.intercept()
-	s.serveDescriptors(service.ServeMux, isSession)
+	s.serveDescriptors(service.ServeMux, isSession, mayDownload)
 	if s.registry.IsVPX() {
 		service.RegisterSDK(s.policyEndpoint())
 	}

@@ -4,6 +4,7 @@ mod datastores;
 mod disks;
 mod first_class;
 mod policies;
+mod privileges;
 mod reconfigure;
 mod soap;
 mod specs;

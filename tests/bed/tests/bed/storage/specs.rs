@@ -45,15 +45,16 @@ impl<'a> DiskChange<'a> {
     }
 
     pub fn xml(&self) -> String {
-        let Self { operation, key, path, controller, unit, profile, .. } = self;
+        let Self { operation, key, path, controller, unit, bytes, profile, .. } = self;
         let file_operation = self.file_operation.map(|name| format!("<fileOperation>{name}</fileOperation>"));
         format!(
             r#"<deviceChange><operation>{operation}</operation>{}<device xsi:type="VirtualDisk"><key>{key}</key>
             <backing xsi:type="VirtualDiskFlatVer2BackingInfo"><fileName>{path}</fileName>
             <diskMode>independent_persistent</diskMode></backing><controllerKey>{controller}</controllerKey>
-            <unitNumber>{unit}</unitNumber><capacityInKB>{}</capacityInKB></device>{profile}</deviceChange>"#,
+            <unitNumber>{unit}</unitNumber><capacityInKB>{}</capacityInKB>
+            <capacityInBytes>{bytes}</capacityInBytes></device>{profile}</deviceChange>"#,
             file_operation.unwrap_or_default(),
-            self.bytes / 1024,
+            bytes / 1024,
         )
     }
 }

@@ -1,0 +1,88 @@
+package access
+
+import (
+	"context"
+	"slices"
+
+	"github.com/vmware/govmomi/simulator"
+	"github.com/vmware/govmomi/vim25/methods"
+	"github.com/vmware/govmomi/vim25/soap"
+	"github.com/vmware/govmomi/vim25/types"
+)
+
+// endpoint answers the methods whose replies depend on the account's privileges.
+type endpoint struct{ guard *Guard }
+
+func (*endpoint) Reference() reference {
+	return reference{Type: "Guard", Value: "guard"}
+}
+
+// Lock does nothing. The simulator would otherwise make every caller queue behind a pending wait.
+func (*endpoint) Lock()   {}
+func (*endpoint) Unlock() {}
+
+func (*endpoint) answers(ctx *simulator.Context, method *simulator.Method) bool {
+	switch method.Name {
+	case "RetrievePropertiesEx", "ContinueRetrievePropertiesEx", "WaitForUpdatesEx":
+		// The collector travels with the call, because another call may destroy it meanwhile.
+		collector, ok := ctx.Session.Get(method.This).(*simulator.PropertyCollector)
+		if ok {
+			ctx.Context = context.WithValue(ctx.Context, collectorKey{}, collector)
+		}
+		return ok
+	}
+	return method.Name == "HasPrivilegeOnEntities"
+}
+
+type collectorKey struct{}
+
+func collectorOf(ctx *simulator.Context) *simulator.PropertyCollector {
+	return ctx.Value(collectorKey{}).(*simulator.PropertyCollector)
+}
+
+func (e *endpoint) HasPrivilegeOnEntities(request *types.HasPrivilegeOnEntities) soap.HasFault {
+	e.guard.lock.RLock()
+	defer e.guard.lock.RUnlock()
+	reply := new(types.HasPrivilegeOnEntitiesResponse)
+	for _, entity := range request.Entity {
+		answer := types.EntityPrivilege{Entity: entity}
+		for _, privilege := range request.PrivId {
+			answer.PrivAvailability = append(answer.PrivAvailability, types.PrivilegeAvailability{
+				PrivId:    privilege,
+				IsGranted: e.guard.check([]need{{entity, privilege}}) == nil,
+			})
+		}
+		reply.Returnval = append(reply.Returnval, answer)
+	}
+	return &methods.HasPrivilegeOnEntitiesBody{Res: reply}
+}
+
+func (e *endpoint) RetrievePropertiesEx(ctx *simulator.Context, request *types.RetrievePropertiesEx) soap.HasFault {
+	body := collectorOf(ctx).RetrievePropertiesEx(ctx, request).(*methods.RetrievePropertiesExBody)
+	if body.Res != nil && body.Res.Returnval != nil {
+		e.guard.censorPage(body.Res.Returnval, func(object reference) bool {
+			return slices.ContainsFunc(request.SpecSet, func(spec types.PropertyFilterSpec) bool {
+				return slices.ContainsFunc(spec.ObjectSet, func(start types.ObjectSpec) bool { return start.Obj == object })
+			})
+		})
+	}
+	return body
+}
+
+func (e *endpoint) ContinueRetrievePropertiesEx(
+	ctx *simulator.Context, request *types.ContinueRetrievePropertiesEx,
+) soap.HasFault {
+	body := collectorOf(ctx).ContinueRetrievePropertiesEx(ctx, request).(*methods.ContinueRetrievePropertiesExBody)
+	if body.Res != nil {
+		e.guard.censorPage(&body.Res.Returnval, func(reference) bool { return false })
+	}
+	return body
+}
+
+func (e *endpoint) WaitForUpdatesEx(ctx *simulator.Context, request *types.WaitForUpdatesEx) soap.HasFault {
+	body := collectorOf(ctx).WaitForUpdatesEx(ctx, request).(*methods.WaitForUpdatesExBody)
+	if body.Res != nil && body.Res.Returnval != nil {
+		e.guard.censorUpdates(body.Res.Returnval)
+	}
+	return body
+}
