@@ -46,8 +46,9 @@ impl Element {
 
     /// A tree is several times the size of its text, so a long list is best consumed while it is read.
     pub fn parse_filtered(document: &[u8], filter: &mut dyn ElementFilter) -> Result<Self> {
-        let document = str::from_utf8(document).map_err(|_| Error::malformed("it is not UTF-8"))?;
-        let mut reader = NsReader::from_str(document);
+        // vCenter passes on whatever bytes a VM's annotation holds, and they must not spoil the rest.
+        let document = String::from_utf8_lossy(document);
+        let mut reader = NsReader::from_str(&document);
         reader.config_mut().expand_empty_elements = true;
         let mut open: Vec<Self> = Vec::new();
         let mut elements = 0;
@@ -183,6 +184,14 @@ mod tests {
     fn text_entities_and_cdata_join_with_their_spaces() {
         let element = Element::parse(b"<a>R &amp; D&#x20;<![CDATA[<lab>]]></a>").unwrap();
         assert_eq!(element.text, "R & D <lab>");
+    }
+
+    #[test]
+    fn bytes_that_are_not_utf_8_spoil_only_themselves() {
+        let vm =
+            Element::parse(b"<vm><annotation>K\xF6ln \xE2\x82</annotation><name>wrk-1</name></vm>").unwrap();
+        assert_eq!(vm.text_of("annotation"), Some("K\u{FFFD}ln \u{FFFD}"));
+        assert_eq!(vm.text_of("name"), Some("wrk-1"));
     }
 
     #[test]
