@@ -7,7 +7,7 @@ use super::collector::{Collector, LONGEST_WAIT, Members};
 use super::query::{Query, step};
 use super::retrieve::missing_property;
 use crate::vclib::client::Client;
-use crate::vclib::wire::{Element, Error, Fault, MoRef, Result, Xml};
+use crate::vclib::wire::{Element, Error, Fault, FaultKind, MoRef, Result, Xml};
 
 const STATE: &str = "info.state";
 const ERROR: &str = "info.error";
@@ -61,7 +61,7 @@ impl TaskWatch {
         self.collector.wait(LONGEST_WAIT, keep).await?;
         for update in reported {
             let task = MoRef::read_child(&update, "obj")?;
-            let is_lost = missing_property(&update)?.is_some() || update.text_of("kind") == Some("leave");
+            let out_of_sight = out_of_sight(&task, &update)?;
             let mut known = self.properties.remove(&task).unwrap_or_default();
             let changes = update.into_all("changeSet");
             known.extend(
@@ -74,7 +74,7 @@ impl TaskWatch {
                 (Some("error"), fault) => {
                     Err(Fault::from_localized(fault.unwrap_or(&Element::default())).into())
                 }
-                _ if is_lost => Err(lost(&task)),
+                _ if let Some(why) = out_of_sight => Err(why),
                 _ => {
                     self.properties.insert(task, known);
                     continue;
@@ -88,6 +88,25 @@ impl TaskWatch {
     pub async fn close(self) {
         self.collector.close().await;
     }
+}
+
+/// Why an update says nothing more about its task. It is never a fault, which would pass for the task's own.
+fn out_of_sight(task: &MoRef, update: &Element) -> Result<Option<Error>> {
+    Ok(match missing_property(update)? {
+        Some(fault) if fault.kind == FaultKind::NoPermission => {
+            // A disk's tasks belong to the root folder, which nobody would guess.
+            let detail = update.child("missingSet").and_then(|it| it.child("fault")?.child("fault"));
+            let object = detail
+                .and_then(|it| it.child("object").or_else(|| it.child("missingPrivileges")?.child("entity")));
+            let object = object.and_then(|object| MoRef::read(object).ok());
+            let place = object.map(|object| format!(" on {} {object}", object.kind())).unwrap_or_default();
+            Some(Error::Inventory(format!(
+                "the account may not read {task}, so its outcome is not known: {fault}{place}"
+            )))
+        }
+        Some(_) => Some(lost(task)),
+        None => (update.text_of("kind") == Some("leave")).then(|| lost(task)),
+    })
 }
 
 /// References to tasks do not survive a restart of vCenter.
