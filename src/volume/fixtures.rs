@@ -42,7 +42,6 @@ pub fn disk(unit: i32, files: &[&str]) -> Disk {
         uuid: Some(uuid(unit)),
         bytes: 1 << 20,
         mode: "independent_persistent".into(),
-        is_thin: Some(true),
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::description::DiskDescription;
 use crate::vclib::client::Client;
 use crate::vclib::property::{Object, Query};
 use crate::vclib::storage::DiskUuid;
@@ -10,10 +11,14 @@ use crate::vclib::wire::{Element, Error, Fault, FaultKind, MoRef, Result};
 pub const DEVICES: &str = "config.hardware.device";
 pub const UUID_FLAG: &str = "config.flags.diskUuidEnabled";
 pub const ENABLE_UUID: &str = r#"config.extraConfig["disk.EnableUUID"]"#;
+const BOOT_OPTIONS: &str = "config.bootOptions";
+const VMX_FILE: &str = "config.files.vmPathName";
 const PATHS: &[&str] = &[
     DEVICES,
     "config.changeVersion",
     "config.annotation",
+    BOOT_OPTIONS,
+    VMX_FILE,
     UUID_FLAG,
     ENABLE_UUID,
     "runtime.connectionState",
@@ -54,7 +59,6 @@ pub struct Disk {
     pub uuid: Option<DiskUuid>,
     pub bytes: u64,
     pub mode: String,
-    pub is_thin: Option<bool>,
 }
 
 impl Disk {
@@ -71,9 +75,36 @@ pub struct ScsiController {
     pub kind: Option<ScsiControllerType>,
 }
 
+/// What hints at the disks that a VM boots from. vSphere does not say which one it did boot from.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct BootFacts {
+    /// The keys of the disks that its boot order names. Most VMs have no boot order.
+    pub in_boot_order: Vec<i32>,
+    /// The keys of its disks on IDE, SATA and NVMe.
+    pub outside_scsi: Vec<i32>,
+    /// The path of its configuration file.
+    pub vmx_file: Option<String>,
+}
+
+impl BootFacts {
+    fn read(vm: &Object, disks: &[Disk], controllers: &[ScsiController]) -> Self {
+        let entries = vm.get(BOOT_OPTIONS).into_iter().flat_map(|options| options.all("bootOrder"));
+        let is_on_scsi = |disk: &Disk| controllers.iter().any(|it| it.key == disk.slot.controller);
+        let is_disk = |key: &i32| disks.iter().any(|disk| disk.key == *key);
+        Self {
+            in_boot_order: entries.filter_map(|entry| number(entry, "deviceKey")).filter(is_disk).collect(),
+            outside_scsi: disks.iter().filter(|disk| !is_on_scsi(disk)).map(|disk| disk.key).collect(),
+            vmx_file: vm.text(VMX_FILE).map(str::to_owned),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Hardware {
     pub disks: Vec<Disk>,
+    /// Of each of the disks, by its key.
+    pub descriptions: HashMap<i32, DiskDescription>,
+    pub boot: BootFacts,
     pub controllers: Vec<ScsiController>,
     /// Of every device, since CD drives and pass-through devices take units too.
     pub taken: Vec<Slot>,
@@ -96,9 +127,14 @@ impl Hardware {
         let unreadable =
             || Error::Inventory(format!("the devices of VM {} cannot be read; it is {state}", vm.reference));
         let devices = devices.ok_or_else(unreadable)?;
+        let disks = disks(devices);
+        let controllers = Vec::from_iter(devices.children.iter().filter_map(scsi_controller));
+        let description = |device| Some((number(device, "key")?, DiskDescription::of(device)));
         Ok(Self {
-            disks: disks(devices),
-            controllers: devices.children.iter().filter_map(scsi_controller).collect(),
+            descriptions: disk_devices(devices).filter_map(description).collect(),
+            boot: BootFacts::read(vm, &disks, &controllers),
+            disks,
+            controllers,
             taken: devices.children.iter().filter_map(slot).collect(),
             change_version: vm.text("config.changeVersion").map(str::to_owned),
             annotation: vm.text("config.annotation").unwrap_or_default().to_owned(),
@@ -129,15 +165,13 @@ pub fn disks(devices: &Element) -> Vec<Disk> {
             uuid: backing.and_then(|backing| DiskUuid::parse(backing.text_of("uuid")?)),
             bytes: number(device, "capacityInBytes").unwrap_or_else(kib),
             mode: backing.and_then(|it| it.text_of("diskMode")).unwrap_or_default().to_owned(),
-            is_thin: backing.and_then(|it| it.child("thinProvisioned")).map(Element::is_true),
         }
     };
-    devices
-        .children
-        .iter()
-        .filter(|device| device.xsi_type.as_deref() == Some("VirtualDisk"))
-        .map(disk)
-        .collect()
+    disk_devices(devices).map(disk).collect()
+}
+
+fn disk_devices(devices: &Element) -> impl Iterator<Item = &Element> {
+    devices.children.iter().filter(|device| device.xsi_type.as_deref() == Some("VirtualDisk"))
 }
 
 fn scsi_controller(device: &Element) -> Option<ScsiController> {

@@ -2,6 +2,7 @@
 //!
 //! A `fileOperation` on a removal erases the disk's file, so no change here can have one.
 
+use super::description::DiskDescription;
 use super::hardware::{Disk, ScsiControllerType, Slot};
 use crate::vclib::client::Client;
 use crate::vclib::storage::Profile;
@@ -13,7 +14,7 @@ pub enum DeviceChange {
     AddController { key: i32, bus: i32, kind: ScsiControllerType },
     Attach { key: i32, slot: Slot, file: String, datastore: MoRef, profile: Option<Profile> },
     Detach(Disk),
-    Grow(Disk, u64),
+    Grow(DiskDescription, u64),
 }
 
 impl DeviceChange {
@@ -27,13 +28,7 @@ impl DeviceChange {
             Self::Attach { key, slot, file, datastore, profile } => operation("add")
                 .then(disk_device(*key, flat_backing(file, datastore, Xml::new()), *slot, 0))
                 .each(profile, |xml, profile| xml.then(profile.spec())),
-            Self::Grow(disk, bytes) => {
-                let backing =
-                    Xml::new().optional("fileName", disk.files.first()).text("diskMode", &disk.mode);
-                let backing = backing.optional("thinProvisioned", disk.is_thin);
-                let backing = Xml::new().typed("backing", "VirtualDiskFlatVer2BackingInfo", backing);
-                operation("edit").then(disk_device(disk.key, backing, disk.slot, *bytes))
-            }
+            Self::Grow(description, bytes) => operation("edit").then(description.with_size(*bytes)),
             Self::Detach(disk) => {
                 operation("remove").then(disk_device(disk.key, Xml::new(), disk.slot, disk.bytes))
             }

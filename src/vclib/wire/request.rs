@@ -1,9 +1,11 @@
-//! Writes the body of a request. Only names in the source become markup; every value stays text.
+//! Writes the body of a request. Only names in the source, and plain names in an echo, become markup; every
+//! value stays text.
 
 use std::fmt::Display;
 
 use super::error::{Error, Result};
 use super::reference::MoRef;
+use super::xml::Element;
 
 /// A run of sibling elements. vCenter insists on schema order, which is the order of the calls.
 #[derive(Clone, Default)]
@@ -48,6 +50,11 @@ impl Xml {
         self.open(name, Some(("xmlns", namespace))).then(content).close(name)
     }
 
+    /// Writes an element of a reply back, under another name.
+    pub fn echo(self, name: &'static str, element: &Element) -> Self {
+        self.copy(name, name, element)
+    }
+
     pub fn each<T>(self, items: impl IntoIterator<Item = T>, write: impl FnMut(Self, T) -> Self) -> Self {
         items.into_iter().fold(self, write)
     }
@@ -65,18 +72,40 @@ impl Xml {
         }
     }
 
+    fn copy(mut self, field: &'static str, name: &str, element: &Element) -> Self {
+        if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+            self.unsendable = self.unsendable.or(Some(field));
+            return self;
+        }
+        self.markup.extend(["<", name]);
+        for (key, value) in [("type", &element.reference_type), ("xsi:type", &element.xsi_type)] {
+            self = self.each(value, |xml, value| xml.attribute(field, key, value));
+        }
+        self.markup.push('>');
+        // Text between children is only indentation.
+        let text = if element.children.is_empty() { element.text.as_str() } else { "" };
+        self.escaped(field, text)
+            .each(&element.children, |xml, child| xml.copy(field, &child.name, child))
+            .close(name)
+    }
+
     fn open(mut self, name: &'static str, attribute: Option<(&'static str, &str)>) -> Self {
         self.markup.extend(["<", name]);
         if let Some((key, value)) = attribute {
-            self.markup.extend([" ", key, "=\""]);
-            self = self.escaped(name, value);
-            self.markup.push('"');
+            self = self.attribute(name, key, value);
         }
         self.markup.push('>');
         self
     }
 
-    fn close(mut self, name: &'static str) -> Self {
+    fn attribute(mut self, field: &'static str, key: &'static str, value: &str) -> Self {
+        self.markup.extend([" ", key, "=\""]);
+        self = self.escaped(field, value);
+        self.markup.push('"');
+        self
+    }
+
+    fn close(mut self, name: &str) -> Self {
         self.markup.extend(["</", name, ">"]);
         self
     }
@@ -101,11 +130,24 @@ impl Xml {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::vclib::wire::xml::XSI;
 
     #[test]
     fn a_reference_cannot_break_out_of_its_attribute_or_element() {
         let written = Xml::new().reference("obj", &MoRef::new("A\"><b", "</obj>")).finish().unwrap();
         assert_eq!(written, r#"<obj type="A&quot;&gt;&lt;b">&lt;/obj&gt;</obj>"#);
+    }
+
+    #[test]
+    fn an_echo_keeps_types_and_text_and_refuses_a_name_that_is_not_plain() {
+        let echo =
+            |reply: &str| Xml::new().echo("device", &Element::parse(reply.as_bytes()).unwrap()).finish();
+        let reply = format!(r#"<a xmlns:i="{XSI}" i:type="Disk"> <on type="Datastore">R&amp;D</on> </a>"#);
+        assert_eq!(
+            echo(&reply).unwrap(),
+            r#"<device xsi:type="Disk"><on type="Datastore">R&amp;D</on></device>"#
+        );
+        assert_eq!(echo("<a><b&c/></a>"), Err(Error::Unsendable("device")));
     }
 
     #[test]

@@ -1,5 +1,8 @@
 //! Turns the disk changes that wait for one VM into one reconfigure.
 
+mod boot;
+
+use self::boot::may_boot_from;
 use crate::error::Error;
 use crate::vclib::{DeviceChange, Disk, DiskUuid, Hardware, MoRef, Profile, ScsiControllerType};
 use crate::volume::identity::Identity;
@@ -58,7 +61,7 @@ pub fn plan(hardware: &Hardware, changes: &[&DiskChange], kind: ScsiControllerTy
     let mut steps = Vec::new();
     for DiskChange { volume, desired } in changes {
         steps.push(match (desired, volume.find(&hardware.disks)) {
-            (_, Some(disk)) if is_boot_disk(disk, hardware) => {
+            (_, Some(disk)) if may_boot_from(disk, hardware) => {
                 refuse(Refusal::BootDisk(volume.path.to_string()))
             }
             (DesiredState::Attached(_), Some(_)) | (DesiredState::Detached, None) => Step::Settled(Ok(())),
@@ -67,7 +70,8 @@ pub fn plan(hardware: &Hardware, changes: &[&DiskChange], kind: ScsiControllerTy
             }
             (DesiredState::Size(bytes), Some(disk)) if disk.bytes >= *bytes => Step::Settled(Ok(())),
             (DesiredState::Size(bytes), Some(disk)) => {
-                unless_under_snapshot(disk, hardware, DeviceChange::Grow(disk.clone(), *bytes))
+                let description = hardware.descriptions.get(&disk.key).cloned().unwrap_or_default();
+                unless_under_snapshot(disk, hardware, DeviceChange::Grow(description, *bytes))
             }
             (DesiredState::Size(_), None) => refuse(Refusal::LeftVm),
             (DesiredState::Attached(source), None) => {
@@ -83,16 +87,12 @@ pub fn plan(hardware: &Hardware, changes: &[&DiskChange], kind: ScsiControllerTy
             }
         });
     }
+    put_controllers_first(&mut steps);
     steps
 }
 
 fn refuse(refusal: Refusal) -> Step {
     Step::Settled(Err(refusal.into()))
-}
-
-/// Volumes are independent, and a boot disk is not.
-fn is_boot_disk(disk: &Disk, hardware: &Hardware) -> bool {
-    !disk.is_independent() && hardware.disks.iter().all(|other| other.key >= disk.key)
 }
 
 fn attach(source: &Source, slots: &mut Slots, frees_slots: bool) -> Step {
@@ -102,6 +102,19 @@ fn attach(source: &Source, slots: &mut Slots, frees_slots: bool) -> Step {
     let Source { file, datastore, profile, .. } = source.clone();
     let disk = DeviceChange::Attach { key: slots.new_key(), slot, file, datastore, profile };
     Step::Change(controller.into_iter().chain([disk]).collect())
+}
+
+/// A task that adds a controller and then meets a locked disk has been known to crash the VM. So new
+/// controllers take a round of their own, and every disk waits for the next.
+fn put_controllers_first(steps: &mut [Step]) {
+    let is_controller = |change: &DeviceChange| matches!(change, DeviceChange::AddController { .. });
+    if steps.iter().any(|step| matches!(step, Step::Change(changes) if changes.iter().any(is_controller))) {
+        for step in steps {
+            if let Step::Change(changes) = step {
+                changes.retain(is_controller);
+            }
+        }
+    }
 }
 
 /// What was written since a snapshot is in the delta, and would be lost to the next user of the file.
@@ -155,10 +168,7 @@ mod tests {
             Refusal::UnderSnapshot { delta: "[ds] b-000001.vmdk".into(), snapshot: "(none shown)".into() };
         for (change, expected) in [
             (grow("[ds] a", 1), Step::Settled(Ok(()))),
-            (
-                grow("[ds] a", 2 << 20),
-                Step::Change(vec![DeviceChange::Grow(hardware.disks[0].clone(), 2 << 20)]),
-            ),
+            (grow("[ds] a", 2 << 20), Step::Change(vec![DeviceChange::Grow(Default::default(), 2 << 20)])),
             (grow("[ds] b", 2 << 20), refuse(under_snapshot)),
             (grow("[ds] c", 2 << 20), refuse(Refusal::LeftVm)),
         ] {
@@ -171,7 +181,7 @@ mod tests {
         let boot = Disk { mode: "persistent".into(), ..disk(0, &["[ds] wrk-1/wrk-1.vmdk"]) };
         let hardware = Hardware { disks: vec![boot, disk(1, &["[ds] a.vmdk"])], ..Hardware::default() };
         for step in steps(&hardware, &[attach("[ds] wrk-1/wrk-1.vmdk", 0), detach("[ds] wrk-1/wrk-1.vmdk")]) {
-            assert!(matches!(step, Step::Settled(Err(Error::Blocked(why))) if why.contains("boots from")));
+            assert!(matches!(step, Step::Settled(Err(Error::Blocked(why))) if why.contains("boot")));
         }
     }
 
@@ -195,6 +205,17 @@ mod tests {
             "{refusals:?}"
         );
         assert!(refusals[2].is_empty() && refusals[3].contains("[ds] b.vmdk"), "{refusals:?}");
+    }
+
+    #[test]
+    fn a_new_controller_keeps_every_disk_waiting_for_a_round() {
+        let hardware = Hardware { disks: vec![disk(1, &["[ds] a.vmdk"])], ..Hardware::default() };
+        let controller =
+            DeviceChange::AddController { key: -101, bus: 0, kind: ScsiControllerType::Paravirtual };
+        assert_eq!(
+            steps(&hardware, &[detach("[ds] a"), attach("[ds] b", 2), attach("[ds] c", 3)]),
+            [vec![], vec![controller], vec![]].map(Step::Change)
+        );
     }
 
     #[test]

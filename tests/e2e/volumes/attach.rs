@@ -19,7 +19,8 @@ async fn disks_for_one_vm_share_tasks_and_fill_it_to_its_limit() {
     vcenter.set_task_duration(Duration::from_secs(1)).await;
 
     let uuids = attach(&paths[..30]).await.unwrap();
-    assert!(vcenter.count(RECONFIGURE) <= 3, "{:?}", vcenter.counts());
+    // One of these adds the controllers.
+    assert!(vcenter.count(RECONFIGURE) <= 4, "{:?}", vcenter.counts());
     let disks = vcenter.disks(vm).await;
     for (path, uuid) in paths.iter().zip(uuids) {
         let disk = disks.iter().find(|disk| disk.path == *path).unwrap();
