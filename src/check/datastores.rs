@@ -57,21 +57,33 @@ pub async fn check(
     visible
 }
 
-/// Places a claim of a class without parameters: in each zone, or else for the whole cluster.
-fn try_placement(report: &mut Report, services: &Services, topology: &StorageTopology, severity: Outcome) {
-    let (config, parameters) = (services.config(), Parameters::default());
+/// A small claim with these parameters: one for each zone, or else one for the whole cluster.
+pub fn trial_requests<'a>(
+    services: &Services,
+    topology: &StorageTopology,
+    parameters: &'a Parameters,
+) -> Vec<(Option<ZoneSelector>, PlacementRequest<'a>)> {
+    let config = services.config();
     let zones =
         topology.nodes.iter().filter_map(|node| node.zone.as_ref()).filter(|_| config.zones.is_some());
     let zones =
         Vec::from_iter(BTreeSet::from_iter(zones).into_iter().map(|zone| Some(ZoneSelector::from(zone))));
-    for zone in if zones.is_empty() { vec![None] } else { zones } {
+    let with_request = |zone: Option<ZoneSelector>| {
         let request = PlacementRequest {
-            parameters: &parameters,
+            parameters,
             default_datastore: config.storage.default_datastore.as_deref().and_then(DatastoreName::parse),
             alternatives: zone.iter().map(|zone| vec![zone.clone()]).collect(),
             bytes: TRIAL_BYTES,
             verdicts: BTreeMap::new(),
         };
+        (zone, request)
+    };
+    if zones.is_empty() { vec![None] } else { zones }.into_iter().map(with_request).collect()
+}
+
+/// Places a claim of a class without parameters.
+fn try_placement(report: &mut Report, services: &Services, topology: &StorageTopology, severity: Outcome) {
+    for (zone, request) in trial_requests(services, topology, &Parameters::default()) {
         let volume = format!("a new 1Gi volume for {}", zone.unwrap_or_default());
         match topology.choose(&request) {
             Ok(store) => {

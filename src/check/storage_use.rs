@@ -1,5 +1,6 @@
 //! Whether the cluster uses volumes, which decides how grave it is that they would not work.
 
+use std::collections::BTreeMap;
 use std::convert::identity;
 
 use k8s_openapi::api::core::v1::PersistentVolume;
@@ -20,8 +21,8 @@ pub struct StorageUse {
     pub driver: String,
     /// What it counts as if volumes would not work. `None` if they are not to be checked.
     pub severity: Option<Outcome>,
-    /// Whether a class of the driver has a storage policy or vSAN keys.
-    pub has_policies: bool,
+    /// The driver's StorageClasses, by name.
+    pub classes: Vec<(String, Parameters)>,
     pub volumes: Result<Vec<VsphereVolume>, String>,
     /// Why the StorageClasses are not known.
     pub classes_unread: Option<String>,
@@ -35,6 +36,8 @@ pub struct VsphereVolume {
     pub handle: String,
     pub access_modes: Vec<String>,
     pub fs_type: String,
+    /// It is attached under a storage policy.
+    pub has_policy: bool,
     /// Its claim is gone, so no pod waits for it.
     pub is_released: bool,
 }
@@ -64,22 +67,43 @@ impl StorageUse {
             VolumeMode::Auto if !is_in_use => Some(Outcome::Warning),
             VolumeMode::Auto | VolumeMode::Required => Some(Outcome::Failed),
         };
-        let has_policies = ours.into_iter().any(has_policy);
-        Self { driver: driver.into(), severity, has_policies, volumes, classes_unread: classes.err() }
+        let ours = ours
+            .into_iter()
+            .map(|class| {
+                (class.name_any(), class.parameters.as_ref().map(known_parameters).unwrap_or_default())
+            })
+            .collect();
+        Self { driver: driver.into(), severity, classes: ours, volumes, classes_unread: classes.err() }
+    }
+
+    /// The driver's volumes that a pod may ask for.
+    pub fn live_volumes(&self) -> impl Iterator<Item = &VsphereVolume> {
+        self.volumes.iter().flatten().filter(|volume| volume.driver == self.driver && !volume.is_released)
+    }
+
+    /// Whether a class has a storage policy or vSAN keys.
+    pub fn has_policies(&self) -> bool {
+        self.classes.iter().any(|(_, class)| class.policy.is_some() || class.vsan.is_some())
     }
 }
 
-fn has_policy(class: &StorageClass) -> bool {
-    // One at a time, because the provisioner's own keys are among them and would spoil the rest.
-    class.parameters.iter().flatten().any(|(key, value)| {
-        Parameters::parse(&[(key.clone(), value.clone())].into())
-            .is_ok_and(|parameters| parameters.policy.is_some() || parameters.vsan.is_some())
-    })
+/// Takes the keys one at a time, because the provisioner's own are among them and would spoil the rest.
+fn known_parameters(given: &BTreeMap<String, String>) -> Parameters {
+    let mut known = BTreeMap::new();
+    for (key, value) in given {
+        known.insert(key.clone(), value.clone());
+        if Parameters::parse(&known).is_err() {
+            known.remove(key);
+        }
+    }
+    Parameters::parse(&known).unwrap_or_default()
 }
 
 impl VsphereVolume {
     fn of(volume: PersistentVolume, own_driver: &str) -> Option<Self> {
         let (name, spec) = (volume.name_any(), volume.spec?);
+        let attributes = spec.csi.as_ref().and_then(|csi| csi.volume_attributes.as_ref());
+        let has_policy = attributes.is_some_and(|attributes| known_parameters(attributes).policy.is_some());
         let (driver, handle, fs_type) = match (spec.csi, spec.vsphere_volume) {
             (Some(csi), _) => (csi.driver, csi.volume_handle, csi.fs_type),
             (None, Some(old)) => (MIGRATION_DRIVER.to_owned(), old.volume_path, old.fs_type),
@@ -92,6 +116,7 @@ impl VsphereVolume {
             handle,
             access_modes: spec.access_modes.unwrap_or_default(),
             fs_type: fs_type.filter(|_| spec.volume_mode.as_deref() != Some("Block")).unwrap_or_default(),
+            has_policy,
             is_released: matches!(phase.as_deref(), Some("Released" | "Failed")),
         })
     }

@@ -15,6 +15,8 @@ pub const READ_DATACENTERS: Grant = Grant { purpose: "finding VMs", on: "datacen
 pub const READ_VMS: Grant = Grant { purpose: "Node work", on: "Nodes' VMs", privileges: READ };
 pub const READ_HOSTS: Grant = Grant { purpose: "Node work", on: "hosts", privileges: READ };
 
+/// The tasks that create, grow and delete disks belong to the root folder.
+pub const FOLLOW_TASKS: Grant = Grant { purpose: "volumes", on: "vCenter roots", privileges: READ };
 pub const KEEP_FILES: Grant = Grant {
     purpose: "volumes",
     on: "datastores",
@@ -22,6 +24,11 @@ pub const KEEP_FILES: Grant = Grant {
 };
 pub const MAKE_NAMESPACE: Grant =
     Grant { purpose: "volumes", on: "datastores", privileges: &["Datastore.Config"] };
+pub const READ_DESCRIPTORS: Grant = Grant {
+    purpose: "reading disk descriptors",
+    on: "datacenters",
+    privileges: &["Datastore.FileManagement"],
+};
 pub const ATTACH: Grant = Grant {
     purpose: "volumes",
     on: "Nodes' VMs",
@@ -34,11 +41,13 @@ pub const ATTACH: Grant = Grant {
 pub const GROW: Grant = Grant {
     purpose: "growth while attached",
     on: "Nodes' VMs",
-    privileges: &["VirtualMachine.Config.DiskExtend"],
+    privileges: &["VirtualMachine.Config.DiskExtend", "VirtualMachine.Config.EditDevice"],
 };
 
 pub const VIEW_POLICIES: Grant =
     Grant { purpose: "storage policies", on: "vCenter roots", privileges: &["StorageProfile.View"] };
+pub const ATTACH_UNDER_POLICY: Grant =
+    Grant { purpose: "storage policies", on: "Nodes' VMs", privileges: &["VirtualMachine.Config.Settings"] };
 pub const MAKE_CARRIERS: Grant = Grant {
     purpose: "storage policies",
     on: "VM folders",
@@ -60,11 +69,21 @@ mod tests {
 
     #[test]
     fn the_privileges_asked_for_are_those_that_the_docs_list() {
-        let last_part = |privilege: &'static str| privilege.rsplit('.').next().unwrap();
         let quoted = include_str!("../../../docs/privileges.md").split('`').skip(1).step_by(2);
-        let listed = quoted.filter(|text| text.contains('.') && !text.contains(' ')).map(last_part);
-        let grants = [KEEP_FILES, MAKE_NAMESPACE, ATTACH, GROW, VIEW_POLICIES, MAKE_CARRIERS, PLACE_CARRIERS];
-        let asked = grants.iter().flat_map(|grant| grant.privileges).copied().map(last_part);
+        let listed = quoted.filter(|text| text.contains('.') && !text.contains(' '));
+        let grants = [
+            FOLLOW_TASKS,
+            KEEP_FILES,
+            MAKE_NAMESPACE,
+            READ_DESCRIPTORS,
+            ATTACH,
+            GROW,
+            VIEW_POLICIES,
+            ATTACH_UNDER_POLICY,
+            MAKE_CARRIERS,
+            PLACE_CARRIERS,
+        ];
+        let asked = grants.iter().flat_map(|grant| grant.privileges).copied();
         assert_eq!(BTreeSet::from_iter(asked), BTreeSet::from_iter(listed));
     }
 }

@@ -1,8 +1,9 @@
 //! Asks each vCenter whether the account has its privileges on the objects that it will work with.
 
+mod demand;
 mod grants;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use self::grants::*;
 use super::datastores::VisibleStorage;
@@ -19,6 +20,8 @@ use crate::volume::store::Store;
 
 /// Each with the name that an operator knows it by.
 type Objects = BTreeMap<MoRef, String>;
+/// The privileges that each object lacks, if it lacks any.
+type Missing = BTreeMap<MoRef, Vec<&'static str>>;
 
 pub async fn check(
     report: &mut Report,
@@ -35,8 +38,12 @@ pub async fn check(
             let mut stores = visible.topology.in_use();
             stores.retain(|store| *store.vcenter == *vcenter.name && store.datastore.is_accessible);
             privileges.volume_work(&vms, &stores, severity).await;
-            let severity = if storage.has_policies { severity } else { Outcome::Warning };
-            privileges.policy_work(&visible.topology, &stores, severity).await;
+            privileges.datastore_work(&visible.topology, storage, severity).await;
+            let if_used = |is_used| if is_used { severity } else { Outcome::Warning };
+            let has_named_policies = storage.classes.iter().any(|(_, class)| class.policy.is_some())
+                || storage.live_volumes().any(|volume| volume.has_policy);
+            privileges.named_policies(&vms, if_used(has_named_policies)).await;
+            privileges.carrier_work(&visible.topology, &stores, if_used(storage.has_policies())).await;
         }
         privileges.finish(report);
     }
@@ -54,9 +61,7 @@ struct PrivilegeCheck<'a> {
 impl PrivilegeCheck<'_> {
     /// Returns the Nodes' VMs.
     async fn node_work(&mut self, views: &[NodeView]) -> Objects {
-        let datacenters =
-            self.vcenter.datacenters.iter().map(|it| (it.reference.clone(), format!("/{}", it.path())));
-        self.ask(READ_DATACENTERS, &datacenters.collect(), Outcome::Failed).await;
+        self.ask(READ_DATACENTERS, &self.datacenters(), Outcome::Failed).await;
 
         let (mut vms, mut hosts, mut hidden_hosts) = (Objects::new(), Objects::new(), Objects::new());
         for view in views {
@@ -76,21 +81,34 @@ impl PrivilegeCheck<'_> {
             if self.services.config().zones.is_some() { Outcome::Failed } else { Outcome::Warning };
         self.ask(READ_HOSTS, &hosts, severity).await;
         // Asking about a host that the account cannot see would fail the question for all of them.
-        hidden_hosts.values().for_each(|host| self.lack(READ_HOSTS, READ_HOSTS.privileges, host, severity));
+        hidden_hosts
+            .values()
+            .for_each(|host| self.lack(READ_HOSTS, READ_HOSTS.privileges, Subject::named(host), severity));
         vms
     }
 
     async fn volume_work(&mut self, vms: &Objects, stores: &[&Store], severity: Outcome) {
+        self.ask(FOLLOW_TASKS, &self.root().await, severity).await;
         self.ask(ATTACH, vms, severity).await;
         self.ask(GROW, vms, Outcome::Warning).await;
+        self.ask(READ_DESCRIPTORS, &self.datacenters(), Outcome::Warning).await;
         if stores.is_empty() && !vms.is_empty() {
             self.held.push((KEEP_FILES.purpose, false));
             self.skip(
                 "no datastore is known that the Nodes share, so no datastore, folder or pool was asked about",
             );
         }
+    }
+
+    /// Every datastore that lacks a privilege is named, but only one that is needed can fail the check.
+    async fn datastore_work(&mut self, topology: &StorageTopology, storage: &StorageUse, severity: Outcome) {
+        let of_volumes = demand::of_volumes(storage, topology);
+        let stores = topology.distinct(|store| {
+            *store.vcenter == *self.vcenter.name
+                && store.datastore.is_accessible
+                && (of_volumes.contains_key(&store.datastore.url) || topology.is_mounted_by_any_node(store))
+        });
         let object = |store: &&Store| (store.datastore.reference.clone(), store.datastore.name.clone());
-        self.ask(KEEP_FILES, &stores.iter().map(object).collect(), severity).await;
         let mut bare = Objects::new();
         for store in stores.iter().filter(|store| store.datastore.has_namespaces) {
             let folder =
@@ -99,16 +117,43 @@ impl PrivilegeCheck<'_> {
                 bare.extend([object(store)]);
             }
         }
-        self.ask(MAKE_NAMESPACE, &bare, severity).await;
+        let for_files = self.missing(KEEP_FILES, &stores.iter().map(object).collect(), severity).await;
+        let for_folder = self.missing(MAKE_NAMESPACE, &bare, severity).await;
+
+        let lacks = |missing: &Missing, store: &Store| missing.contains_key(&store.datastore.reference);
+        let denied = stores.iter().filter(|store| lacks(&for_files, store) || lacks(&for_folder, store));
+        let denied = BTreeSet::from_iter(denied.map(|store| store.datastore.url.as_str()));
+        let of_classes = demand::of_classes(self.services, self.vcenter, storage, topology, &denied).await;
+        for Store { datastore, .. } in stores {
+            let (volume, class) = (of_volumes.get(&datastore.url), of_classes.get(&datastore.url));
+            // Only a new disk needs the folder.
+            for (grant, missing, user) in
+                [(KEEP_FILES, &for_files, volume.or(class)), (MAKE_NAMESPACE, &for_folder, class)]
+            {
+                let Some(privileges) = missing.get(&datastore.reference) else { continue };
+                match user {
+                    Some(user) => {
+                        let subject = Subject {
+                            name: datastore.name.clone(),
+                            detail: Some(format!("needed by {user}")),
+                        };
+                        self.lack(grant, privileges, subject, severity);
+                    }
+                    None => self.lack_where_unneeded(privileges, &datastore.name),
+                }
+            }
+        }
     }
 
-    async fn policy_work(&mut self, topology: &StorageTopology, stores: &[&Store], severity: Outcome) {
-        let Ok(login) = self.vcenter.api.session.login(None).await else { return };
-        let service = login.client.service();
-        if service.is_vcenter {
-            let root = Objects::from([(service.root_folder.clone(), self.vcenter.name.clone())]);
-            self.ask(VIEW_POLICIES, &root, severity).await;
+    async fn named_policies(&mut self, vms: &Objects, severity: Outcome) {
+        let login = self.vcenter.api.session.login(None).await;
+        if login.is_ok_and(|login| login.client.service().is_vcenter) {
+            self.ask(VIEW_POLICIES, &self.root().await, severity).await;
+            self.ask(ATTACH_UNDER_POLICY, vms, severity).await;
         }
+    }
+
+    async fn carrier_work(&mut self, topology: &StorageTopology, stores: &[&Store], severity: Outcome) {
         match self.carrier_places(topology, stores).await {
             Ok([folders, pools]) => {
                 self.held.push((MAKE_CARRIERS.purpose, !folders.is_empty()));
@@ -148,9 +193,32 @@ impl PrivilegeCheck<'_> {
         Ok([folders, pools].map(|places| places.into_iter().map(with_path).collect()))
     }
 
+    fn datacenters(&self) -> Objects {
+        self.vcenter.datacenters.iter().map(|it| (it.reference.clone(), format!("/{}", it.path()))).collect()
+    }
+
+    /// Without a login there is none, and the other questions report that.
+    async fn root(&self) -> Objects {
+        let login = self.vcenter.api.session.login(None).await;
+        login
+            .iter()
+            .map(|login| (login.client.service().root_folder.clone(), self.vcenter.name.clone()))
+            .collect()
+    }
+
     async fn ask(&mut self, grant: Grant, objects: &Objects, severity: Outcome) {
+        let missing = self.missing(grant, objects, severity).await;
+        for (object, name) in objects {
+            if let Some(privileges) = missing.get(object) {
+                self.lack(grant, privileges, Subject::named(name), severity);
+            }
+        }
+    }
+
+    /// A question that gets no answer is reported here, and gives nothing.
+    async fn missing(&mut self, grant: Grant, objects: &Objects, severity: Outcome) -> Missing {
         if objects.is_empty() {
-            return;
+            return Missing::new();
         }
         let entities = &Vec::from_iter(objects.keys().cloned());
         let question =
@@ -158,13 +226,7 @@ impl PrivilegeCheck<'_> {
         let answer = self.vcenter.api.session.call(question).await;
         self.held.push((grant.purpose, answer.is_ok()));
         match answer {
-            Ok(missing) => {
-                for (object, name) in objects {
-                    if let Some(privileges) = missing.get(object) {
-                        self.lack(grant, privileges, name, severity);
-                    }
-                }
-            }
+            Ok(missing) => return missing,
             Err(error) if error.is(FaultKind::NoPermission) => {
                 let Grant { purpose, on, privileges } = grant;
                 let message = format!(
@@ -179,20 +241,31 @@ impl PrivilegeCheck<'_> {
             }
             Err(error) => self.skip(&with_remedy(&error)),
         }
+        Missing::new()
     }
 
     fn lack(
         &mut self,
         Grant { purpose, on, .. }: Grant,
         privileges: &[&str],
-        object: &str,
+        object: Subject,
         severity: Outcome,
     ) {
         let (vcenter, privileges) = (&self.vcenter.name, privileges.join(", "));
         let message =
             format!("vCenter {vcenter}: for {purpose}, grant the account {privileges} on these {on}");
         self.held.push((purpose, false));
-        self.lacks.add_about(Topic::Privileges, severity, &message, Subject::named(object));
+        self.lacks.add_about(Topic::Privileges, severity, &message, object);
+    }
+
+    fn lack_where_unneeded(&mut self, privileges: &[&str], datastore: &str) {
+        let message = format!(
+            "vCenter {}: the account lacks {} on these datastores, which no volume or class needs; grant that \
+             to use them, or give the account no role on them",
+            self.vcenter.name,
+            privileges.join(", ")
+        );
+        self.lacks.add_about(Topic::Privileges, Outcome::Warning, &message, Subject::named(datastore));
     }
 
     fn skip(&mut self, why: &str) {

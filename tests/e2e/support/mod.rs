@@ -1,6 +1,7 @@
 //! What the tests of several folders share. The benchmark includes this module too.
 
 mod csi_messages;
+mod documented_role;
 mod driver;
 mod operator;
 mod setup;
@@ -8,6 +9,7 @@ mod volume_bed;
 mod waits;
 
 pub use csi_messages::*;
+pub use documented_role::*;
 pub use driver::*;
 pub use operator::*;
 pub use setup::*;

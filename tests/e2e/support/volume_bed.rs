@@ -1,12 +1,13 @@
 //! The set-up of every volume test: a cluster, vCenters with their storage and Nodes, and a config for them.
 //!
 //! The bed owns no process, so a test can arrange disks first, and can start as many drivers as it needs.
+//! In each vCenter the account has only the role of `docs/privileges.md`.
 
 use futures::future::join_all;
 use testbed::*;
 use vsphere_provider::Provider;
 
-use super::{BINARY, Driver, LABELS, Operator, controller, worker};
+use super::{BINARY, Driver, LABELS, Operator, controller, documented_role, worker};
 
 pub const DRIVER: &str = "vmdk.csi.vsphere-provider";
 pub const RECONFIGURE: &str = "ReconfigVM_Task";
@@ -233,6 +234,7 @@ struct StartedVCenter {
 impl VCenterSpec {
     async fn start(self) -> StartedVCenter {
         let vcenter = VCenter::start_with(self.options).await;
+        vcenter.restrict_account(&documented_role()).await;
         if !self.keeps_stock_datastores {
             vcenter.fill_stock_datastores().await;
         }

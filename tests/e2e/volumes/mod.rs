@@ -2,9 +2,11 @@
 
 mod attach;
 mod attach_faults;
+mod boot_disks;
 mod cloning;
 mod create_retries;
 mod deletion;
+mod device_changes;
 mod expansion;
 mod hung_calls;
 mod lifecycle;
@@ -14,6 +16,7 @@ mod moved_disks;
 mod multi_attach;
 mod parameters;
 mod placement;
+mod privileges;
 mod protection;
 mod replicas;
 mod several_vcenters;

@@ -4,6 +4,7 @@ mod config;
 mod nodes;
 mod privileges;
 mod rbac;
+mod role;
 mod vcenters;
 mod volumes;
 mod whole_run;

@@ -1,4 +1,4 @@
-//! vcsim grants every privilege, so the relay takes some away.
+//! Privileges that the account lacks, and questions about them that vCenter does not answer.
 
 use testbed::*;
 
@@ -7,26 +7,15 @@ use crate::support::*;
 
 const QUESTION: &str = "HasPrivilegeOnEntities";
 
-fn deny(privilege: &'static str, entity: &ObjectRef) -> Rule {
-    let entity = format!(">{}</entity>", entity.id);
-    Rule::on(QUESTION).rewrite(move |_, reply| {
-        let [granted, denied] = ["true", "false"].map(|it| format!("{privilege}</privId><isGranted>{it}"));
-        let edit = |answer: &str| {
-            if answer.contains(&entity) { answer.replace(&granted, &denied) } else { answer.into() }
-        };
-        reply.body = reply.body.split_inclusive("</returnval>").map(edit).collect();
-    })
-}
-
 #[tokio::test]
 async fn a_missing_privilege_names_its_objects_and_fails_only_a_cluster_that_needs_it() {
     let VolumeBed { cluster, vcenter, .. } = VolumeBed::builder().start().await;
     join_initialized(&cluster, &vcenter, storage_worker(1)).await;
     let vm = join_initialized(&cluster, &vcenter, storage_worker(2)).await;
     let red = vcenter.create_datastore(DatastoreSpec::named("red").vsan()).await;
-    vcenter.add_rule(deny("VirtualMachine.Config.RemoveDisk", &vm.reference));
-    vcenter.add_rule(deny("Datastore.Config", &red.reference));
-    vcenter.add_rule(deny("VirtualMachine.Inventory.Create", &vcenter.find("/DC0/vm").await));
+    vcenter.revoke(&vm.reference, "VirtualMachine.Config.RemoveDisk").await;
+    vcenter.revoke(&red.reference, "Datastore.Config").await;
+    vcenter.revoke(&vcenter.find("/DC0/vm").await, "VirtualMachine.Inventory.Create").await;
     let lacks = |report: &Report, [volumes, policies]: [&str; 2]| {
         assert_eq!(
             report.subjects("privileges", volumes, "account VirtualMachine.Config.RemoveDisk on"),
