@@ -18,8 +18,8 @@ pub use inventory::{Datacenter, Entity, Located, Tag, Tree, VmSummary};
 pub use property::{Members, PAGE_SIZE, TaskResult, TaskUpdate, TaskWatch, lost as lost_task};
 pub use storage::{Datastore, DiskFile, DiskFormat, DiskSpec, DiskUuid, Policies, Profile};
 pub use vm::{
-    BootFacts, Carrier, Change, ConnectionState, Detail, DeviceChange, Disk, Guest, GuestNic, Hardware,
-    PowerState, Role, ScsiController, ScsiControllerType, Slot, Tools, VmFacts, VmSettings, Watch,
+    Carrier, Change, ConnectionState, Detail, DeviceChange, Disk, Guest, GuestNic, Hardware, PowerState,
+    Role, ScsiController, ScsiControllerType, Slot, Tools, VmFacts, VmSettings, Watch,
 };
 pub use wire::{
     Endpoint, Error, Fault, FaultKind, MoRef, Observer, Result, Secret, Service, Thumbprint, Transport,

@@ -12,7 +12,7 @@ mod watch;
 pub use carrier::Carrier;
 pub use facts::{ConnectionState, Detail, PowerState, Role, VmFacts};
 pub use guest::{Guest, GuestNic};
-pub use hardware::{BootFacts, Disk, Hardware, ScsiController, ScsiControllerType, Slot};
+pub use hardware::{Disk, Hardware, ScsiController, ScsiControllerType, Slot};
 pub use reconfigure::DeviceChange;
 pub use settings::{Tools, VmSettings};
 pub use watch::{Change, Watch};

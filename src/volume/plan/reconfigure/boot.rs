@@ -45,7 +45,6 @@ fn folder_and_name(file: &str) -> (&str, &str) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::vclib::BootFacts;
     use crate::volume::fixtures::disk;
 
     const SYSTEM: &str = "[ds] wrk-1/wrk-1.vmdk";
@@ -61,12 +60,10 @@ mod tests {
     }
 
     fn boot_disks(disks: &[Disk], in_boot_order: &[i32]) -> Vec<i32> {
-        let boot = BootFacts {
-            in_boot_order: in_boot_order.into(),
-            outside_scsi: vec![SATA],
-            vmx_file: Some("[ds] wrk-1/wrk-1.vmx".into()),
-        };
-        let hardware = Hardware { disks: disks.into(), boot, ..Hardware::default() };
+        let mut hardware = Hardware { disks: disks.into(), ..Hardware::default() };
+        hardware.boot.in_boot_order = in_boot_order.into();
+        hardware.boot.outside_scsi = vec![SATA];
+        hardware.boot.vmx_file = Some("[ds] wrk-1/wrk-1.vmx".into());
         disks.iter().filter(|disk| may_boot_from(disk, &hardware)).map(|disk| disk.key).collect()
     }
 
