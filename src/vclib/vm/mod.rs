@@ -1,6 +1,7 @@
 //! Reads, watches and changes VMs.
 
 mod carrier;
+mod description;
 mod disk_listing;
 mod facts;
 mod guest;
