@@ -9,13 +9,15 @@ pub struct Identity {
     pub path: DiskPath,
     /// Other ways to write it: with a folder's UUID, or with the datastore's name in another datacenter.
     pub aliases: Vec<DiskPath>,
+    /// The ways to write the path that the file has been found at, if that is another.
+    pub moved_paths: Vec<DiskPath>,
     /// Set only once the file is known to have left its path, because a copy has the same UUID.
     pub moved_uuid: Option<DiskUuid>,
 }
 
 impl Identity {
     pub fn of(path: DiskPath) -> Self {
-        Self { path, aliases: Vec::new(), moved_uuid: None }
+        Self { path, aliases: Vec::new(), moved_paths: Vec::new(), moved_uuid: None }
     }
 
     /// `file` is the backing of a VM's disk, as vCenter writes it.
@@ -24,7 +26,18 @@ impl Identity {
     }
 
     pub fn has_path(&self, path: &DiskPath) -> bool {
-        self.aliases.iter().chain([&self.path]).any(|own| own.is_spelt_like(path))
+        self.paths().any(|own| own.is_spelt_like(path))
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &DiskPath> {
+        self.aliases.iter().chain(&self.moved_paths).chain([&self.path])
+    }
+
+    /// Whether `file` is the handle's own, and not one that it has moved to.
+    pub fn is_home(&self, file: &str) -> bool {
+        let is_own =
+            |file: DiskPath| self.aliases.iter().chain([&self.path]).any(|own| own.is_spelt_like(&file));
+        DiskPath::parse(file).is_ok_and(is_own)
     }
 
     /// Under a snapshot a disk writes to a delta, and our file is one of its parents.

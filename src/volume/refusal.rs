@@ -69,7 +69,7 @@ pub enum Refusal {
     )]
     MoveCannotBeNoted { path: String, file: String },
 
-    #[error("{0} is the VM's first disk, which it boots from; it cannot be a volume")]
+    #[error("{0} is a disk that the VM may boot from; it cannot be a volume")]
     BootDisk(String),
     #[error(
         "{file} has the same disk UUID as {twin}, so the guest could not tell them apart; give the copy its own \

@@ -43,18 +43,12 @@ impl Client {
         self.service.is_vcenter && version::is_at_least(&self.service.api_version, FIRST_WITH_CONTROL_FLAGS)
     }
 
-    /// The file's entry, found without changing anything. `None` also if its descriptor is withheld.
+    /// The file's entry, found without changing anything.
     pub async fn registration(&self, datastore: &Datastore, path: &str) -> Result<Option<FirstClassDisk>> {
         if !self.has_first_class_disks() {
             return Ok(None);
         }
-        let id = match self.descriptor(datastore, path).await {
-            Ok(descriptor) => id_in(&descriptor),
-            // Statuses from 502 on are the proxy's, and will pass.
-            Err(Error::Http(..502) | Error::TooLarge(_)) => None,
-            Err(error) => return Err(error),
-        };
-        match id {
+        match id_in(&self.descriptor(datastore, path).await?) {
             Some(id) => self.entry_of_file(datastore, id, path).await,
             None => Ok(None),
         }

@@ -1,5 +1,7 @@
 //! A VM's disks and SCSI controllers, as read.
 
+use std::collections::HashMap;
+
 use super::description::DiskDescription;
 use crate::vclib::client::Client;
 use crate::vclib::property::{Object, Query};

@@ -55,6 +55,11 @@ impl Error {
         matches!(self, Self::Interrupted(_) | Self::TimedOut(_) | Self::Http(_))
     }
 
+    /// Whether the server will not give a file out. Statuses from 502 on are the proxy's, and will pass.
+    pub fn is_withheld_file(&self) -> bool {
+        matches!(self, Self::Http(..502) | Self::TooLarge(_))
+    }
+
     /// A metric label, from a closed set.
     pub(super) fn outcome(&self) -> &'static str {
         match self {

@@ -52,8 +52,7 @@ impl<'a> DiskIndex<'a> {
 
     /// A copy has its original's UUID, so the UUID counts only for a disk that is nowhere under its path.
     pub fn attached(&self, volume: &Identity, record: Option<&VolumeRecord>) -> Vec<Attached<'a>> {
-        let names =
-            HashSet::<&str>::from_iter(volume.aliases.iter().chain([&volume.path]).map(DiskPath::file_name));
+        let names = HashSet::<&str>::from_iter(volume.paths().map(DiskPath::file_name));
         let named = names.into_iter().filter_map(|name| self.by_name.get(name)).flatten();
         let by_path = Vec::from_iter(named.filter(|(_, disk)| volume.is(disk)).copied());
         let uuid = record.and_then(VolumeRecord::disk_uuid).or(volume.moved_uuid.as_ref());
@@ -132,7 +131,7 @@ pub fn size_among(files: &[OwnFile], volume: &Identity) -> Option<u64> {
 pub fn unrecorded<'f>(volumes: &[RecordedVolume<'_>], files: &'f [OwnFile]) -> Vec<&'f OwnFile> {
     let found =
         volumes.iter().filter(|it| it.moved_to.is_some() || size_among(files, &it.identity).is_some());
-    let claimed: HashSet<&DiskPath> = found.flat_map(|volume| &volume.identity.aliases).collect();
+    let claimed: HashSet<&DiskPath> = found.flat_map(|volume| volume.identity.paths()).collect();
     let claimed_names: HashSet<&str> = claimed.iter().map(|path| path.file_name()).collect();
     let recorded_names = file_names(volumes.iter().map(|volume| volume.record));
     // A second disk with the name of one that a PV has is a copy, or the leftover of a retry.

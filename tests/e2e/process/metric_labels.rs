@@ -46,6 +46,7 @@ async fn actors_and_messages_keep_their_released_labels() {
     let (bed, driver) = builder.start_with_driver().await;
     let handle = driver.create(claim("pvc-1", &[])).await.unwrap().volume_id;
     driver.attach(&handle, &bed.vms[0]).await.unwrap();
+    driver.detach(&handle, &bed.vms[1]).await.unwrap();
     bed.cluster.set_ready("wrk-2", false).await;
     bed.vcenter.destroy(&bed.vms[1]).await;
     eventually("the Node's deletion", async || bed.cluster.node("wrk-2").await, Option::is_none).await;

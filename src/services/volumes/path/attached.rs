@@ -38,8 +38,7 @@ pub async fn confirm_vm_is_gone(storage: &Storage, path: &DiskPath, node: &NodeR
         |read: &VmRead| read.uuid.zip(uuid).is_some_and(|(own, uuid)| !uuid.both_orders().contains(&own));
     let stores = storage.datastores(Freshness::now()).await?.stores;
     let volume = Resolver::new(storage, &stores).open(path).await?.identity;
-    let has_a_path =
-        |store: &&Store| volume.aliases.iter().any(|it| it.datastore.name == store.datastore.name);
+    let has_a_path = |store: &&Store| volume.paths().any(|it| it.datastore.name == store.datastore.name);
     for (vm, read) in &storage.other_vms_on(&Vec::from_iter(stores.iter().filter(has_a_path))).await? {
         match unknown_name {
             Some(name) if !read.has_host_name && has_disk(vm, read, &volume)?.is_some() => {

@@ -12,7 +12,7 @@ use crate::vclib::{self, FaultKind, unless};
 use crate::volume::creations::Edit;
 use crate::volume::identity::Identity;
 use crate::volume::located::VolumeFile;
-use crate::volume::naming::maker_of;
+use crate::volume::naming::{file_prefix, maker_of};
 use crate::volume::operation::Step;
 use crate::volume::outcome::Effect;
 use crate::volume::path::DiskPath;
@@ -30,7 +30,9 @@ pub async fn run(
 
     operation.enter(Step::DeletingDisk).await?;
     let api = storage.vcenters.api(&file.store.vcenter)?;
-    let deletion = async { erase(&api, &file).await.map_err(|error| api.explain(error)) };
+    let cluster_id = storage.cluster_id_for(&volume).await;
+    let is_ours = cluster_id.is_some_and(|id| path.file_name().starts_with(&file_prefix(&id)));
+    let deletion = async { erase(&api, &file, is_ours).await.map_err(|error| api.explain(error)) };
     let deleted = storage.metrics.api_requests.time("DeleteVolume", deletion).await;
     storage.note(Note::FilesChanged).await?;
     deleted?;
@@ -82,18 +84,26 @@ async fn plan(
 }
 
 /// Deletes a First Class Disk through the catalogue, so that no stale entry stays in it, and any other as a file.
-async fn erase(api: &VCenterApi, file: &VolumeFile) -> vclib::Result<()> {
+async fn erase(api: &VCenterApi, file: &VolumeFile, is_ours: bool) -> vclib::Result<()> {
     let (datastore, path) = (&*file.store.datastore, &file.path);
-    match &api.session.call(|client| async move { client.registration(datastore, path).await }).await {
-        Ok(Some(entry)) => {
-            let deletion = api.run_task(|client| async move {
-                client.start_first_class_deletion(datastore, &entry.id).await
-            });
+    let id = api.session.call(|client| async move {
+        match client.registration(datastore, path).await {
+            // Older roles may not read descriptors. Registering then gives the id, but it would change a plain
+            // disk for good, so it is only for ours, which were registered when they were made.
+            Err(error) if error.is_withheld_file() && is_ours => {
+                client.register_disk(datastore, path).await.map(Some)
+            }
+            Err(error) if error.is_withheld_file() => Ok(None),
+            entry => Ok(entry?.map(|entry| entry.id)),
+        }
+    });
+    match &id.await {
+        Ok(Some(id)) => {
+            let deletion =
+                api.run_task(|client| async move { client.start_first_class_deletion(datastore, id).await });
             // The file was there a moment ago, so a miss means that the catalogue is wrong.
-            if unless(FaultKind::FileNotFound, unless(FaultKind::NotFound, deletion.await))?
-                .flatten()
-                .is_some()
-            {
+            let deleted = unless(FaultKind::FileNotFound, unless(FaultKind::NotFound, deletion.await))?;
+            if deleted.flatten().is_some() {
                 return Ok(());
             }
         }

@@ -64,8 +64,8 @@ async fn describe(
     index: &DiskIndex<'_>,
 ) -> Result<(), Error> {
     let candidates = resolver.candidate_paths(&volume.identity.path, Freshness::now()).await?;
-    let as_named = candidates.identity.clone();
-    (volume.identity, volume.bytes) = (as_named.clone(), list::size_among(files, &as_named));
+    volume.identity = candidates.identity.clone();
+    volume.bytes = list::size_among(files, &volume.identity);
     if volume.bytes.is_some() {
         return Ok(());
     }
@@ -79,7 +79,7 @@ async fn describe(
         (Presence::Absent, None) => return Err(Error::NotFound("its file is missing".into())),
         (Presence::Unknown(why), None) => return Err(why.into()),
     };
-    (volume.moved_to, volume.bytes) = (now.filter(|now| !as_named.is_at(now)), Some(bytes));
+    (volume.moved_to, volume.bytes) = (now.filter(|now| !volume.identity.is_home(now)), Some(bytes));
     Ok(())
 }
 

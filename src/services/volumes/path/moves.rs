@@ -97,7 +97,7 @@ pub async fn trace(
     if let Some(uuid) = file.uuid.clone() {
         storage.note(Note::Moved(path, Move { uuid, path: DiskPath::parse(&file.full_path())? })).await?;
     }
-    volume.identity.aliases.extend(aliases(&file.store, &file.path, resolver.stores));
+    volume.identity.moved_paths = aliases(&file.store, &file.path, resolver.stores);
     volume.file = Presence::Present(file);
     Ok(true)
 }

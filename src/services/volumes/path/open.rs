@@ -118,7 +118,7 @@ impl<'a> Resolver<'a> {
                 None
             });
             if let Some(file) = found.filter(|file| file.uuid.as_ref().is_none_or(|own| own == uuid)) {
-                identity.aliases.extend(moved.identity.aliases);
+                identity.moved_paths = moved.identity.aliases;
                 return Ok(LocatedVolume { identity, file: Presence::Present(file) });
             }
         }

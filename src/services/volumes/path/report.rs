@@ -100,11 +100,9 @@ impl Storage {
         views: &[NodeView],
         attached: &mut Option<HashMap<DiskUuid, String>>,
     ) -> Result<Whereabouts, Error> {
-        let candidates = resolver.candidate_paths(path, Freshness::now()).await?;
-        let as_named = candidates.identity.clone();
-        let LocatedVolume { identity, file } = resolver.locate(candidates).await?;
+        let LocatedVolume { identity, file } = resolver.open(path).await?;
         let lost = match file {
-            Presence::Present(file) if as_named.is_at(&file.full_path()) => {
+            Presence::Present(file) if identity.is_home(&file.full_path()) => {
                 return Ok(Whereabouts::On(file));
             }
             Presence::Present(file) => return Ok(Whereabouts::Moved(file)),
@@ -117,7 +115,7 @@ impl Storage {
             Some(attached) => attached,
             None => attached.insert(self.attached_files(&resolver.records().await?, views).await?),
         };
-        let Some(now) = attached.get(uuid).filter(|file| !as_named.is_at(file)) else { return Ok(lost) };
+        let Some(now) = attached.get(uuid).filter(|file| !identity.is_home(file)) else { return Ok(lost) };
         let place = resolver
             .candidate_paths(&DiskPath::parse(now)?, Freshness::now())
             .await?
