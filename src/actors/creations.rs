@@ -2,7 +2,7 @@
 //!
 //! The edits that wait share one read and one write, so a burst of claims does not race against itself.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use actix::prelude::*;
 use backon::{ExponentialBuilder, Retryable};
@@ -15,10 +15,13 @@ use crate::k8s::creations::{NAME, NAMESPACE, StoredCreations};
 use crate::volume::creations::{Creation, Creations, Edit};
 
 const MOST_CONFLICTS: usize = 8;
+const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(300);
 
 pub struct CreationActor {
-    /// `None` without a cluster, and once the API server has forbidden the Lease.
+    /// `None` without a cluster.
     kube: Option<kube::Client>,
+    /// When the API server last forbade the Lease, unless it has allowed it since.
+    forbidden_at: Option<Instant>,
     is_read_only: bool,
     /// The record as it last was. Without the Lease, it is all there is.
     creations: Creations,
@@ -33,7 +36,14 @@ fn now() -> u64 {
 
 impl CreationActor {
     pub fn new(kube: Option<kube::Client>, is_read_only: bool) -> Self {
-        Self { kube, is_read_only, creations: Creations::default(), waiting: Vec::new(), is_writing: false }
+        Self {
+            kube,
+            forbidden_at: None,
+            is_read_only,
+            creations: Creations::default(),
+            waiting: Vec::new(),
+            is_writing: false,
+        }
     }
 
     fn write_waiting(&mut self, context: &mut Context<Self>) {
@@ -41,19 +51,21 @@ impl CreationActor {
             return;
         }
         let (edits, replies): (Vec<_>, Vec<_>) = std::mem::take(&mut self.waiting).into_iter().unzip();
-        let Some(kube) = self.kube.clone() else {
+        let is_allowed = self.forbidden_at.is_none_or(|at| at.elapsed() >= PAUSE_AFTER_REFUSAL);
+        let Some(kube) = self.kube.clone().filter(|_| is_allowed) else {
             for (entry, reply) in apply(&mut self.creations, &edits).into_iter().zip(replies) {
                 _ = reply.send(Ok(Edited { entry, is_shared: false }));
             }
             return;
         };
         self.is_writing = true;
-        let is_read_only = self.is_read_only;
-        let writing = async move { (store(&kube, &edits, is_read_only).await, edits) };
+        let (unshared, is_read_only) = (self.forbidden_at.map(|_| self.creations.clone()), self.is_read_only);
+        let writing =
+            async move { (store(&kube, &edits, &unshared.unwrap_or_default(), is_read_only).await, edits) };
         context.spawn(writing.into_actor(self).map(|(stored, edits), this, context| {
             match stored {
                 Ok((creations, entries)) => {
-                    this.creations = creations;
+                    (this.creations, this.forbidden_at) = (creations, None);
                     for (entry, reply) in entries.into_iter().zip(replies) {
                         _ = reply.send(Ok(Edited { entry, is_shared: true }));
                     }
@@ -61,9 +73,9 @@ impl CreationActor {
                 Err(error) if error.code() == Some(403) => {
                     tracing::warn!(
                         "only this process will know which datastore it chose for a volume: {error}. Allow get, \
-                         create and update on the Lease {NAMESPACE}/{NAME}, and restart it"
+                         create and update on the Lease {NAMESPACE}/{NAME}"
                     );
-                    this.kube = None;
+                    this.forbidden_at = Some(Instant::now());
                     this.waiting.splice(..0, edits.into_iter().zip(replies));
                 }
                 Err(error) => {
@@ -81,14 +93,17 @@ fn apply(creations: &mut Creations, edits: &[EditCreation]) -> Vec<Option<Creati
     edits.iter().map(|EditCreation(name, edit)| creations.apply(name, edit, now())).collect()
 }
 
+/// `unshared` is what this process has recorded while it could not use the Lease.
 async fn store(
     kube: &kube::Client,
     edits: &[EditCreation],
+    unshared: &Creations,
     is_read_only: bool,
 ) -> Result<(Creations, Vec<Option<Creation>>), ApiError> {
     let attempt = || async {
         let stored = StoredCreations::read(kube).await?;
         let mut creations = stored.creations.clone();
+        creations.absorb(unshared);
         let entries = apply(&mut creations, edits);
         if creations != stored.creations && !is_read_only {
             stored.replace(&creations).await?;

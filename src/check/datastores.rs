@@ -75,7 +75,7 @@ pub fn trial_requests<'a>(
             alternatives: zone.iter().map(|zone| vec![zone.clone()]).collect(),
             bytes: TRIAL_BYTES,
             verdicts: BTreeMap::new(),
-            forbidden: BTreeMap::new(),
+            unusable: BTreeMap::new(),
             earlier_choice: None,
         };
         (zone, request)

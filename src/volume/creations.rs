@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 /// An entry that nobody has asked for in this long is finished with. The provisioner asks every 5 minutes.
 const LIFE_SECONDS: u64 = 3600;
 /// A retry renews its entry only this often, to spare the API server.
-const RENEWAL_SECONDS: u64 = 600;
+pub const RENEWAL_SECONDS: u64 = 600;
 /// With the longest names, this stays under the 256 KiB that Kubernetes allows for annotations.
 const MOST_ENTRIES: usize = 600;
 
@@ -96,6 +96,16 @@ impl Creations {
         self.make_room();
         self.0.insert(name.to_owned(), next.clone());
         Some(next)
+    }
+
+    /// Takes over the entries of `other` that this lacks.
+    pub fn absorb(&mut self, other: &Self) {
+        for (name, entry) in &other.0 {
+            if !self.0.contains_key(name) {
+                self.make_room();
+                self.0.insert(name.clone(), entry.clone());
+            }
+        }
     }
 
     /// The names of the creations that were begun, and that nobody has come back for.

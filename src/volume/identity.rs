@@ -11,18 +11,21 @@ pub struct Identity {
     pub aliases: Vec<DiskPath>,
     /// The ways to write the path that the file has been found at, if that is another.
     pub moved_paths: Vec<DiskPath>,
+    /// Another disk has taken the handle's path since this one left it.
+    pub is_displaced: bool,
     /// Set only once the file is known to have left its path, because a copy has the same UUID.
     pub moved_uuid: Option<DiskUuid>,
 }
 
 impl Identity {
     pub fn of(path: DiskPath) -> Self {
-        Self { path, aliases: Vec::new(), moved_paths: Vec::new(), moved_uuid: None }
+        Self { path, aliases: Vec::new(), moved_paths: Vec::new(), is_displaced: false, moved_uuid: None }
     }
 
     /// `file` is the backing of a VM's disk, as vCenter writes it.
     pub fn is_at(&self, file: &str) -> bool {
-        DiskPath::parse(file).is_ok_and(|file| self.has_path(&file))
+        DiskPath::parse(file).is_ok_and(|path| self.has_path(&path))
+            && !(self.is_displaced && self.is_home(file))
     }
 
     pub fn has_path(&self, path: &DiskPath) -> bool {

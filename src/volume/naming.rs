@@ -21,6 +21,12 @@ pub fn maker_of(file_name: &str) -> Option<&str> {
     Some(file_name.split_once(DYNAMIC)?.0)
 }
 
+/// Whether vSphere may give this name to another disk, as it calls those in a VM's folder `<VM>_<number>.vmdk`.
+pub fn is_reusable_name(file_name: &str) -> bool {
+    let number = file_name.trim_end_matches(".vmdk").rsplit_once('_').map(|(_, number)| number);
+    maker_of(file_name).is_none() && number.is_some_and(|number| number.parse::<u32>().is_ok())
+}
+
 /// Any name gives a safe file name, and different names give different ones.
 pub fn file_name(cluster_id: &str, volume: &str) -> String {
     let is_safe = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');

@@ -57,8 +57,8 @@ pub struct PlacementRequest<'a> {
     pub bytes: u64,
     /// By URL, whether a datastore satisfies the named policy, or why not.
     pub verdicts: BTreeMap<String, Result<(), String>>,
-    /// By URL, the datastores that the account may not use, each with vCenter's refusal.
-    pub forbidden: BTreeMap<String, String>,
+    /// By URL, the datastores that refuse the account or cannot be asked at present, each with the reason.
+    pub unusable: BTreeMap<String, String>,
     /// The datastore that an earlier try chose. Its request may still arrive, so a retry goes there too if it can.
     pub earlier_choice: Option<&'a str>,
 }
@@ -73,7 +73,7 @@ impl PlacementRequest<'_> {
 
     /// Whether the datastore is of the right kind, or why not. This does not change from try to try.
     pub fn suits(&self, store: &Store) -> Result<(), String> {
-        if let Some(why) = self.forbidden.get(&store.datastore.url) {
+        if let Some(why) = self.unusable.get(&store.datastore.url) {
             return Err(format!("cannot be used: {why}"));
         }
         if self.parameters.vsan.is_some() && !store.datastore.is_vsan {

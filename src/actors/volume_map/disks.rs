@@ -96,6 +96,8 @@ impl WatchedDisks {
     pub fn record_move(&mut self, from: DiskPath, to: Move) {
         let earlier = self.moves.values_mut().filter(|it| it.uuid == to.uuid && it.path == from);
         earlier.for_each(|earlier| *earlier = to.clone());
+        // vSphere gives a freed name to the next disk, and what left that path before is not this one.
+        self.moves.remove(&to.path);
         self.moves.insert(from, to);
         self.needs_upkeep = true;
     }

@@ -7,7 +7,6 @@ use super::storage::Storage;
 use crate::actors::volume_map::{GetUnanswered, Note};
 use crate::error::Error;
 use crate::node::identity::ObjectId;
-use crate::vclib::{FaultKind, unless};
 
 impl Storage {
     /// Afterwards, no change to the VM's disks that was asked for earlier is still to come.
@@ -42,7 +41,6 @@ impl Storage {
         let api = self.vcenters.api(&vm.vcenter)?;
         let task =
             api.run_task(|client| async move { client.start_reconfigure(&vm.reference, None, &[]).await });
-        // Someone else's change does as well.
-        unless(FaultKind::Contended, task.await).map(drop).map_err(|error| Error::unknown(api.explain(error)))
+        task.await.map(drop).map_err(|error| Error::unknown(api.explain(error)))
     }
 }

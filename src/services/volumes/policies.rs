@@ -37,13 +37,15 @@ impl Storage {
         Ok(None)
     }
 
-    /// By URL. It is an error if no vCenter has such a policy.
+    /// By URL, the verdicts, and why each of the other datastores could not be checked.
+    ///
+    /// It is an error if no vCenter has such a policy.
     pub(super) async fn policy_verdicts(
         &self,
         name: &str,
         stores: &[&Store],
-    ) -> Result<BTreeMap<String, Verdict>, Error> {
-        let (mut verdicts, mut lacking) = (BTreeMap::new(), Vec::new());
+    ) -> Result<(BTreeMap<String, Verdict>, BTreeMap<String, String>), Error> {
+        let (mut verdicts, mut unchecked, mut lacking) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
         let vcenters = BTreeSet::from_iter(stores.iter().map(|store| &store.vcenter));
         for vcenter in &vcenters {
             let own = Vec::from_iter(
@@ -60,8 +62,14 @@ impl Storage {
                 }
                 answers => answers,
             };
-            // An earlier try may have made the disk, so a failure must not pass for final.
-            let answers = answers.map_err(Error::unknown)?.unwrap_or_else(|| {
+            let answers = match answers {
+                Ok(answers) => answers,
+                Err(error) => {
+                    unchecked.extend(own.iter().map(|datastore| (datastore.url.clone(), error.to_string())));
+                    continue;
+                }
+            };
+            let answers = answers.unwrap_or_else(|| {
                 let why =
                     Refusal::NoSuchPolicy { vcenter: Arc::clone(vcenter), name: name.into() }.to_string();
                 lacking.push(why.clone());
@@ -72,7 +80,7 @@ impl Storage {
         if !lacking.is_empty() && lacking.len() == vcenters.len() {
             return Err(Error::Invalid(lacking.join("; ")));
         }
-        Ok(verdicts)
+        Ok((verdicts, unchecked))
     }
 
     /// One verdict for each datastore, or `None` if the vCenter has no such policy.

@@ -33,17 +33,19 @@ pub struct Datastore {
 
 impl Datastore {
     fn read(object: &Object, datacenter: &Datacenter, tree: &Tree) -> Result<Self> {
-        if let Some(fault) = &object.fault {
-            return Err(Error::Inventory(format!("datastore {} cannot be read: {fault}", object.reference)));
-        }
-        let summary = object.get("summary").ok_or_else(|| Error::malformed("a datastore has no summary"))?;
+        // One that cannot be read counts as inaccessible, so that it stops only the work that needs it.
+        let unreadable = Element::default();
+        let summary = match (object.get("summary"), &object.fault) {
+            (_, Some(_)) => &unreadable,
+            (summary, None) => summary.ok_or_else(|| Error::malformed("a datastore has no summary"))?,
+        };
         let is_vsan = summary.text_of("type").is_some_and(|kind| kind.eq_ignore_ascii_case("vsan"));
         let mut parents = tree.path(&object.reference);
         parents.pop();
         Ok(Self {
             reference: object.reference.clone(),
             datacenter: datacenter.clone(),
-            name: summary.required("name")?.text.clone(),
+            name: summary.text_of("name").or(object.text("name")).unwrap_or_default().to_owned(),
             parents,
             // An inaccessible datastore may have lost its URL, and must not pass for another that has.
             url: summary.text_of("url").map_or_else(|| object.reference.to_string(), str::to_owned),

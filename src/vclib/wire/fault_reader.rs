@@ -12,6 +12,7 @@ const REJECTIONS: &[&str] = &[
     "FileTooLarge",
     "InvalidArgument",
     "InvalidController",
+    "InvalidDatastore",
     "InvalidDeviceBacking",
     "InvalidDeviceOperation",
     "InvalidDeviceSpec",

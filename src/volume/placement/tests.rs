@@ -39,7 +39,7 @@ fn choose(
         alternatives: alternatives.iter().map(|zones| zones.iter().map(selector).collect()).collect(),
         bytes: GIB,
         verdicts: topology.stores.iter().map(|store| (store.datastore.url.clone(), verdict(store))).collect(),
-        forbidden: BTreeMap::new(),
+        unusable: BTreeMap::new(),
         earlier_choice: None,
     };
     let chosen = topology.choose(&request)?;

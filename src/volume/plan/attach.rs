@@ -5,7 +5,8 @@ use std::sync::Arc;
 use crate::error::Error;
 use crate::node::matching::Vm;
 use crate::vclib::DiskUuid;
-use crate::volume::holder::Holder;
+use crate::volume::holder::{Holder, Owner, VmReads};
+use crate::volume::identity::Identity;
 use crate::volume::located::{LocatedVolume, VolumeFile};
 use crate::volume::path::DiskPath;
 use crate::volume::presence::Presence;
@@ -68,6 +69,21 @@ pub fn plan(
     Ok(AttachPlan::Attach { release_from, uuid: file.uuid.clone().ok_or_else(unread)?, file })
 }
 
+/// Whether one of these VMs, which are no Nodes, has the disk. One that is off holds no lock on it.
+///
+/// A write to the parent of a snapshot would corrupt that snapshot, so that is a refusal.
+pub fn is_held_by_any(volume: &Identity, others: &VmReads) -> Result<bool, Refusal> {
+    let held = others.iter().filter_map(|(vm, read)| Some((vm, read, volume.find(read.disks.last_seen()?)?)));
+    match held.max_by_key(|(.., disk)| disk.files.len()) {
+        Some((vm, read, disk)) if disk.files.len() > 1 => {
+            let holder =
+                Holder { owner: Owner::OtherVm(read.describe(vm)), vm: vm.clone(), disk: disk.clone() };
+            Err(holder.refusal(volume, "; it is under a snapshot there, which a write would corrupt"))
+        }
+        held => Ok(held.is_some()),
+    }
+}
+
 /// A handle can name a Node's boot disk, or a namesake on another datastore of that name.
 fn is_releasable(holder: &Holder, file: &VolumeFile) -> bool {
     holder.disk.is_independent() && holder.disk.uuid.is_some() && holder.disk.uuid == file.uuid
@@ -92,6 +108,7 @@ mod tests {
     use crate::node::fixtures::vm;
     use crate::vclib::Disk;
     use crate::volume::fixtures::*;
+    use crate::volume::holder::{DiskRead, VmRead};
 
     fn attach(
         file: Presence<VolumeFile>,
@@ -142,6 +159,16 @@ mod tests {
         );
         let unread = Refusal::Unread(Error::unknown("no reply"));
         assert_eq!(attach(Presence::Unknown(unread.clone()), &[], &[]), Err(unread));
+    }
+
+    #[test]
+    fn the_parent_of_another_vms_snapshot_is_refused() {
+        let is_held = |files: &[&str]| {
+            let others = [(vm_id(9), VmRead::unnamed(DiskRead::Current([disk(1, files)].into())))];
+            is_held_by_any(&identity(PATH), &others.into()).ok()
+        };
+        assert_eq!([is_held(&["[ds] b.vmdk"]), is_held(&[PATH])], [Some(false), Some(true)]);
+        assert_eq!(is_held(&["[ds] a-000001.vmdk", PATH]), None);
     }
 
     #[test]

@@ -53,11 +53,8 @@ pub fn places_to_search<'a>(
         }
         Some(store) if stores.iter().any(|other| other.is_same_storage(store)) => {}
         Some(store) => stores.push(store),
-        None if topology.unread.iter().any(|vcenter| choice.starts_with(&format!("{}/", vcenter.name))) => {
-            return Err(Refusal::EarlierTryOutOfReach(choice.into()));
-        }
-        // The datastore has been removed, and its disks with it.
-        None => {}
+        // Its vCenter may be down, and one that the account may not see looks just like one that is gone.
+        None => return Err(Refusal::EarlierTryOutOfReach(choice.into())),
     }
     Ok(stores)
 }
@@ -136,14 +133,14 @@ mod tests {
     }
 
     fn request(parameters: &Parameters, bytes: u64) -> PlacementRequest<'_> {
-        let (alternatives, verdicts, forbidden) = Default::default();
+        let (alternatives, verdicts, unusable) = Default::default();
         PlacementRequest {
             parameters,
             default_datastore: None,
             alternatives,
             bytes,
             verdicts,
-            forbidden,
+            unusable,
             earlier_choice: None,
         }
     }

@@ -21,6 +21,8 @@ pub enum Caller {
 pub struct GuardFacts<'a> {
     pub volume: &'a Identity,
     pub uuid: Option<&'a DiskUuid>,
+    /// Its name in the catalogue, if that was looked up. Unlike its file's name, this stays through a move.
+    pub registered_name: Option<&'a str>,
     pub records: &'a [VolumeRecord],
     pub cluster_id: Option<&'a str>,
 }
@@ -54,7 +56,7 @@ impl GuardFacts<'_> {
     }
 
     fn require_ours(&self, caller: Caller) -> Result<(), Refusal> {
-        let name = self.volume.path.file_name();
+        let name = self.registered_name.unwrap_or(self.volume.path.file_name());
         let is_ours = self.cluster_id.is_some_and(|id| name.starts_with(&file_prefix(id)));
         match maker_of(name) {
             Some(cluster) if !is_ours && self.own_records(caller).next().is_none() => {
@@ -114,8 +116,13 @@ mod tests {
         records: &[VolumeRecord],
         ask: impl Fn(GuardFacts<'_>) -> Result<(), Refusal>,
     ) -> String {
-        let facts =
-            GuardFacts { volume: &identity(path), uuid: Some(&uuid(1)), records, cluster_id: Some("c1") };
+        let facts = GuardFacts {
+            volume: &identity(path),
+            uuid: Some(&uuid(1)),
+            registered_name: None,
+            records,
+            cluster_id: Some("c1"),
+        };
         ask(facts).map_or_else(|refusal| refusal.to_string(), |()| "allowed".into())
     }
 

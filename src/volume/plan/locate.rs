@@ -8,7 +8,7 @@ use crate::volume::located::VolumeFile;
 use crate::volume::naming::maker_of;
 use crate::volume::path::{DatastoreName, DiskPath};
 use crate::volume::presence::Presence;
-use crate::volume::record::VolumeRecord;
+use crate::volume::record::{Move, VolumeRecord};
 use crate::volume::refusal::Refusal;
 use crate::volume::store::Store;
 
@@ -55,6 +55,11 @@ pub fn only_file(path: &DiskPath, mut answers: Vec<Presence<VolumeFile>>) -> Pre
             second: second.store.clone(),
         }),
     }
+}
+
+/// Whether the file at a handle's path is another disk, which took the name after the volume had moved away.
+pub fn is_displaced(found: &VolumeFile, noted: Option<&Move>) -> bool {
+    found.uuid.as_ref().zip(noted).is_some_and(|(uuid, noted)| *uuid != noted.uuid)
 }
 
 /// The UUID that Kubernetes has on record for the volume's disk.

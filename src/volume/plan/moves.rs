@@ -22,6 +22,18 @@ pub fn attached_file(record: &VolumeRecord, nodes: &NodeSnapshot, watched: &Disk
     })
 }
 
+/// The move of the record's disk among those that the watch has shown. Paths are reused, so the UUID must agree.
+pub fn seen_move<'a>(
+    record: &VolumeRecord,
+    volume: &Identity,
+    seen: &'a [(DiskPath, Move)],
+) -> Option<&'a Move> {
+    let mut own = seen.iter().filter(|(_, to)| record.disk_uuid().is_none_or(|uuid| *uuid == to.uuid));
+    let noted = record.moved_to.as_ref().map(|moved| &moved.path);
+    let from_noted = own.clone().find(|(from, _)| noted == Some(from));
+    from_noted.or_else(|| own.find(|(from, _)| volume.has_path(from))).map(|(_, to)| to)
+}
+
 /// Whether the record's PV should note that its disk is at `now`.
 pub fn needs_note(record: &VolumeRecord, volume: &Identity, now: &Move, records: &[VolumeRecord]) -> bool {
     let is_home = volume.has_path(&now.path);
@@ -72,6 +84,19 @@ mod tests {
         ] {
             let own = VolumeRecord { moved_to: noted.map(at), ..record("a", PATH) };
             assert_eq!(needs_note(&own, &identity(PATH), &at(now), others), expected, "{noted:?} {now}");
+        }
+    }
+
+    #[test]
+    fn another_disks_move_from_the_same_path_is_not_this_volumes() {
+        let own = VolumeRecord {
+            moved_to: Some(Move { uuid: uuid(1), path: identity(MOVED).path }),
+            ..record("a", PATH)
+        };
+        for (number, expected) in [(1, true), (2, false)] {
+            let seen =
+                [(identity(MOVED).path, Move { uuid: uuid(number), path: identity("[red] x.vmdk").path })];
+            assert_eq!(seen_move(&own, &identity(PATH), &seen).is_some(), expected);
         }
     }
 

@@ -1,5 +1,6 @@
 //! A process that has both Node controllers off, beside another cloud provider.
 
+use k8s_openapi::api::coordination::v1::Lease;
 use testbed::*;
 
 use super::status_report::wait_for_field;
@@ -16,7 +17,10 @@ async fn without_node_controllers_volumes_are_served_with_no_lease_and_no_write_
     let handle = driver.create(claim("pvc-1", &[])).await.unwrap().volume_id;
     driver.attach(&handle, &vm).await.unwrap();
 
-    assert!(bed.cluster.controller_calls().iter().all(|call| call.resource != "leases"));
+    let leases = kube::Api::<Lease>::namespaced(bed.cluster.client(), "kube-system");
+    assert_eq!(leases.get_opt("cloud-controller-manager").await.unwrap(), None);
+    let record = leases.get("vsphere-provider-creations").await.unwrap();
+    assert_eq!(record.spec.and_then(|spec| spec.holder_identity), None);
     wait_for_field(&driver.process, "/role", "volumesOnly").await;
     assert!(driver.process.terminate().await.success());
     assert_eq!(bed.cluster.node_writes(), 0);

@@ -51,6 +51,13 @@ async fn another_clusters_disk_is_detached_and_deleted_only_by_force() {
 
     bed.cluster.create_in_tree_pv("imported", path).await;
     driver.delete(path).await.unwrap();
+
+    let path = &bed.disk("orchard-dynamic-pvc-2").await;
+    assert_eq!(bed.volume_command(&["protect", path]).await.status, 0);
+    bed.vcenter.attach(&theirs, path, DiskMode::IndependentPersistent).await;
+    let moved = &bed.vcenter.storage_vmotion(&theirs, path, "[red] wrk-9/wrk-9_1.vmdk").await;
+    bed.vcenter.detach(&theirs, moved).await;
+    bed.volume_command(&["delete", moved]).await.assert_fails_with(&["\"orchard\""]);
 }
 
 #[tokio::test]

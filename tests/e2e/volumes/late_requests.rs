@@ -33,6 +33,8 @@ async fn so_it_is_when_another_process_answers_the_detach() {
     bed.cluster.create_attachment(TestAttachment::new(DRIVER, "data", "wrk-1").pending()).await;
     assert_refused(driver.attach(path, vm).await, Code::Unavailable, &[]);
     let driver = &bed.restart(driver).await;
+    bed.vcenter.add_rule(Rule::on(RECONFIGURE).times(1).fault("TaskInProgress"));
+    assert_refused(driver.detach(path, vm).await, Code::Unavailable, &["TaskInProgress"]);
     driver.detach(path, vm).await.unwrap();
     deliver(bed, driver, late).await;
     assert_eq!(bed.times_on(vm, path).await, 0);

@@ -105,3 +105,29 @@ async fn a_datastore_that_refuses_the_account_is_passed_over() {
     let errors = bed.volume_command(&["list"]).await.errors;
     assert!(errors.contains("denied") && errors.contains("Datastore.FileManagement"), "{errors}");
 }
+
+#[tokio::test]
+async fn a_datastore_that_fails_while_it_still_counts_as_accessible_is_passed_over() {
+    let sick = DatastoreSpec::named("sick").free_bytes(900 * GIB);
+    let (bed, driver) = VolumeBed::builder()
+        .datastore("blue")
+        .datastore(sick)
+        .node(storage_worker(1))
+        .start_with_driver()
+        .await;
+    let rule = bed
+        .vcenter
+        .add_rule(Rule::when(|request| request.body.contains("[sick]")).fault("HostCommunication"));
+    use_a_volume(&bed, &driver, "beside-its-files", &[]).await;
+    bed.vcenter.remove_rule(rule);
+
+    let object = format!(">{}</obj>", bed.datastore("sick").reference.id);
+    let missing = r#"<missingSet><path>summary</path><fault><fault xsi:type="SystemError"><reason>x</reason></fault></fault></missingSet>"#;
+    let spoil = move |_: &Request, reply: &mut Reply| {
+        reply.body = reply.body.replace(&object, &format!("{object}{missing}"))
+    };
+    bed.vcenter.add_rule(
+        Rule::when(|request| request.body.contains("topLevelDirectoryCreateSupported")).rewrite(spoil),
+    );
+    use_a_volume(&bed, &driver, "beside-its-properties", &[]).await;
+}

@@ -174,12 +174,16 @@ async fn a_disk_that_the_catalogue_has_lost_is_deleted_as_a_file() {
 }
 
 #[tokio::test]
-async fn a_role_that_may_not_read_descriptors_still_deletes_our_disks_through_the_catalogue() {
+async fn a_role_that_may_not_read_descriptors_still_deletes_through_the_catalogue() {
     let (bed, driver) = &VolumeBed::with_nodes([storage_worker(1)]).await;
     let vcenter = &bed.vcenter;
     vcenter.revoke(&vcenter.find("DC0").await, "Datastore.FileManagement").await;
     driver.delete(&bed.disk("plain").await).await.unwrap();
     assert_eq!([vcenter.count("RegisterDisk"), vcenter.count("DeleteVirtualDisk_Task")], [0, 1]);
     driver.delete(&driver.create(claim("pvc-1", &[])).await.unwrap().volume_id).await.unwrap();
-    assert_eq!([vcenter.count("DeleteVStorageObject_Task"), vcenter.count("DeleteVirtualDisk_Task")], [1, 1]);
+    let old = &bed.disk("old").await;
+    driver.attach(old, &bed.vms[0]).await.unwrap();
+    driver.detach(old, &bed.vms[0]).await.unwrap();
+    driver.delete(old).await.unwrap();
+    assert_eq!([vcenter.count("DeleteVStorageObject_Task"), vcenter.count("DeleteVirtualDisk_Task")], [2, 1]);
 }

@@ -78,3 +78,28 @@ async fn a_disk_whose_vm_went_before_anyone_saw_it_move_is_found_in_the_catalogu
     assert_eq!(driver.attach(&kept, &bed.vms[1]).await.unwrap(), uuid);
     wait_for_note(bed, "kept", &moved).await;
 }
+
+#[tokio::test]
+async fn a_disk_that_takes_over_a_freed_name_is_not_taken_for_the_volume() {
+    let (bed, driver) = &VolumeBed::with_nodes([1, 2].map(storage_worker)).await;
+    let (vcenter, vm) = (&bed.vcenter, &bed.vms[0]);
+    let handle = &vcenter.create_disk("[blue] wrk-1/wrk-1_1.vmdk", GIB).await.path;
+    bed.cluster.create_csi_pv("static", DRIVER, handle).await;
+    let uuid = driver.attach(handle, vm).await.unwrap();
+    let attachment = TestAttachment::new(DRIVER, "static", "wrk-1").metadata("diskUUID", &uuid);
+    let attachment = bed.cluster.create_attachment(attachment).await;
+    let (other, _) = &attached(bed, driver, "other").await;
+    driver.process.terminate().await;
+    let moved = vcenter.storage_vmotion(vm, handle, "[red] wrk-1/wrk-1_1.vmdk").await;
+    vcenter.storage_vmotion(vm, other, handle).await;
+    let driver = bed.start_driver().await;
+    wait_for_note(bed, "static", &moved).await;
+
+    driver.detach(handle, vm).await.unwrap();
+    bed.cluster.delete_attachment(&attachment).await;
+    assert_eq!((bed.times_on(vm, &moved).await, bed.times_on(vm, handle).await), (0, 1));
+    assert_eq!(driver.attach(handle, &bed.vms[1]).await.unwrap(), uuid);
+    driver.detach(handle, &bed.vms[1]).await.unwrap();
+    driver.delete(handle).await.unwrap();
+    assert!(vcenter.disk_file(&moved).await.is_none() && vcenter.disk_file(handle).await.is_some());
+}

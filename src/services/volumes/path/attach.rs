@@ -115,8 +115,7 @@ async fn plan(
 
 async fn when_to_protect(storage: &Storage, volume: &Identity, file: &VolumeFile) -> Result<Protect, Error> {
     let others = storage.other_vms_on(&[&file.store]).await?;
-    let is_held =
-        others.values().filter_map(|read| read.disks.last_seen()).any(|disks| volume.find(disks).is_some());
+    let is_held = attach::is_held_by_any(volume, &others)?;
     Ok(if is_held { Protect::AfterAttaching } else { Protect::BeforeAttaching })
 }
 
@@ -142,9 +141,13 @@ async fn carry_out(
         }
         AttachPlan::Attach { release_from, file, uuid } => (release_from, file, uuid),
     };
-    let protect_if = async |moment: Protect| match protection == Some(moment) {
-        true => protect::protect(storage, operation, &file).await,
+    let protect_if = async |moment: Protect| {
+        match protection == Some(moment) {
+        true => protect::protect(storage, operation, &file).await.map_err(|error| {
+ Error::Unknown(format!("{error}; to attach it unprotected, pass --no-protect-on-attach to the controller, or --no-protect to `volume attach`"))
+ }),
         false => Ok(None),
+    }
     };
     let warning = protect_if(Protect::BeforeAttaching).await?;
     operation.enter(Step::ReconfiguringVm).await?;

@@ -11,6 +11,7 @@ use crate::services::volumes::topology::MOUNT_LIFE;
 use crate::vclib::Disk;
 use crate::volume::holder::VmRead;
 use crate::volume::located::LocatedVolume;
+use crate::volume::naming::is_reusable_name;
 use crate::volume::path::DiskPath;
 use crate::volume::plan::detach::{find_disk, is_settled_by_file};
 use crate::volume::plan::holders::has_disk;
@@ -66,7 +67,9 @@ pub async fn disk_among(
     let stores = storage.stores(&vm.vcenter, Freshness::within(MOUNT_LIFE)).await?;
     let mut resolver = Resolver::new(storage, &stores);
     let candidates = resolver.candidate_paths(path, Freshness::now()).await?;
-    if let Some(disk) = candidates.identity.find(disks) {
+    if let Some(disk) = candidates.identity.find(disks)
+        && !is_reusable_name(path.file_name())
+    {
         return Ok(Some(disk.clone()));
     }
     let identity = candidates.identity.clone();

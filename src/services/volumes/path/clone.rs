@@ -53,7 +53,10 @@ pub async fn copy(
         Err(error) if error.is(FaultKind::NotImplemented) => copy(None).await.map(|_| shortfall(spec)),
         copied => copied.map(|_| None),
     };
-    let shortfall = copied.map_err(|error| api.explain(error))?;
+    let shortfall = copied.map_err(|error| match error.is(FaultKind::FileAlreadyExists) {
+        true => Error::Unknown(format!("{} is being made by an earlier try", datastore.path_of(partial))),
+        false => api.explain(error),
+    })?;
 
     let finishing = async {
         // A guest finds a disk by its UUID, and a copy starts with its original's.

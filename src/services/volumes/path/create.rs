@@ -4,6 +4,8 @@
 //! the disk. To the provisioner a final refusal means that there is no disk, so none is given until that is sure.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::convert::Infallible;
+use std::time::Duration;
 
 use futures::future::{join_all, try_join_all};
 
@@ -19,7 +21,7 @@ use crate::error::Error;
 use crate::node::notice::Notice;
 use crate::services::volumes::request::NewVolume;
 use crate::services::volumes::storage::Storage;
-use crate::volume::creations::{CreationState, Edit};
+use crate::volume::creations::{CreationState, Edit, RENEWAL_SECONDS};
 use crate::volume::located::VolumeFile;
 use crate::volume::naming::{file_name, partial_name};
 use crate::volume::operation::Step;
@@ -93,8 +95,11 @@ pub async fn capacity(
     accessibility: &Accessibility,
 ) -> Result<u64, Error> {
     let topology = storage.topology(Freshness::now()).await?;
-    match topology.choose(&placement(storage, parameters, accessibility, 0, &topology).await?) {
-        Err(Refusal::NoDatastoreQualifies(_)) => Ok(0),
+    let placement = placement(storage, parameters, accessibility, 0, &topology).await?;
+    match topology.choose(&placement) {
+        Err(Refusal::NoDatastoreQualifies(_)) => {
+            placement.unusable.into_values().next().map_or(Ok(0), |why| Err(Error::Unknown(why)))
+        }
         chosen => Ok(chosen?.datastore.free_bytes),
     }
 }
@@ -136,7 +141,10 @@ impl<'a> Attempt<'a> {
         let (earlier, partial_copies) =
             self.look_for_earlier(&topology, &mut placement).await.map_err(not_final)?;
         let plan = match (earlier, source) {
-            (Some(earlier), _) => Ok(create::adopt(earlier, *size, &topology, &placement)?),
+            (Some(earlier), _) => match placement.unusable.get(&earlier.0.store.datastore.url) {
+                Some(why) => return Err(Error::Unknown(why.clone())),
+                None => Ok(create::adopt(earlier, *size, &topology, &placement)?),
+            },
             (None, _) if !partial_copies.is_empty() => Ok(CreatePlan::DiscardPartialCopies(partial_copies)),
             (None, None) => create::make(None, &topology, &placement),
             (None, Some(source)) => {
@@ -148,7 +156,7 @@ impl<'a> Attempt<'a> {
         };
         let plan = plan.map_err(|refusal| match topology.unread.first() {
             Some(vcenter) => Error::Unknown(format!("{refusal}; and {}", vcenter.error)),
-            None if !placement.forbidden.is_empty() => Error::unknown(refusal),
+            None if !placement.unusable.is_empty() => Error::unknown(refusal),
             None => refusal.into(),
         })?;
         Ok(Planned { topology, placement, plan })
@@ -156,13 +164,16 @@ impl<'a> Attempt<'a> {
 
     /// The disk that an earlier try has made, with its size, or else the copies that earlier tries have begun.
     ///
-    /// It adds the datastores that the account may not use to `placement`.
+    /// It marks the datastores that fail as unusable in `placement`, unless the disk may be on them.
     async fn look_for_earlier(
         &self,
         topology: &StorageTopology,
         placement: &mut PlacementRequest<'_>,
     ) -> Result<(Option<(VolumeFile, u64)>, Vec<VolumeFile>), Error> {
         let (storage, stores) = (self.storage, create::places_to_search(topology, placement)?);
+        if let Some(why) = placement.unusable.values().next().filter(|_| !self.earlier.is_shared) {
+            return Err(Error::Unknown(why.clone()));
+        }
         self.await_earlier_tasks(&stores).await?;
         let files = join_all(stores.iter().map(|store| probe_own(storage, store, &self.file_name))).await;
         if let Some(file) = files.iter().flatten().flatten().next() {
@@ -175,12 +186,14 @@ impl<'a> Attempt<'a> {
                 Ok(_) => {
                     partial_copies.extend(probe_own(storage, store, &partial_name(&self.file_name)).await?)
                 }
-                Err(Error::Refused(why))
-                    if !topology.views_of(store).iter().any(|it| placement.was_chosen_earlier(it)) =>
-                {
-                    placement.forbidden.insert(store.datastore.url.clone(), why);
+                Err(error) if topology.views_of(store).iter().any(|it| placement.was_chosen_earlier(it)) => {
+                    return Err(error);
                 }
-                Err(error) => return Err(error),
+                // Without the shared record, only a refusal shows that no other process can have chosen it.
+                Err(error) if !self.earlier.is_shared && !matches!(error, Error::Refused(_)) => {
+                    return Err(error);
+                }
+                Err(error) => _ = placement.unusable.insert(store.datastore.url.clone(), error.to_string()),
             }
         }
         Ok((None, partial_copies))
@@ -230,13 +243,25 @@ impl<'a> Attempt<'a> {
                     .enter(if source.is_some() { Step::CopyingDisk } else { Step::CreatingDisk })
                     .await?;
                 let making = make(storage, store, source.as_ref(), file_name, topology, placement);
-                let made = storage.metrics.api_requests.time("CreateVolume", making).await;
+                let made = tokio::select! {
+                    made = storage.metrics.api_requests.time("CreateVolume", making) => made,
+                    never = self.keep_entry() => match never {},
+                };
                 storage.note(Note::FilesChanged).await?;
-                if made.as_ref().is_err_and(Error::is_final) {
+                // An earlier try's request may still arrive, and then its entry is what has the file removed.
+                if made.as_ref().is_err_and(Error::is_final) && self.earlier.entry.is_none() {
                     storage.edit_creation(file_name, Edit::Forget).await?;
                 }
                 made.map(|(file, notice)| (file, *bytes, notice.into_iter().collect()))
             }
+        }
+    }
+
+    /// A large copy can take hours, and must not pass for abandoned meanwhile.
+    async fn keep_entry(&self) -> Infallible {
+        loop {
+            tokio::time::sleep(Duration::from_secs(RENEWAL_SECONDS)).await;
+            _ = self.storage.edit_creation(&self.file_name, Edit::Ask).await;
         }
     }
 
@@ -268,13 +293,13 @@ async fn placement<'a>(
         alternatives: accessibility.alternatives(topology)?,
         bytes,
         verdicts: BTreeMap::new(),
-        forbidden: BTreeMap::new(),
+        unusable: BTreeMap::new(),
         earlier_choice: None,
     };
     if let Some(policy) = &parameters.policy {
         let mut stores = topology.candidates(&placement);
         stores.retain(|store| topology.unread.iter().all(|vcenter| vcenter.name != store.vcenter));
-        placement.verdicts = storage.policy_verdicts(policy, &stores).await?;
+        (placement.verdicts, placement.unusable) = storage.policy_verdicts(policy, &stores).await?;
     }
     Ok(placement)
 }

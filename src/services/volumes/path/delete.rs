@@ -8,7 +8,7 @@ use crate::actors::vcenter::cache::Freshness;
 use crate::actors::volume_map::Note;
 use crate::error::Error;
 use crate::services::volumes::storage::Storage;
-use crate::vclib::{self, FaultKind, unless};
+use crate::vclib::{self, Client, FaultKind, FirstClassDisk, unless};
 use crate::volume::creations::Edit;
 use crate::volume::identity::Identity;
 use crate::volume::located::VolumeFile;
@@ -73,27 +73,65 @@ async fn plan(
     let file = volume.file.clone().known().ok().flatten();
     // This refusal comes first, since the one about holders would advise a detach.
     if caller != Caller::Forced && (file.is_some() || holders.as_ref().is_ok_and(|it| !it.is_empty())) {
-        let (records, cluster_id) =
-            (resolver.records().await?, storage.cluster_id_for(&volume.identity).await);
-        let (volume, uuid, cluster_id) =
-            (&volume.identity, file.as_ref().and_then(|it| it.uuid.as_ref()), cluster_id.as_deref());
-        GuardFacts { volume, uuid, records: &records, cluster_id }.allow_deletion(caller)?;
+        guard(&mut resolver, &volume.identity, file.as_ref(), caller).await?;
     }
     let plan = delete::plan(&volume, &holders?)?;
     Ok((volume.identity, plan))
+}
+
+async fn guard(
+    resolver: &mut Resolver<'_>,
+    volume: &Identity,
+    file: Option<&VolumeFile>,
+    caller: Caller,
+) -> Result<(), Error> {
+    let (storage, mut registered_name) = (resolver.storage, None);
+    // A move drops the cluster's id from the file's name, and a person may have copied the new path from vCenter.
+    if let Some(file) =
+        file.filter(|_| caller == Caller::Person && maker_of(volume.path.file_name()).is_none())
+    {
+        let api = storage.vcenters.api(&file.store.vcenter)?;
+        registered_name = match api.session.call(|client| entry_of(client, file)).await {
+            Err(error) if error.is_refusal() => None,
+            entry => entry.map_err(|error| api.explain(error))?.map(|entry| entry.name),
+        };
+    }
+    let cluster_id = match registered_name {
+        Some(_) => storage.cluster_id.get().await.ok(),
+        None => storage.cluster_id_for(volume).await,
+    };
+    let facts = GuardFacts {
+        volume,
+        uuid: file.and_then(|file| file.uuid.as_ref()),
+        registered_name: registered_name.as_deref(),
+        records: &resolver.records().await?,
+        cluster_id: cluster_id.as_deref(),
+    };
+    Ok(facts.allow_deletion(caller)?)
+}
+
+/// Older roles may not read descriptors, and then only the whole catalogue tells without changing anything.
+async fn entry_of(client: Client, file: &VolumeFile) -> vclib::Result<Option<FirstClassDisk>> {
+    match client.registration(&file.store.datastore, &file.path).await {
+        Err(error) if error.is_withheld_file() => Ok(client
+            .catalogue(&file.store.datastore)
+            .await?
+            .into_iter()
+            .find(|entry| entry.file == file.full_path())),
+        entry => entry,
+    }
 }
 
 /// Deletes a First Class Disk through the catalogue, so that no stale entry stays in it, and any other as a file.
 async fn erase(api: &VCenterApi, file: &VolumeFile, is_ours: bool) -> vclib::Result<()> {
     let (datastore, path) = (&*file.store.datastore, &file.path);
     let id = api.session.call(|client| async move {
+        if !is_ours {
+            return Ok(entry_of(client, file).await?.map(|entry| entry.id));
+        }
         match client.registration(datastore, path).await {
-            // Older roles may not read descriptors. Registering then gives the id, but it would change a plain
-            // disk for good, so it is only for ours, which were registered when they were made.
-            Err(error) if error.is_withheld_file() && is_ours => {
-                client.register_disk(datastore, path).await.map(Some)
-            }
-            Err(error) if error.is_withheld_file() => Ok(None),
+            // Ours were registered when they were made, and registering again is the cheapest way to the id.
+            Err(error) if error.is_withheld_file() => client.register_disk(datastore, path).await.map(Some),
             entry => Ok(entry?.map(|entry| entry.id)),
         }
     });

@@ -163,8 +163,13 @@ async fn guard(
         None => Vec::new(),
     };
     let records = resolver.records().await?;
-    let facts =
-        GuardFacts { volume, uuid: disk.uuid.as_ref(), records: &records, cluster_id: cluster_id.as_deref() };
+    let facts = GuardFacts {
+        volume,
+        uuid: disk.uuid.as_ref(),
+        registered_name: None,
+        records: &records,
+        cluster_id: cluster_id.as_deref(),
+    };
     Ok(facts.allow_detachment(node.map(|node| (node, &in_use[..])))?)
 }
 

@@ -15,7 +15,7 @@ use crate::volume::located::{LocatedVolume, VolumeFile};
 use crate::volume::naming::FOLDER;
 use crate::volume::path::DiskPath;
 use crate::volume::plan::locate::aliases;
-use crate::volume::plan::moves::{among_namesakes, attached_file, needs_note};
+use crate::volume::plan::moves::{among_namesakes, attached_file, needs_note, seen_move};
 use crate::volume::presence::Presence;
 use crate::volume::record::{Move, VolumeRecord};
 use crate::volume::refusal::Refusal;
@@ -44,11 +44,17 @@ pub async fn note_all(
         }
         let note = async {
             let stores = storage.datastores(Freshness::within(MOUNT_LIFE)).await?.stores;
-            let volume =
-                Resolver::new(storage, &stores).candidate_paths(path, Freshness::now()).await?.identity;
-            let from_noted = seen.iter().find(|(from, _)| noted == Some(from));
-            let from_handle = || seen.iter().find(|(from, _)| volume.has_path(from));
-            let now = shown.as_ref().or(from_noted.or_else(from_handle).map(|(_, to)| to));
+            let mut resolver = Resolver::new(storage, &stores);
+            let candidates = resolver.candidate_paths(path, Freshness::now()).await?;
+            let mut now = shown.as_ref().or(seen_move(record, &candidates.identity, seen));
+            // With no UUID on record, a file at the handle's path may be newer than the move away from it.
+            if record.disk_uuid().is_none()
+                && now.is_some()
+                && resolver.find_file(&candidates).await.known()?.is_some()
+            {
+                now = None;
+            }
+            let volume = candidates.identity;
             if let Some(now) = now.filter(|now| needs_note(record, &volume, now, records)) {
                 k8s::volumes::note_move(storage.kube()?, pv, now).await?;
                 tracing::info!("noted on PersistentVolume {pv} that its disk is at {}", now.path);
@@ -84,7 +90,7 @@ pub async fn trace(
     for store in possible_destinations(resolver, &path).await? {
         match namesakes_on(storage, store, &path, freshness).await {
             Ok(files) => namesakes.extend(files),
-            // Without a role there, we could neither attach nor delete it.
+            // Only the catalogue itself can refuse. Without a role there, we could neither attach nor delete a disk.
             Err(Error::Refused(_)) => {}
             Err(why) => {
                 doubt = Some(Refusal::CannotBeTraced { path: path.to_string(), why: why.to_string() })
@@ -148,8 +154,14 @@ async fn namesakes_on(
     for entry in catalogue.iter().filter(|entry| entry.name == first_class_name(&path.file)) {
         let file = DiskPath::parse(&entry.file).map_err(Error::unknown)?.file;
         // A file of that name in our own folder is a second disk that a retry has made, and holds no data.
-        if file != format!("{}/{}", true_folder(storage, store, FOLDER, freshness).await?, path.file_name()) {
-            files.extend(probe(storage, store, &file).await.known()?);
+        if file
+            != format!(
+                "{}/{}",
+                true_folder(storage, store, FOLDER, freshness).await.map_err(Error::unknown)?,
+                path.file_name()
+            )
+        {
+            files.extend(probe(storage, store, &file).await.known().map_err(Error::unknown)?);
         }
     }
     Ok(files)

@@ -11,8 +11,9 @@ use crate::services::volumes::storage::Storage;
 use crate::vclib::DiskUuid;
 use crate::volume::identity::Identity;
 use crate::volume::located::{CandidatePaths, LocatedVolume, VolumeFile};
+use crate::volume::naming::is_reusable_name;
 use crate::volume::path::DiskPath;
-use crate::volume::plan::locate::{aliases, datastores_named, only_file, recorded_uuid};
+use crate::volume::plan::locate::{aliases, datastores_named, is_displaced, only_file, recorded_uuid};
 use crate::volume::presence::Presence;
 use crate::volume::record::{Move, VolumeRecord};
 use crate::volume::refusal::Refusal;
@@ -97,7 +98,7 @@ impl<'a> Resolver<'a> {
         let mut file = self.find_file(&candidates).await;
         let mut identity = candidates.identity;
         // Disks are often moved so that their datastore can be retired, so its failure is not yet the answer.
-        if matches!(file, Presence::Present(_)) {
+        if matches!(file, Presence::Present(_)) && !is_reusable_name(identity.path.file_name()) {
             return Ok(LocatedVolume { identity, file });
         }
         let records = self.records().await.map_err(|error| {
@@ -105,25 +106,39 @@ impl<'a> Resolver<'a> {
         })?;
         let noted =
             records.iter().filter(|record| record.is_about(&identity)).find_map(|it| it.moved_to.as_ref());
-        // The watch may have shown a move that is not noted yet, or another one since.
-        let seen = self.storage.history(&identity).await?.moved_to;
-        let seen_since = match noted {
-            Some(noted) => self.storage.history(&Identity::of(noted.path.clone())).await?.moved_to,
-            None => None,
-        };
-        for Move { uuid, path } in Vec::from_iter(noted.into_iter().chain(&seen).chain(&seen_since)) {
-            let moved = self.candidate_paths(path, Freshness::now()).await?;
-            let found = self.find_file(&moved).await.known().unwrap_or_else(|why| {
-                file = Presence::Unknown(why);
-                None
-            });
-            if let Some(file) = found.filter(|file| file.uuid.as_ref().is_none_or(|own| own == uuid)) {
-                identity.moved_paths = moved.identity.aliases;
-                return Ok(LocatedVolume { identity, file: Presence::Present(file) });
+        if let Presence::Present(found) = &file {
+            if !is_displaced(found, noted) {
+                return Ok(LocatedVolume { identity, file });
+            }
+            (identity.is_displaced, file) = (true, Presence::Absent);
+        }
+        let known_uuid = self.known_uuid(&identity).await?;
+        for Move { uuid, path } in self.leads(&identity, noted).await? {
+            if noted.is_none_or(|noted| noted.path != path) && known_uuid.as_ref() != Some(&uuid) {
+                continue;
+            }
+            let moved = self.candidate_paths(&path, Freshness::now()).await?;
+            match self.find_file(&moved).await {
+                Presence::Present(found) if found.uuid.as_ref().is_none_or(|own| *own == uuid) => {
+                    identity.moved_paths = moved.identity.aliases;
+                    return Ok(LocatedVolume { identity, file: Presence::Present(found) });
+                }
+                unknown @ Presence::Unknown(_) => file = unknown,
+                Presence::Present(_) | Presence::Absent => {}
             }
         }
-        identity.moved_uuid = self.known_uuid(&identity).await?;
+        identity.moved_uuid = known_uuid;
         Ok(LocatedVolume { identity, file })
+    }
+
+    /// Where the disk may be: as its PV notes, and as the watch has shown before that was written or since.
+    async fn leads(&self, volume: &Identity, noted: Option<&Move>) -> Result<Vec<Move>, Error> {
+        let mut leads =
+            Vec::from_iter(noted.cloned().into_iter().chain(self.storage.history(volume).await?.moved_to));
+        if let Some(noted) = noted {
+            leads.extend(self.storage.history(&Identity::of(noted.path.clone())).await?.moved_to);
+        }
+        Ok(leads)
     }
 
     /// What Kubernetes or the watch remembers of the volume's disk.
@@ -132,7 +147,7 @@ impl<'a> Resolver<'a> {
         Ok(recorded_uuid(volume, &self.records().await?).or(seen))
     }
 
-    async fn find_file(&mut self, candidates: &CandidatePaths) -> Presence<VolumeFile> {
+    pub async fn find_file(&mut self, candidates: &CandidatePaths) -> Presence<VolumeFile> {
         let mut answers = Vec::new();
         for (store, path) in &candidates.places {
             answers.push(match (self.unread.iter().find(|it| it.name == store.vcenter), &mut self.folders) {

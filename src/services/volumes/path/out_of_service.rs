@@ -11,6 +11,7 @@ use crate::actors::volume_map::Note;
 use crate::error::Error;
 use crate::k8s;
 use crate::node::identity::ObjectId;
+use crate::node::snapshot::ClusterNode;
 use crate::services::volumes::storage::Storage;
 use crate::volume::holder::DiskRead;
 use crate::volume::identity::Identity;
@@ -34,7 +35,10 @@ pub async fn clear(
     let (volume, records) = (Identity::of(path.clone()), storage.records().await?);
     let own = Vec::from_iter(records.iter().filter(|record| record.is_about(&volume)));
     let nodes = storage.nodes.snapshot().await?;
-    if nodes.node_on(vm).is_some_and(|node| own.iter().any(|record| record.is_attached_to(node.name()))) {
+    // A Node whose VM is not known at present may be the one.
+    let may_be_on_it =
+        |node: &str| nodes.named(node).and_then(ClusterNode::vm_id).is_none_or(|own| own == vm);
+    if own.iter().flat_map(|record| &record.attachments).any(|attachment| may_be_on_it(&attachment.node)) {
         return Ok(false);
     }
     if !matches!(storage.read_vm(vm).await, DiskRead::NotShown(_)) {
