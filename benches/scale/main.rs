@@ -6,6 +6,7 @@ mod cold_start;
 mod estate;
 mod meter;
 mod nodes;
+mod outages;
 #[expect(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../../tests/e2e/support/mod.rs"]
 mod support;
@@ -45,6 +46,7 @@ enum Work {
     Failover,
     Password,
     Volumes,
+    Outages,
 }
 
 #[tokio::main]
@@ -59,7 +61,7 @@ async fn main() {
 
     let (mut bars, mut has_measured) = (Vec::new(), false);
     for shape in shapes {
-        if work.iter().any(|work| ![Work::Volumes, Work::Password].contains(work)) {
+        if work.iter().any(|work| ![Work::Volumes, Work::Password, Work::Outages].contains(work)) {
             meter::print_heading(&shape.to_string());
             bars.extend(measure_nodes(shape, &subjects, &work).await);
             has_measured = true;
@@ -69,6 +71,11 @@ async fn main() {
             for (name, binary) in &subjects {
                 nodes::stale_password(name, binary).await;
             }
+            has_measured = true;
+        }
+        if work.contains(&Work::Outages) && shape == Shape::Hundred {
+            meter::print_heading("10 volumes from creation to deletion, among 100 Nodes");
+            outages::measure().await;
             has_measured = true;
         }
         if work.contains(&Work::Volumes) && shape.has_volumes() {
@@ -104,7 +111,7 @@ async fn measure_nodes(shape: Shape, subjects: &[(&'static str, PathBuf)], work:
                 Work::Join => run.join().await,
                 Work::Restart => run.restart().await,
                 Work::Failover => run.fail_over().await,
-                Work::Cold | Work::Password | Work::Volumes => {}
+                Work::Cold | Work::Password | Work::Volumes | Work::Outages => {}
             }
         }
         // The tests hold us to VMware's schema. Another controller is only measured.
