@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::error::{Mistake, Problem};
-use super::keys::{Key, Section, Syntax};
+use super::keys::{Key, Kind, Section, Syntax};
 use super::limits::MAX_VALUE_BYTES;
 use super::origin::Origin;
 use super::text::INVISIBLE;
@@ -14,12 +14,21 @@ pub(super) struct Document {
     pub syntax: Syntax,
     pub vcenters: BTreeMap<String, VCenterEntry>,
     pub has_load_balancer: bool,
+    /// The other sections that may occur under several names.
+    pub named: BTreeMap<(Section, String), NamedSection>,
     sections: BTreeMap<Section, Settings>,
 }
 
 pub(super) struct VCenterEntry {
     pub origin: Origin,
     pub settings: Settings,
+}
+
+#[derive(Default)]
+pub(super) struct NamedSection {
+    pub settings: Settings,
+    /// Where it has a key that it does not take.
+    pub unknown_key: Option<Origin>,
 }
 
 #[derive(Clone, Default)]
@@ -36,7 +45,8 @@ pub(super) struct Setting {
 
 impl Document {
     pub fn new(syntax: Syntax) -> Self {
-        Self { syntax, vcenters: BTreeMap::new(), has_load_balancer: false, sections: BTreeMap::new() }
+        let (vcenters, named, sections) = Default::default();
+        Self { syntax, vcenters, has_load_balancer: false, named, sections }
     }
 
     pub fn section(&self, section: Section) -> &Settings {
@@ -46,6 +56,11 @@ impl Document {
 
     pub fn section_mut(&mut self, section: Section) -> &mut Settings {
         self.sections.entry(section).or_default()
+    }
+
+    /// In the order of their names.
+    pub fn named_sections(&self, section: Section) -> impl Iterator<Item = &NamedSection> {
+        self.named.iter().filter(move |((kind, _), _)| *kind == section).map(|(_, named)| named)
     }
 
     pub fn global(&self) -> &Settings {
@@ -108,10 +123,11 @@ impl Settings {
         warnings: &mut Warnings,
     ) -> Result<(), Mistake> {
         let name = key.name(syntax);
-        if text.len() > MAX_VALUE_BYTES {
+        let is_judged_now = key.kind != Kind::Deferred;
+        if is_judged_now && text.len() > MAX_VALUE_BYTES {
             return Err(Problem::ValueTooLong(name).on_line(line));
         }
-        if text.contains(char::REPLACEMENT_CHARACTER) {
+        if is_judged_now && text.contains(char::REPLACEMENT_CHARACTER) {
             return Err(Problem::Undecodable(name).on_line(line));
         }
         if text.contains(INVISIBLE) {

@@ -30,6 +30,9 @@ const OVERRIDES: &[(&str, Section, Key)] = &[
     ("VSPHERE_SECRETS_DIRECTORY", Section::Global, keys::SECRETS_DIRECTORY),
     ("VSPHERE_LABEL_ZONE", Section::Labels, keys::ZONE),
     ("VSPHERE_LABEL_REGION", Section::Labels, keys::REGION),
+    ("GLOBAL_MAX_SNAPSHOTS_PER_BLOCK_VOLUME", Section::Snapshot, keys::MOST_SNAPSHOTS),
+    ("GRANULAR_MAX_SNAPSHOTS_PER_BLOCK_VOLUME_VSAN", Section::Snapshot, keys::MOST_SNAPSHOTS_ON_VSAN),
+    ("GRANULAR_MAX_SNAPSHOTS_PER_BLOCK_VOLUME_VVOL", Section::Snapshot, keys::MOST_SNAPSHOTS_ON_VVOL),
     ("VSPHERE_NODES_INTERNAL_NETWORK_SUBNET_CIDR", Section::Nodes, keys::INTERNAL_SUBNETS),
     ("VSPHERE_NODES_EXTERNAL_NETWORK_SUBNET_CIDR", Section::Nodes, keys::EXTERNAL_SUBNETS),
     ("VSPHERE_NODES_INTERNAL_VM_NETWORK_NAME", Section::Nodes, keys::INTERNAL_NETWORK),
@@ -107,9 +110,13 @@ impl Environment {
         }
         let origin = Origin::Variable(variable.to_owned());
         let setting = Setting { name: key.name(syntax), text: text.clone(), origin };
-        if key.kind == Kind::Flag
-            && let Err(mistake) = values::boolean(&setting)
-        {
+        let mistake = match key.kind {
+            Kind::Flag => values::boolean(&setting).err(),
+            // The snapshot limits are the only such keys that have a variable.
+            Kind::Deferred => values::count(&setting).err(),
+            _ => None,
+        };
+        if let Some(mistake) = mistake {
             warnings.add(mistake.origin, Warning::Tolerated(mistake.problem));
             return None;
         }

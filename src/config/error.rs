@@ -3,7 +3,7 @@
 use std::{fmt, io};
 
 use super::host::InvalidHost;
-use super::limits::{MAX_VALUE_BYTES, MAX_VCENTERS};
+use super::limits::{MAX_CLUSTER_ID_BYTES, MAX_TOPOLOGY_CATEGORIES, MAX_VALUE_BYTES, MAX_VCENTERS};
 use super::origin::Origin;
 use super::yaml_tree::YamlError;
 use crate::vclib::Thumbprint;
@@ -39,6 +39,13 @@ impl std::error::Error for ConfigError {}
 pub(super) struct Mistake {
     pub origin: Origin,
     pub problem: Problem,
+}
+
+impl Mistake {
+    /// For a refusal that is given long after the file was read.
+    pub fn describe(&self) -> String {
+        format!("{}: {}", self.origin.describe("cloud config"), self.problem)
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -100,6 +107,28 @@ pub(super) enum Problem {
     NotASubnet { key: &'static str, position: usize },
     #[error("`scsicontrollertype` is unknown; write `pvscsi`, `lsiLogic` or `lsiLogic-sas`")]
     NotAScsiController,
+    #[error("`{0}` is not a whole number of 0 or more; write one")]
+    NotACount(&'static str),
+    #[error("`cluster-id` is longer than {MAX_CLUSTER_ID_BYTES} bytes; shorten it")]
+    ClusterIdTooLong,
+    #[error(
+        "`ips` is not `*`, an address, a subnet or a range such as 192.0.2.1-192.0.2.9; \
+         write one of those, and give each further one a section of its own"
+    )]
+    NotClients,
+    #[error("`permissions` is unknown; write `READ_WRITE`, `READ_ONLY` or `NO_ACCESS`")]
+    NotAnAccess,
+    #[error("in `[NetPermissions]` the keys are `ips`, `permissions` and `rootsquash`; correct this one")]
+    UnknownPermissionKey,
+    #[error("`topology-categories` names more than {MAX_TOPOLOGY_CATEGORIES} categories; name fewer")]
+    TooManyCategories,
+    #[error(
+        "`label` is in another domain; start it with `topology.kubernetes.io/`, `topology.csi.vmware.com/` \
+         or `failure-domain.beta.kubernetes.io/`"
+    )]
+    ForeignTopologyLabel,
+    #[error("the zone and the region have the same label; change one in its `[TopologyCategory]` section")]
+    SharedTopologyLabel,
 }
 
 impl Problem {

@@ -18,6 +18,9 @@ pub(super) enum Kind {
     Word,
     WordList,
     Flag,
+    /// A setting of VMware's CSI driver. It is kept as written and read later, so that a mistake in it
+    /// stops only the work that needs it.
+    Deferred,
     /// Accepted whatever its value.
     Unused,
 }
@@ -60,6 +63,10 @@ const fn unused(ini: &'static str) -> Key {
     ini_key(ini, Kind::Unused)
 }
 
+const fn deferred(ini: &'static str) -> Key {
+    ini_key(ini, Kind::Deferred)
+}
+
 pub(super) const SERVER: Key = key("server", "server", Kind::Word);
 pub(super) const PORT: Key = key("port", "port", Kind::Word);
 pub(super) const USER: Key = key("user", "user", Kind::Text);
@@ -97,8 +104,20 @@ pub(super) const SCSI_CONTROLLER: Key = ini_key("scsicontrollertype", Kind::Word
 pub(super) const PUBLIC_NETWORK: Key = ini_key("public-network", Kind::Text);
 
 pub(super) const VCENTER_IP: Key = ini_key("vcenterip", Kind::Word);
-pub(super) const CLUSTER_ID: Key = unused("cluster-id");
-pub(super) const CLUSTER_DISTRIBUTION: Key = unused("cluster-distribution");
+pub(super) const CLUSTER_ID: Key = deferred("cluster-id");
+pub(super) const CLUSTER_DISTRIBUTION: Key = deferred("cluster-distribution");
+pub(super) const PRIVILEGE_INTERVAL: Key = deferred("csi-auth-check-intervalinmin");
+pub(super) const PREFERENCE_INTERVAL: Key = deferred("csi-fetch-preferred-datastores-intervalinmin");
+pub(super) const MIGRATION_DATASTORE_URL: Key = deferred("migration-datastore-url");
+pub(super) const TOPOLOGY_CATEGORIES: Key = deferred("topology-categories");
+pub(super) const LABEL: Key = deferred("label");
+pub(super) const IPS: Key = deferred("ips");
+pub(super) const PERMISSIONS: Key = deferred("permissions");
+pub(super) const ROOT_SQUASH: Key = deferred("rootsquash");
+pub(super) const MOST_SNAPSHOTS: Key = deferred("global-max-snapshots-per-block-volume");
+pub(super) const MOST_SNAPSHOTS_ON_VSAN: Key = deferred("granular-max-snapshots-per-block-volume-vsan");
+pub(super) const MOST_SNAPSHOTS_ON_VVOL: Key = deferred("granular-max-snapshots-per-block-volume-vvol");
+
 pub(super) const ROUTER_PATH: Key = key("router-path", "routerPath", Kind::Text);
 
 const CONNECTION: &[Key] = &[
@@ -129,22 +148,19 @@ const CSI_GLOBAL: &[Key] = &[
     VCENTER_IP,
     CLUSTER_ID,
     CLUSTER_DISTRIBUTION,
+    PRIVILEGE_INTERVAL,
+    PREFERENCE_INTERVAL,
     unused("supervisor-id"),
     unused("query-limit"),
     unused("list-volume-threshold"),
-    unused("csi-auth-check-intervalinmin"),
-    unused("csi-fetch-preferred-datastores-intervalinmin"),
     unused("volumemigration-cr-cleanup-intervalinmin"),
     unused("cnsvolumeoperationrequest-cleanup-intervalinmin"),
     unused("cnsregistervolumes-cleanup-intervalinmin"),
     unused("cnspvcprotection-cleanup-intervalinmin"),
 ];
-const CSI_VCENTER: &[Key] = &[
-    unused("migration-datastore-url"),
-    unused("targetvSANFileShareClusters"),
-    unused("FileVolumeActivated"),
-];
-const LABELS: &[Key] = &[ZONE, REGION, unused("topology-categories")];
+const CSI_VCENTER: &[Key] =
+    &[MIGRATION_DATASTORE_URL, unused("targetvSANFileShareClusters"), unused("FileVolumeActivated")];
+const LABELS: &[Key] = &[ZONE, REGION, TOPOLOGY_CATEGORIES];
 const NODES: &[Key] = &[
     INTERNAL_SUBNETS,
     EXTERNAL_SUBNETS,
@@ -165,6 +181,9 @@ pub(super) enum Section {
     Disk,
     Network,
     Route,
+    Snapshot,
+    NetPermissions,
+    TopologyCategory,
     /// Only whether it holds anything matters.
     LoadBalancer,
     /// Another product's settings, accepted whatever they are.
@@ -183,9 +202,9 @@ const INI_SECTIONS: &[(&str, Section)] = &[
     ("LoadBalancer", Section::LoadBalancer),
     ("LoadBalancerClass", Section::LoadBalancer),
     ("NSXT", Section::Foreign),
-    ("NetPermissions", Section::Foreign),
-    ("TopologyCategory", Section::Foreign),
-    ("Snapshot", Section::Foreign),
+    ("NetPermissions", Section::NetPermissions),
+    ("TopologyCategory", Section::TopologyCategory),
+    ("Snapshot", Section::Snapshot),
     ("GC", Section::Foreign),
 ];
 const YAML_SECTIONS: &[(&str, Section)] = &[
@@ -248,6 +267,9 @@ impl Section {
             Self::Disk => &[&[SCSI_CONTROLLER]],
             Self::Network => &[&[PUBLIC_NETWORK]],
             Self::Route => &[&[ROUTER_PATH]],
+            Self::Snapshot => &[&[MOST_SNAPSHOTS, MOST_SNAPSHOTS_ON_VSAN, MOST_SNAPSHOTS_ON_VVOL]],
+            Self::NetPermissions => &[&[IPS, PERMISSIONS, ROOT_SQUASH]],
+            Self::TopologyCategory => &[&[LABEL]],
             Self::LoadBalancer | Self::Foreign => &[],
         };
         groups.iter().copied().flatten().copied()

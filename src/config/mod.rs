@@ -6,6 +6,7 @@
 //! No message quotes the file. A mistyped password can land in any position, a key's or a
 //! section's included, so messages give a line number and our own spelling of the key.
 
+mod cns;
 mod document;
 mod environment;
 mod error;
@@ -29,6 +30,7 @@ pub(crate) mod yaml_tree;
 use std::path::Path;
 use std::str::FromStr;
 
+pub(crate) use cns::*;
 use environment::Environment;
 pub use error::ConfigError;
 use error::{Mistake, Problem};

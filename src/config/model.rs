@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use ipnet::IpNet;
 
+use super::cns::{CnsSettings, TopologyKeys, TopologyLabel};
 pub(crate) use crate::vclib::ScsiControllerType;
 use crate::vclib::{Endpoint, Secret, Thumbprint};
 
@@ -19,6 +20,9 @@ pub struct Config {
     /// `None` unless both categories are named.
     pub(crate) zones: Option<ZoneCategories>,
     pub(crate) storage: Storage,
+    pub(crate) cns: CnsSettings,
+    /// A flag chooses these, since the same file may be in use with either kind.
+    pub(crate) topology_keys: TopologyKeys,
     /// Replaces this machine's own BIOS UUID.
     pub(crate) vm_uuid: Option<String>,
     pub(crate) unserved: Vec<Unserved>,
@@ -33,6 +37,16 @@ impl Config {
 
     pub(crate) fn ip_families(&self, vcenter: &str) -> &[IpFamily] {
         self.vcenter(vcenter).map_or(&[], |vcenter| &vcenter.ip_families)
+    }
+
+    /// The labels that CSI topology consists of, if VMware's keys are in use.
+    pub(crate) fn vmware_topology(&self) -> Option<&[TopologyLabel]> {
+        (self.topology_keys == TopologyKeys::Vmware).then(|| self.cns.topology.as_deref().unwrap_or_default())
+    }
+
+    /// Whether volumes are placed by CSI topology.
+    pub(crate) fn has_topology(&self) -> bool {
+        self.vmware_topology().map_or(self.zones.is_some(), |labels| !labels.is_empty())
     }
 
     /// The Secrets that hold credentials.
@@ -60,6 +74,8 @@ pub(crate) struct VCenter {
     pub datacenters: Vec<String>,
     /// In order of preference. Empty when the user chose none, which means IPv4.
     pub ip_families: Vec<IpFamily>,
+    /// Where the volumes of a migrated in-tree class go, if the class names no datastore.
+    pub migration_datastore_url: Option<String>,
 }
 
 /// The one place that a vCenter's credentials come from.

@@ -25,6 +25,10 @@ pub(super) fn port(setting: &Setting) -> Result<Option<u16>, Mistake> {
     port.map(|port| (port != 0).then_some(port)).map_err(|_| setting.mistake(Problem::NotAPort))
 }
 
+pub(super) fn count(setting: &Setting) -> Result<u32, Mistake> {
+    setting.text.trim().parse().map_err(|_| setting.mistake(Problem::NotACount(setting.name)))
+}
+
 pub(super) fn thumbprint(setting: &Setting) -> Result<Thumbprint, Mistake> {
     setting.text.parse().map_err(|cause| setting.mistake(Problem::Thumbprint(cause)))
 }

@@ -49,6 +49,8 @@ pub(super) enum Warning {
     /// A wrong value that upstream runs with.
     #[error("{0} (the setting is ignored)")]
     Tolerated(Problem),
+    #[error("{problem} ({work} are refused until then)")]
+    StopsWork { problem: Problem, work: &'static str },
 }
 
 fn did_you_mean(nearest: Option<&str>) -> String {

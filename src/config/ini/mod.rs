@@ -37,6 +37,11 @@ pub(super) fn read(text: &str, warnings: &mut Warnings) -> Result<Document, Mist
     Ok(document)
 }
 
+/// The meaning of a value of [`Kind::Deferred`].
+pub(super) fn plain_text(value: &str) -> Result<String, IniError> {
+    if quoting::has_wrong_quotes(value) { Err(IniError::WrongQuotes) } else { quoting::unquote(value) }
+}
+
 fn parse(lines: &[Line]) -> Result<Ini, Mistake> {
     // The space keeps rust-ini from taking a final backslash for a continuation.
     let text: String = lines.iter().flat_map(|line| [line.text.as_str(), " \n"]).collect();
@@ -72,6 +77,16 @@ fn read_section(
                 .or_insert(VCenterEntry { origin, settings: Settings::default() });
             assign(Section::VCenter, assignments, &mut entry.settings, warnings)?;
         }
+        (Ok((_, section @ (Section::NetPermissions | Section::TopologyCategory))), name) => {
+            let named = document.named.entry((section, name.unwrap_or_default())).or_default();
+            for assignment in assignments {
+                if section == Section::NetPermissions && Syntax::Ini.key(section, assignment.name).is_err() {
+                    named.unknown_key.get_or_insert(Origin::Line(assignment.line.number));
+                } else {
+                    assign(section, std::slice::from_ref(assignment), &mut named.settings, warnings)?;
+                }
+            }
+        }
         (Ok((spelling, _)), Some(_)) => warnings.add(origin, Warning::NamedSection(spelling)),
         (Ok((_, section)), None) => assign(section, assignments, document.section_mut(section), warnings)?,
     }
@@ -100,7 +115,8 @@ fn assign(
 fn value_of(key: Key, assignment: &Assignment, warnings: &mut Warnings) -> Result<String, IniError> {
     let Assignment { value, line, .. } = *assignment;
     match (key.kind, line.comment) {
-        (Kind::Unused, _) => return Ok(value.to_owned()),
+        _ if key == keys::ROOT_SQUASH && line.is_bare_key => return Ok(true.to_string()),
+        (Kind::Unused | Kind::Deferred, _) => return Ok(value.to_owned()),
         (Kind::Flag, _) if line.is_bare_key => return Ok(true.to_string()),
         _ if line.is_bare_key => return Err(IniError::NoValue(key.name(Syntax::Ini))),
         (Kind::Text | Kind::TextList, Comment::TouchingValue) => return Err(IniError::AmbiguousComment),

@@ -1,5 +1,6 @@
 //! Defaults, inheritance and validation: from a [`Document`] to a [`Config`].
 
+mod cns;
 mod credentials;
 mod form;
 mod scope;
@@ -8,6 +9,7 @@ mod vcenters;
 
 pub(super) use form::Form;
 
+use super::cns::TopologyKeys;
 use super::document::Document;
 use super::environment::Environment;
 use super::error::Mistake;
@@ -27,6 +29,8 @@ pub(super) fn config(
         addresses: address_rules(document)?,
         zones: zone_categories(document, warnings),
         storage: storage::resolve(document, form, &vcenters, warnings),
+        cns: cns::resolve(document, warnings),
+        topology_keys: TopologyKeys::default(),
         vm_uuid: document.global().text(keys::VM_UUID),
         unserved: unserved(document),
         warnings: Vec::new(),

@@ -1,8 +1,8 @@
 //! Which vCenters there are, and what each inherits from the global section.
 
-use super::credentials;
 use super::form::Form;
 use super::scope::Scope;
+use super::{cns, credentials};
 use crate::config::document::{Document, Setting, Settings, VCenterEntry};
 use crate::config::environment::Environment;
 use crate::config::error::{Mistake, Problem};
@@ -78,6 +78,11 @@ impl<'a> Scope<'a> {
                 .map(str::to_owned)
                 .collect(),
             ip_families: self.inherited(keys::IP_FAMILY).map_or(Ok(Vec::new()), values::ip_families)?,
+            migration_datastore_url: cns::tolerated_text(
+                &self.entry.settings,
+                keys::MIGRATION_DATASTORE_URL,
+                warnings,
+            ),
             credentials: credentials::source(self, environment, warnings)?,
         })
     }

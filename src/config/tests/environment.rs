@@ -2,7 +2,7 @@ use super::*;
 
 const FILE: &str = "[Global]\nuser = u\npassword = p\n[VirtualCenter \"a\"]\ndatacenters = A\n";
 
-fn load_with(text: &str, variables: &[(&str, &str)]) -> Result<Config, ConfigError> {
+pub(super) fn load_with(text: &str, variables: &[(&str, &str)]) -> Result<Config, ConfigError> {
     let variables = variables.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
     Config::from_bytes("cloud config", text.as_bytes(), &Environment { variables, ..Environment::empty() })
 }

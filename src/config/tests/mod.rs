@@ -1,5 +1,6 @@
 //! The config's behaviour from the outside: text in, a [`Config`] or a message out.
 
+mod cns;
 mod environment;
 mod inheritance;
 mod ini;
