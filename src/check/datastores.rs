@@ -1,6 +1,6 @@
 //! Whether a new volume would find a datastore, by the rules that place real ones.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::report::{Outcome, Report, Topic};
 use super::vcenters::{ConnectedVCenter, no_login};
@@ -70,13 +70,9 @@ pub fn trial_requests<'a>(
         Vec::from_iter(BTreeSet::from_iter(zones).into_iter().map(|zone| Some(ZoneSelector::from(zone))));
     let with_request = |zone: Option<ZoneSelector>| {
         let request = PlacementRequest {
-            parameters,
             default_datastore: config.storage.default_datastore.as_deref().and_then(DatastoreName::parse),
             alternatives: zone.iter().map(|zone| vec![zone.clone()]).collect(),
-            bytes: TRIAL_BYTES,
-            verdicts: BTreeMap::new(),
-            unusable: BTreeMap::new(),
-            earlier_choice: None,
+            ..PlacementRequest::new(parameters, TRIAL_BYTES)
         };
         (zone, request)
     };

@@ -94,11 +94,12 @@ impl CheckFlags {
     /// The controller starts despite a warning, but then ignores a setting that someone meant. Here it fails.
     fn check_config(&self, report: &mut Report) -> anyhow::Result<Option<Config>> {
         let path = self.connection.config_path()?;
-        let config = Config::load(path);
-        let faults: Vec<String> = match &config {
+        let mut config = Config::load(path);
+        let faults: Vec<String> = match &mut config {
             Ok(config) => {
                 let unserved = self.features.refuse_unserved(config).err().map(|error| error.to_string());
-                config.warnings().iter().cloned().chain(unserved).collect()
+                let topology = self.features.choose_topology(config).err().map(|error| error.to_string());
+                config.warnings().iter().cloned().chain(unserved).chain(topology).collect()
             }
             Err(error) => error.to_string().lines().map(|line| line.trim().to_owned()).collect(),
         };

@@ -69,7 +69,8 @@ impl<'a> ConfigFile<'a> {
     }
 
     fn interpret(&self, content: &[u8]) -> anyhow::Result<Config> {
-        let config = Config::from_file_content(&self.path, content)?;
+        let mut config = Config::from_file_content(&self.path, content)?;
+        self.features.choose_topology(&mut config)?;
         self.features.refuse_unserved(&config)?;
         config.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
         Ok(config)

@@ -10,7 +10,7 @@ use super::signals::StopSignals;
 use super::values::given;
 use crate::actors::Settings;
 use crate::config::Config;
-use crate::controllers::{NodeController, NodeOptions};
+use crate::controllers::{NodeController, NodeOptions, TopologyLabeller};
 use crate::csi::{self, Socket};
 use crate::http;
 use crate::http::status::{Candidacy, Replica};
@@ -29,9 +29,15 @@ pub async fn run(flags: ControllerFlags) -> anyhow::Result<()> {
         () = signals.next() => return Ok(()),
     };
     let serving = serve_csi(socket, &flags, &services, identities.readers.own.clone());
+    let labeller = identities.node_writer.clone().unwrap_or_else(|| identities.readers.own.clone());
     let election = lease.map(|lease| Election::new(identities.readers.own, lease, services.metrics.clone()));
 
-    let writing = write_nodes(&flags, &services, identities.node_writer);
+    let writing = async {
+        tokio::select! {
+            ended = write_nodes(&flags, &services, identities.node_writer) => ended,
+            ended = TopologyLabeller::run(&services, labeller, flags.dry_run), if flags.features.labels_topology() => Ok(ended?),
+        }
+    };
     let working = async {
         match &election {
             Some(election) => election.lead(writing).await?,
@@ -142,7 +148,12 @@ async fn write_nodes(
     kube: Option<kube::Client>,
 ) -> anyhow::Result<()> {
     let Some(kube) = kube else {
-        tracing::info!("both Node controllers are off: no Lease is taken, and no Node is written");
+        let written = if flags.features.labels_topology() {
+            "Nodes get only topology labels"
+        } else {
+            "no Node is written"
+        };
+        tracing::info!("both Node controllers are off: no Lease is taken, and {written}");
         return std::future::pending().await;
     };
     for name in flags.features.running() {

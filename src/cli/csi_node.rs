@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use clap::Args;
 
 use super::csi::driver_name;
 use super::signals::StopSignals;
-use super::values::{object_name, positive_duration};
+use super::values::{label_key, object_name, positive_duration, topology_keys};
+use crate::config::TopologyKeys;
 use crate::csi::{self, DEFAULT_DRIVER_NAME, DiskDirectory, OwnNode, Socket};
 use crate::k8s::ClusterOptions;
 use crate::node::identity::BiosUuid;
@@ -34,6 +35,12 @@ pub struct CsiNodeFlags {
     /// How many volumes the scheduler may put on this Node
     #[arg(long, value_name = "COUNT", default_value_t = 59, value_parser = clap::value_parser!(u8).range(1..))]
     max_volumes_per_node: u8,
+    /// As given to the controller
+    #[arg(long, value_name = "standard|vmware", default_value = "standard", value_parser = topology_keys)]
+    topology_keys: TopologyKeys,
+    /// With --topology-keys=vmware, the Node labels to report as topology [default: none]
+    #[arg(long, value_name = "KEY,...", value_delimiter = ',', value_parser = label_key)]
+    topology_labels: Vec<Option<String>>,
     /// Where udev links each disk under its WWN
     #[arg(long, value_name = "DIRECTORY", default_value = "/dev/disk/by-id")]
     disk_directory: PathBuf,
@@ -47,6 +54,9 @@ fn bios_uuid(text: &str) -> Result<BiosUuid, &'static str> {
 }
 
 pub async fn run(flags: CsiNodeFlags) -> anyhow::Result<()> {
+    let labels = Vec::from_iter(flags.topology_labels.into_iter().flatten());
+    let has_vmware_keys = flags.topology_keys == TopologyKeys::Vmware;
+    ensure!(has_vmware_keys || labels.is_empty(), "--topology-labels needs --topology-keys=vmware");
     let mut signals = StopSignals::listen()?;
     let uuid = flags.node_id.map(|uuid| uuid.to_string());
     let machine = Machine::inspect_with(uuid.as_deref()).context("cannot tell the node id; see --node-id")?;
@@ -56,6 +66,7 @@ pub async fn run(flags: CsiNodeFlags) -> anyhow::Result<()> {
         name: flags.node_name.unwrap_or_else(|| machine.host_name.to_lowercase()),
         id: machine.uuid,
         volume_limit: flags.max_volumes_per_node,
+        topology_labels: has_vmware_keys.then_some(labels),
         api: kube::Api::all(kube),
     };
     let disks = DiskDirectory::new(flags.disk_directory, flags.disk_timeout);

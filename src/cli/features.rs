@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::{anyhow, ensure};
 use clap::Args;
 
-use super::values::{duration, label};
-use crate::config::{Config, Unserved};
+use super::values::{duration, label, topology_keys};
+use crate::config::{Config, TopologyKeys, Unserved};
+use crate::node::labels::is_valid_key;
 use crate::node::lifecycle::LifecyclePolicy;
 use crate::node::plan::Policy;
 
@@ -34,6 +35,12 @@ pub struct FeatureFlags {
     /// Delete Nodes even when a large share of them look absent at once
     #[arg(long)]
     allow_mass_node_deletion: bool,
+    /// The keys of CSI topology: a zone and a region, or those that VMware's driver has for this config
+    #[arg(long, value_name = "standard|vmware", default_value = "standard", value_parser = topology_keys)]
+    topology_keys: TopologyKeys,
+    /// Give Nodes the labels of --topology-keys=vmware even though cloud-node is off
+    #[arg(long)]
+    label_topology: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,6 +90,27 @@ impl FeatureFlags {
             .into_iter()
             .filter(move |(it, ..)| is_served(*it) && self.is_on(*it))
             .map(|(.., alias)| alias)
+    }
+
+    /// Whether Nodes get the labels of VMware's topology keys from this process.
+    pub fn labels_topology(&self) -> bool {
+        self.topology_keys == TopologyKeys::Vmware && (self.label_topology || self.is_on(Controller::Node))
+    }
+
+    /// Puts the chosen topology keys in force, unless the config cannot give them.
+    pub fn choose_topology(&self, config: &mut Config) -> anyhow::Result<()> {
+        if self.topology_keys == TopologyKeys::Standard {
+            ensure!(!self.label_topology, "--label-topology needs --topology-keys=vmware");
+            return Ok(());
+        }
+        let labels = config.cns.topology.as_ref().map_err(|why| anyhow!("{why}"))?;
+        ensure!(
+            labels.iter().all(|label| is_valid_key(&label.key)),
+            "a topology category or label in the cloud config cannot be the key of a Node label; \
+             use up to 63 letters, digits, '-', '_' and '.'"
+        );
+        config.topology_keys = self.topology_keys;
+        Ok(())
     }
 
     /// Running without them would silently drop someone's load balancers or routes.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::config::TopologyKeys;
 use crate::node::labels;
 
 /// A longer one can only be a mistake, and would overflow timers.
@@ -21,6 +22,23 @@ pub fn label(text: &str) -> Result<Option<(String, String)>, String> {
             .into());
     }
     Ok(Some((key.to_owned(), value.to_owned())))
+}
+
+/// Charts write an empty value when they have no keys.
+pub fn label_key(text: &str) -> Result<Option<String>, &'static str> {
+    match text.trim() {
+        "" => Ok(None),
+        key if labels::is_valid_key(key) => Ok(Some(key.to_owned())),
+        _ => Err("it is not the key of a label, such as topology.csi.vmware.com/k8s-zone"),
+    }
+}
+
+pub fn topology_keys(text: &str) -> Result<TopologyKeys, &'static str> {
+    match text {
+        "standard" => Ok(TopologyKeys::Standard),
+        "vmware" => Ok(TopologyKeys::Vmware),
+        _ => Err("write standard or vmware"),
+    }
 }
 
 pub fn duration(text: &str) -> Result<Duration, String> {

@@ -95,7 +95,10 @@ impl Controller {
         let parameters = Parameters::parse(&request.parameters)?;
         let (policy, size) = (parameters.policy.clone(), request.capacity_range.unwrap_or_default());
         let opt_out = parameters.is_unprotected.then(|| (PROTECTION_KEY, "false".to_owned()));
-        let zones = topology::selectors(&request.accessibility_requirements.unwrap_or_default());
+        let zones = topology::selectors(
+            &self.vcenters.config(),
+            &request.accessibility_requirements.unwrap_or_default(),
+        );
         let volume = self.volumes.create(NewVolume {
             name: name.into(),
             size: SizeRange { least: unsigned(size.required_bytes)?, most: unsigned(size.limit_bytes)? },
@@ -103,7 +106,7 @@ impl Controller {
             accessibility: Accessibility::AnyOf(zones),
             source,
         });
-        let Created { volume, notices } = volume.await?;
+        let Created { volume, notices, affinity } = volume.await?;
         for (claim, notice) in claim.iter().cycle().zip(notices) {
             self.recorder.record(claim.clone(), EVENT_SOURCE, notice);
         }
@@ -111,13 +114,12 @@ impl Controller {
             .into_iter()
             .chain(policy.map(|policy| (POLICY_KEY, policy)))
             .chain(opt_out);
-        let zones = volume.zones.iter().filter(|_| self.vcenters.config().zones.is_some());
         let volume = Volume {
             capacity_bytes: signed(volume.bytes),
             volume_context: context.map(|(key, value)| (key.to_owned(), value)).collect(),
             // The provisioner deletes a clone whose source is not echoed.
             content_source: request.volume_content_source,
-            accessible_topology: zones.map(|zone| topology::of_zone(&self.driver, zone)).collect(),
+            accessible_topology: affinity.iter().map(|it| topology::segment(&self.driver, it)).collect(),
             volume_id: volume.path,
         };
         Ok(CreateVolumeResponse { volume: Some(volume) })
@@ -224,7 +226,12 @@ impl Controller {
     }
 
     async fn capacity(&self, request: GetCapacityRequest) -> Result<GetCapacityResponse, Error> {
-        let zones = Vec::from_iter(request.accessible_topology.as_ref().and_then(topology::selector));
+        let zones = Vec::from_iter(
+            request
+                .accessible_topology
+                .as_ref()
+                .and_then(|it| topology::selector(&self.vcenters.config(), it)),
+        );
         // The provisioner asks with a capability that has no access mode.
         let mut stated = request
             .volume_capabilities

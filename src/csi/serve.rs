@@ -20,7 +20,7 @@ pub async fn serve_controller(
     let zoned = vcenters.clone();
     let identity = identity::Identity {
         driver: driver.clone(),
-        has_zones: Box::new(move || zoned.config().zones.is_some()),
+        has_zones: Box::new(move || zoned.config().has_topology()),
     };
     let controller = controller::Controller {
         driver,

@@ -1,9 +1,11 @@
-//! Zones as CSI topology.
+//! Zones, or the labels of VMware's driver, as CSI topology.
 
 use std::collections::BTreeMap;
 
 use super::proto::{Topology, TopologyRequirement};
+use crate::config::Config;
 use crate::node::labels::{REGION, ZONE};
+use crate::node::topology;
 use crate::node::zones::Zone;
 use crate::volume::placement::ZoneSelector;
 use crate::volume::record::MIGRATION_DRIVER;
@@ -12,37 +14,51 @@ use crate::volume::record::MIGRATION_DRIVER;
 const MIGRATION_ZONE: &str = "topology.csi.vmware.com/zone";
 const MIGRATION_REGION: &str = "topology.csi.vmware.com/region";
 
-pub fn of_zone(driver: &str, Zone { zone, region }: &Zone) -> Topology {
+pub fn segment(driver: &str, ZoneSelector { zone, region, labels }: &ZoneSelector) -> Topology {
     let keys =
         if driver == MIGRATION_DRIVER { [MIGRATION_ZONE, MIGRATION_REGION] } else { [ZONE.ga, REGION.ga] };
-    Topology { segments: keys.into_iter().map(str::to_owned).zip([zone.clone(), region.clone()]).collect() }
+    let parts =
+        keys.into_iter().zip([zone, region]).filter_map(|(key, value)| Some((key.into(), value.clone()?)));
+    Topology { segments: parts.chain(labels.clone()).collect() }
 }
 
-/// What a Node reports. CSI migration leaves the region keys of an old class as they are, and with late
+/// What a Node reports under VMware's keys.
+pub fn of_labels(keys: &[String], labels: &BTreeMap<String, String>) -> Option<Topology> {
+    let segments = topology::segment_in(labels, keys)?;
+    (!segments.is_empty()).then_some(Topology { segments })
+}
+
+/// What a Node reports under the standard keys. CSI migration leaves the region keys of an old class as they are, and with late
 /// binding a class fails on any key that Nodes do not report.
 pub fn of_node(driver: &str, labels: &BTreeMap<String, String>) -> Option<Topology> {
     let [zone, region] = [ZONE, REGION].map(|label| label.value_in(labels).unwrap_or_default().to_owned());
     let old_keys = (driver == MIGRATION_DRIVER).then(|| REGION.both(&region));
-    let mut topology = of_zone(driver, &Zone { zone, region });
+    let mut topology = segment(driver, &ZoneSelector::from(&Zone { zone, region }));
     topology.segments.extend(old_keys.into_iter().flatten());
     topology.segments.retain(|_, value| !value.is_empty());
     Some(topology).filter(|topology| !topology.segments.is_empty())
 }
 
-/// `None` if it says nothing about zones or regions.
-pub fn selector(topology: &Topology) -> Option<ZoneSelector> {
+/// `None` if it selects every Node.
+pub fn selector(config: &Config, topology: &Topology) -> Option<ZoneSelector> {
     let value = |keys: [&str; 3]| keys.into_iter().find_map(|key| topology.segments.get(key)).cloned();
-    let selector = ZoneSelector {
-        zone: value([ZONE.ga, MIGRATION_ZONE, ZONE.beta]),
-        region: value([REGION.ga, MIGRATION_REGION, REGION.beta]),
+    let selector = match config.vmware_topology() {
+        Some(_) => ZoneSelector::of_labels(topology.segments.clone()),
+        None => ZoneSelector {
+            zone: value([ZONE.ga, MIGRATION_ZONE, ZONE.beta]),
+            region: value([REGION.ga, MIGRATION_REGION, REGION.beta]),
+            ..ZoneSelector::default()
+        },
     };
     Some(selector).filter(|selector| *selector != ZoneSelector::default())
 }
 
 /// The preferred ones first, each once.
-pub fn selectors(requirement: &TopologyRequirement) -> Vec<ZoneSelector> {
+pub fn selectors(config: &Config, requirement: &TopologyRequirement) -> Vec<ZoneSelector> {
     let mut selectors = Vec::new();
-    for selector in requirement.preferred.iter().chain(&requirement.requisite).filter_map(selector) {
+    for selector in
+        requirement.preferred.iter().chain(&requirement.requisite).filter_map(|it| selector(config, it))
+    {
         if !selectors.contains(&selector) {
             selectors.push(selector);
         }

@@ -20,5 +20,6 @@ pub mod snapshot;
 pub mod state;
 pub mod status;
 pub mod suspects;
+pub mod topology;
 pub mod view;
 pub mod zones;

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use super::identity::ObjectId;
 use super::labels::{REGION, ZONE};
 use super::matching::{Lookup, Vm};
+use super::state::NodeState;
 use super::view::NodeView;
 use super::zones::Zone;
 
@@ -19,6 +20,7 @@ pub struct ClusterNode {
 #[derive(Clone, Debug)]
 pub struct NodeLocation {
     pub name: Arc<str>,
+    pub state: Arc<NodeState>,
     pub zone: Option<Zone>,
     /// Its ESXi host, or why that is not known.
     pub host: Result<ObjectId, String>,
@@ -64,6 +66,7 @@ impl ClusterNode {
         let labelled = labelled.map(|(zone, region)| Zone { region: region.into(), zone: zone.into() });
         NodeLocation {
             name: node.name.clone(),
+            state: node.clone(),
             zone: labelled.or_else(|| zone.clone()?.ok()),
             host: self.vm().and_then(|vm| match vm.staleness() {
                 Some(why) => Err(why),

@@ -60,6 +60,7 @@ pub fn store(name: &str, free_gib: u64, hosts: &[&str]) -> Store {
         has_namespaces: name == "vsan",
         is_accessible: true,
         is_in_maintenance: false,
+        is_suspended: false,
         free_bytes: free_gib * GIB,
         hosts: hosts.iter().map(|name| (host(name), true)).collect(),
         browser: None,

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::placement::ZoneSelector;
 use crate::node::notice::Notice;
 use crate::node::zones::Zone;
 
@@ -67,6 +68,8 @@ pub struct Created {
     pub volume: Volume,
     /// The volume's warning, split up by reason.
     pub notices: Vec<Notice>,
+    /// The topology segments that its PersistentVolume is to be bound to. None means any Node.
+    pub affinity: Vec<ZoneSelector>,
 }
 
 /// CSI answers both with OK, but a person who meant to change something must hear that nothing was there.

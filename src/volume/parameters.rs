@@ -14,12 +14,11 @@ const DEFAULT_BYTES: u64 = 10 << 30;
 const MAX_BYTES: u64 = 62 << 40;
 
 const MIGRATION_SUFFIX: &str = "-migrationparam";
-const OWN_KEYS: [&str; 5] =
-    ["datastore", "datastoreurl", "diskformat", "keepafterdeletevm", "storagepolicyname"];
+const OWN_KEYS: [&str; 6] =
+    ["csimigration", "datastore", "datastoreurl", "diskformat", "keepafterdeletevm", "storagepolicyname"];
 /// The filesystem reaches the node plugin in the volume's capability.
-const IGNORED_KEYS: [&str; 6] = [
+const IGNORED_KEYS: [&str; 5] = [
     "fstype",
-    "csimigration",
     "csi.storage.k8s.io/fstype",
     "csi.storage.k8s.io/pvc/name",
     "csi.storage.k8s.io/pvc/namespace",
@@ -44,6 +43,8 @@ pub struct Parameters {
     /// Inline vSAN capabilities, as vSAN reads them.
     pub vsan: Option<String>,
     pub is_unprotected: bool,
+    /// CSI migration has translated an in-tree class.
+    pub is_migrated: bool,
 }
 
 impl Parameters {
@@ -85,6 +86,7 @@ impl Parameters {
                     )));
                 }
             },
+            is_migrated: values.get("csimigration").is_some_and(|it| it.trim().eq_ignore_ascii_case("true")),
             vsan: vsan_capabilities(&values)?,
         };
         if parameters.policy.is_some() && parameters.vsan.is_some() {
@@ -191,8 +193,9 @@ mod tests {
             ("csimigration", "true"),
             ("csi.storage.k8s.io/pvc/name", "data"),
         ]);
-        assert_eq!(in_tree, migrated);
         let parameters = in_tree.unwrap();
+        assert!(!parameters.is_migrated);
+        assert_eq!(Ok(Parameters { is_migrated: true, ..parameters.clone() }), migrated);
         assert_eq!(parameters.vsan.unwrap(), r#"( ("cacheReservation" i200000) ("stripeWidth" i2))"#);
         assert_eq!(
             (parameters.datastore.unwrap().name.as_str(), parameters.format),

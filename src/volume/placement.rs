@@ -1,11 +1,16 @@
 //! Chooses the datastore for a new disk.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::fmt;
+mod affinity;
+mod cns_rules;
+mod request;
+mod selector;
+
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use super::parameters::Parameters;
-use super::path::DatastoreName;
+pub use request::{CnsRules, PlacementRequest};
+pub use selector::{RequiredZones, SegmentKeys, ZoneSelector};
+
 use super::refusal::Refusal;
 use super::store::{Store, UnreadVCenter};
 use crate::node::identity::ObjectId;
@@ -14,101 +19,6 @@ use crate::node::zones::Zone;
 use crate::vclib::{Datastore, MoRef};
 
 const MOST_REASONS: usize = 12;
-
-/// Selects Nodes by their topology. A part that is not given matches any.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct ZoneSelector {
-    pub region: Option<String>,
-    pub zone: Option<String>,
-}
-
-impl ZoneSelector {
-    fn contains(&self, node: &NodeLocation) -> bool {
-        let own = node.zone.as_ref();
-        self.zone.as_ref().is_none_or(|zone| own.is_some_and(|own| own.zone == *zone))
-            && self.region.as_ref().is_none_or(|region| own.is_some_and(|own| own.region == *region))
-    }
-}
-
-impl From<&Zone> for ZoneSelector {
-    fn from(zone: &Zone) -> Self {
-        Self { region: Some(zone.region.clone()), zone: Some(zone.zone.clone()) }
-    }
-}
-
-impl fmt::Display for ZoneSelector {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (&self.zone, &self.region) {
-            (Some(zone), _) => write!(f, "zone {zone:?}"),
-            (None, Some(region)) => write!(f, "region {region:?}"),
-            (None, None) => f.write_str("the cluster"),
-        }
-    }
-}
-
-/// Zones whose Nodes must all reach the disk.
-pub type RequiredZones = Vec<ZoneSelector>;
-
-pub struct PlacementRequest<'a> {
-    pub parameters: &'a Parameters,
-    pub default_datastore: Option<DatastoreName>,
-    /// One is enough, and the first is best. Empty means every Node.
-    pub alternatives: Vec<RequiredZones>,
-    pub bytes: u64,
-    /// By URL, whether a datastore satisfies the named policy, or why not.
-    pub verdicts: BTreeMap<String, Result<(), String>>,
-    /// By URL, the datastores that refuse the account or cannot be asked at present, each with the reason.
-    pub unusable: BTreeMap<String, String>,
-    /// The datastore that an earlier try chose. Its request may still arrive, so a retry goes there too if it can.
-    pub earlier_choice: Option<&'a str>,
-}
-
-impl PlacementRequest<'_> {
-    /// The default serves only where nothing else guides the choice.
-    pub fn named(&self) -> Option<&DatastoreName> {
-        let Parameters { datastore, datastore_url, policy, .. } = self.parameters;
-        let is_unguided = datastore_url.is_none() && policy.is_none() && self.alternatives.is_empty();
-        datastore.as_ref().or(self.default_datastore.as_ref().filter(|_| is_unguided))
-    }
-
-    /// Whether the datastore is of the right kind, or why not. This does not change from try to try.
-    pub fn suits(&self, store: &Store) -> Result<(), String> {
-        if let Some(why) = self.unusable.get(&store.datastore.url) {
-            return Err(format!("cannot be used: {why}"));
-        }
-        if self.parameters.vsan.is_some() && !store.datastore.is_vsan {
-            return Err("is not vSAN, which the class's capabilities need".into());
-        }
-        match (&self.parameters.policy, self.verdicts.get(&store.datastore.url)) {
-            (None, _) | (_, Some(Ok(()))) => Ok(()),
-            (Some(policy), Some(Err(why))) => Err(format!("does not satisfy the policy {policy:?}: {why}")),
-            (Some(policy), None) => Err(format!("was not checked against the policy {policy:?}")),
-        }
-    }
-
-    /// Whether the datastore has the name and the URL that were asked for, if any were.
-    pub fn permits(&self, store: &Store) -> bool {
-        let url = self.parameters.datastore_url.as_deref().map(|url| url.trim_end_matches('/'));
-        self.named().is_none_or(|name| store.is_called(name))
-            && url.is_none_or(|url| store.datastore.url.trim_end_matches('/') == url)
-    }
-
-    pub fn was_chosen_earlier(&self, store: &Store) -> bool {
-        self.earlier_choice == Some(&store.id().to_string())
-    }
-
-    fn is_pinned(&self) -> bool {
-        self.named().is_some() || self.parameters.datastore_url.is_some()
-    }
-
-    fn choices(&self) -> Vec<RequiredZones> {
-        if self.alternatives.is_empty() {
-            vec![vec![ZoneSelector::default()]]
-        } else {
-            self.alternatives.clone()
-        }
-    }
-}
 
 /// The datastores, and the Nodes whose hosts mount them.
 pub struct StorageTopology {
@@ -152,7 +62,7 @@ impl StorageTopology {
         let candidates = if request.is_pinned() { self.candidates(request) } else { self.distinct(|_| true) };
         if let (true, Some(name)) = (
             candidates.is_empty(),
-            request.named().map(ToString::to_string).or(request.parameters.datastore_url.clone()),
+            request.named().map(ToString::to_string).or(request.urls().first().cloned()),
         ) {
             let members =
                 self.stores.iter().filter(|store| request.named().is_some_and(|it| store.is_inside(it)));
@@ -172,6 +82,7 @@ impl StorageTopology {
                 continue;
             }
             for store in &candidates {
+                let store = self.view_for(store, request, &required);
                 let unfitness = match self.unfitness(store, request, &required) {
                     Ok(unfitness) => unfitness,
                     Err(why) => {
@@ -179,18 +90,23 @@ impl StorageTopology {
                         continue;
                     }
                 };
-                match unfitness.or_else(|| lack_of_room(store, request.bytes)) {
+                let obstacle = || {
+                    self.exclusion(store, request, &required).or_else(|| lack_of_room(store, request.bytes))
+                };
+                match unfitness.or_else(obstacle) {
                     Some(why) => reasons.push((
                         !required.iter().all(|selector| self.is_common(store, selector)),
                         format!("{store} {why}"),
                     )),
-                    None => fitting.push(*store),
+                    None => fitting.push(store),
                 }
             }
+            let rank =
+                |store: &&&Store| (self.is_preferred(store, request, &required), store.datastore.free_bytes);
             // Reversed, because a tie must go to the first.
-            let most_free = fitting.iter().rev().max_by_key(|store| store.datastore.free_bytes);
+            let best = fitting.iter().rev().max_by_key(rank);
             let earlier = fitting.iter().find(|store| request.was_chosen_earlier(store));
-            if let Some(store) = earlier.or(if request.is_pinned() { fitting.first() } else { most_free }) {
+            if let Some(store) = earlier.or(if request.is_pinned() { fitting.first() } else { best }) {
                 return Ok(store);
             }
         }
@@ -213,20 +129,6 @@ impl StorageTopology {
         let objections: Result<Vec<_>, _> =
             request.choices().iter().map(|required| self.unfitness(store, request, required)).collect();
         Ok(objections?.into_iter().min().flatten())
-    }
-
-    /// The zones in which every Node reaches the datastore.
-    pub fn zones_reaching(&self, store: &Store) -> Vec<Zone> {
-        // A Node that cannot be placed at present must not cut its zone out of a volume for good.
-        let hosts = |zone: &Zone| {
-            Vec::from_iter(
-                self.nodes_in(&ZoneSelector::from(zone)).filter_map(|node| node.host.as_ref().ok()),
-            )
-        };
-        let all_mount = |hosts: Vec<&ObjectId>| {
-            !hosts.is_empty() && hosts.iter().all(|host| self.is_mounted(store, host))
-        };
-        self.zones().into_iter().filter(|zone| all_mount(hosts(zone))).collect()
     }
 
     fn unfitness(

@@ -22,11 +22,13 @@ pub struct OwnNode {
     pub name: String,
     pub id: String,
     pub volume_limit: u8,
+    /// With VMware's topology keys, the labels to report.
+    pub topology_labels: Option<Vec<String>>,
     pub api: Api<Node>,
 }
 
 impl OwnNode {
-    /// The kubelet asks once and keeps the answer, so none is given before the Node has its zone labels.
+    /// The kubelet asks once and keeps the answer, so none is given before the Node has its topology labels.
     pub(super) async fn describe(&self) -> Result<NodeInfo, Error> {
         let start = Instant::now();
         let node = loop {
@@ -39,7 +41,10 @@ impl OwnNode {
         Ok(NodeInfo {
             node_id: self.id.clone(),
             max_volumes_per_node: self.volume_limit.into(),
-            accessible_topology: topology::of_node(&self.driver, node.labels()),
+            accessible_topology: match &self.topology_labels {
+                Some(keys) => topology::of_labels(keys, node.labels()),
+                None => topology::of_node(&self.driver, node.labels()),
+            },
         })
     }
 
@@ -51,6 +56,13 @@ impl OwnNode {
         let mut taints = node.spec.iter().flat_map(|spec| spec.taints.iter().flatten());
         if taints.any(|taint| taint.key == UNINITIALIZED_TAINT) {
             return Err(Error::Unknown(format!("the controller has not initialised the Node {name} yet")));
+        }
+        if let Some(key) = self.topology_labels.iter().flatten().find(|key| !node.labels().contains_key(*key))
+        {
+            return Err(Error::Unknown(format!(
+                "the Node {name} has no label {key} yet; see its events, and check that the controller runs with \
+                 --topology-keys=vmware, and with --label-topology if it serves only volumes"
+            )));
         }
         Ok(node)
     }

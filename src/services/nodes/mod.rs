@@ -4,6 +4,7 @@ mod inspection;
 mod instances;
 mod machine;
 mod service;
+mod topology;
 mod zones;
 
 pub use machine::Machine;

@@ -7,6 +7,7 @@ mod holders;
 mod late_requests;
 mod operations;
 mod path;
+mod placement;
 mod policies;
 mod request;
 mod service;

@@ -7,7 +7,10 @@ use crate::vclib::inventory::{Datacenter, ENTITY_PATHS, Entity, Tree};
 use crate::vclib::property::{Object, Query, ancestors, step_then};
 use crate::vclib::wire::{Element, Error, FaultKind, MoRef, Result};
 
-const PATHS: &[&str] = &["summary", "host", "browser", "capability.topLevelDirectoryCreateSupported"];
+const PATHS: &[&str] =
+    &["summary", "host", "browser", "customValue", "capability.topLevelDirectoryCreateSupported"];
+/// VMware's tools give a custom attribute this value. The attribute's name plays no part.
+const SUSPENSION_MARK: &str = "cns.vmware.com/datastoreSuspended";
 
 /// A datastore as one datacenter sees it. Another may see the same storage under another name.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,6 +28,8 @@ pub struct Datastore {
     pub has_namespaces: bool,
     pub is_accessible: bool,
     pub is_in_maintenance: bool,
+    /// An administrator has closed it to new CNS volumes.
+    pub is_suspended: bool,
     pub free_bytes: u64,
     /// Each host that has it, and whether that host can write to it now.
     pub hosts: HashMap<MoRef, bool>,
@@ -54,6 +59,9 @@ impl Datastore {
                 || object.text("capability.topLevelDirectoryCreateSupported") == Some("false"),
             is_accessible: summary.child("accessible").is_some_and(Element::is_true),
             is_in_maintenance: summary.text_of("maintenanceMode").is_some_and(|mode| mode != "normal"),
+            is_suspended: object.get("customValue").is_some_and(|attributes| {
+                attributes.children.iter().any(|it| it.text_of("value") == Some(SUSPENSION_MARK))
+            }),
             free_bytes: summary.child("freeSpace").and_then(Element::value).unwrap_or_default(),
             hosts: object
                 .get("host")

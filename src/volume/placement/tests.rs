@@ -1,12 +1,23 @@
+mod cns;
+
 use super::*;
 use crate::error::Error;
+use crate::node::state::NodeState;
 use crate::volume::fixtures::{GIB, host, store};
+use crate::volume::parameters::Parameters;
+use crate::volume::path::DatastoreName;
+
+/// The labels of the zone in the region `north`, under VMware's keys.
+fn labels(zone: &str) -> crate::node::topology::Segment {
+    [("x/region", "north"), ("x/zone", zone)].map(|(key, value)| (key.into(), value.into())).into()
+}
 
 /// Zone `a` has the hosts `a1` and `a2`, and zone `b` has `b1`. Each runs a Node.
 fn topology() -> StorageTopology {
     let all = ["a1", "a2", "b1"];
     let node = |name: &str| NodeLocation {
         name: name.into(),
+        state: Arc::new(NodeState { labels: labels(&name[..1]), ..NodeState::default() }),
         zone: Some(Zone { region: "north".into(), zone: name[..1].into() }),
         host: Ok(ObjectId { vcenter: "vc".into(), reference: host(name) }),
         last_vcenter: Some("vc".into()),
@@ -29,18 +40,17 @@ fn choose(
     alternatives: &[&[&str]],
 ) -> Result<String, Error> {
     let parameters = parameters.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
-    let selector = |zone: &&str| ZoneSelector { region: None, zone: Some(zone.to_string()) };
+    let selector = |zone: &&str| ZoneSelector::of_zone(zone);
     let verdict = |store: &Store| {
         if store.datastore.name.starts_with("gold") { Ok(()) } else { Err("too slow".into()) }
     };
+    let parameters = Parameters::parse(&parameters).unwrap();
     let request = PlacementRequest {
-        parameters: &Parameters::parse(&parameters).unwrap(),
+        migration_urls: vec!["ds:///elsewhere/".into(), "ds:///gold/".into()],
         default_datastore: DatastoreName::parse("default"),
         alternatives: alternatives.iter().map(|zones| zones.iter().map(selector).collect()).collect(),
-        bytes: GIB,
         verdicts: topology.stores.iter().map(|store| (store.datastore.url.clone(), verdict(store))).collect(),
-        unusable: BTreeMap::new(),
-        earlier_choice: None,
+        ..PlacementRequest::new(&parameters, GIB)
     };
     let chosen = topology.choose(&request)?;
     assert!(topology.candidates(&request).contains(&chosen), "a retry would not look where the disk is");
@@ -62,6 +72,8 @@ fn each_kind_of_request_has_its_rule() {
         (&[("datastore", "gold-a")], &[&["a"]], "gold-a"),
         (&[("datastoreurl", "ds:///vsan")], &[], "vsan"),
         (&[("diskstripes", "2")], &[&["a"]], "vsan"),
+        (&[("csimigration", "true")], &[&["a"]], "gold"),
+        (&[("csimigration", "true"), ("datastore-migrationparam", "vsan")], &[], "vsan"),
     ] {
         assert_eq!(
             choose(&topology(), parameters, zones).as_deref(),

@@ -28,9 +28,7 @@ impl Accessibility {
                     .map(ZoneSelector::from)
                     .collect()
             }
-            Self::AllOf { zones, .. } => {
-                zones.iter().map(|zone| ZoneSelector { region: None, zone: Some(zone.clone()) }).collect()
-            }
+            Self::AllOf { zones, .. } => zones.iter().map(|zone| ZoneSelector::of_zone(zone)).collect(),
         };
         Ok(if required.is_empty() { Vec::new() } else { vec![required] })
     }
@@ -133,16 +131,7 @@ mod tests {
     }
 
     fn request(parameters: &Parameters, bytes: u64) -> PlacementRequest<'_> {
-        let (alternatives, verdicts, unusable) = Default::default();
-        PlacementRequest {
-            parameters,
-            default_datastore: None,
-            alternatives,
-            bytes,
-            verdicts,
-            unusable,
-            earlier_choice: None,
-        }
+        PlacementRequest::new(parameters, bytes)
     }
 
     #[test]

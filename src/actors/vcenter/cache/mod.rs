@@ -4,6 +4,7 @@
 //! answers holds up only those who need its answer, and those only until the look-up's deadline.
 
 mod entry;
+mod placement;
 mod queries;
 
 use std::time::Instant;
@@ -12,6 +13,7 @@ use actix::prelude::*;
 use tokio::sync::oneshot;
 
 pub use entry::Freshness;
+pub use placement::{MissingPrivileges, PlacementTags};
 pub use queries::{
     CarrierFolder, CarrierPool, Catalogue, Datacenters, Datastores, DiskSizes, FolderUuid, MakeFolder,
     StoragePolicies,

@@ -6,7 +6,9 @@ use std::time::Instant;
 
 use super::entry::Entry;
 use crate::actors::vcenter::VCenterApi;
+use crate::config::TopologyLabel;
 use crate::error::Error;
+use crate::node::topology::TagsForPlacement;
 use crate::vclib::{self, Client, Datacenter, Datastore, FirstClassDisk, Located, MoRef, Policies};
 
 pub trait Query: Clone + Send + Sync + Unpin + 'static {
@@ -38,6 +40,8 @@ pub struct Tables {
     carrier_pools: HashMap<(MoRef, Option<String>), Entry<MoRef>>,
     catalogues: HashMap<MoRef, Entry<Arc<[FirstClassDisk]>>>,
     disk_sizes: HashMap<(FolderKey, String), Entry<NamedSizes>>,
+    pub(super) missing_privileges: Entry<Arc<HashMap<MoRef, Vec<&'static str>>>>,
+    pub(super) placement_tags: HashMap<Vec<TopologyLabel>, Entry<Arc<TagsForPlacement>>>,
 }
 
 /// The datacenters of these names, or all if there are no names.

@@ -3,7 +3,7 @@
 //! A try records its datastore before it makes anything, and first looks wherever an earlier try could have put
 //! the disk. To the provisioner a final refusal means that there is no disk, so none is given until that is sure.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::time::Duration;
 
@@ -19,6 +19,7 @@ use crate::actors::vcenter::cache::Freshness;
 use crate::actors::volume_map::Note;
 use crate::error::Error;
 use crate::node::notice::Notice;
+use crate::services::volumes::placement;
 use crate::services::volumes::request::NewVolume;
 use crate::services::volumes::storage::Storage;
 use crate::volume::creations::{CreationState, Edit, RENEWAL_SECONDS};
@@ -76,7 +77,8 @@ pub async fn run(storage: &Storage, operation: &Operation, request: &NewVolume) 
     let datastore = written.unwrap_or_else(|| DatastoreName { parents: Vec::new(), name: name.clone() });
     let (zones, path) =
         (planned.topology.zones_reaching(&file.store), DiskPath { datastore, file: file.path });
-    Ok(Created { volume: Volume { path: path.to_string(), bytes, zones, warning }, notices })
+    let affinity = planned.topology.affinity(&file.store, &planned.placement);
+    Ok(Created { volume: Volume { path: path.to_string(), bytes, zones, warning }, notices, affinity })
 }
 
 pub async fn dry_run(
@@ -95,7 +97,7 @@ pub async fn capacity(
     accessibility: &Accessibility,
 ) -> Result<u64, Error> {
     let topology = storage.topology(Freshness::now()).await?;
-    let placement = placement(storage, parameters, accessibility, 0, &topology).await?;
+    let placement = placement::for_path(storage, parameters, accessibility, 0, &topology).await?;
     match topology.choose(&placement) {
         Err(Refusal::NoDatastoreQualifies(_)) => {
             placement.unusable.into_values().next().map_or(Ok(0), |why| Err(Error::Unknown(why)))
@@ -133,7 +135,8 @@ impl<'a> Attempt<'a> {
         let (storage, NewVolume { size, parameters, accessibility, source, .. }) =
             (self.storage, self.request);
         let topology = storage.topology(Freshness::now()).await.map_err(not_final)?;
-        let placement = placement(storage, parameters, accessibility, size.pick()?, &topology).await;
+        let placement =
+            placement::for_path(storage, parameters, accessibility, size.pick()?, &topology).await;
         let placement =
             placement.map_err(|error| if self.earlier.entry.is_some() { not_final(error) } else { error })?;
         let mut placement = PlacementRequest { earlier_choice: self.earlier_choice(), ..placement };
@@ -272,34 +275,4 @@ impl<'a> Attempt<'a> {
 
 fn not_final(error: Error) -> Error {
     if error.is_final() { Error::unknown(error) } else { error }
-}
-
-async fn placement<'a>(
-    storage: &Storage,
-    parameters: &'a Parameters,
-    accessibility: &Accessibility,
-    bytes: u64,
-    topology: &StorageTopology,
-) -> Result<PlacementRequest<'a>, Error> {
-    let mut placement = PlacementRequest {
-        parameters,
-        default_datastore: storage
-            .vcenters
-            .config()
-            .storage
-            .default_datastore
-            .as_deref()
-            .and_then(DatastoreName::parse),
-        alternatives: accessibility.alternatives(topology)?,
-        bytes,
-        verdicts: BTreeMap::new(),
-        unusable: BTreeMap::new(),
-        earlier_choice: None,
-    };
-    if let Some(policy) = &parameters.policy {
-        let mut stores = topology.candidates(&placement);
-        stores.retain(|store| topology.unread.iter().all(|vcenter| vcenter.name != store.vcenter));
-        (placement.verdicts, placement.unusable) = storage.policy_verdicts(policy, &stores).await?;
-    }
-    Ok(placement)
 }

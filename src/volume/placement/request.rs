@@ -1,0 +1,113 @@
+//! What a new disk asks of its datastore.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use super::selector::{RequiredZones, SegmentKeys, ZoneSelector};
+use crate::node::identity::ObjectId;
+use crate::node::topology::Segment;
+use crate::volume::parameters::Parameters;
+use crate::volume::path::DatastoreName;
+use crate::volume::store::Store;
+
+pub struct PlacementRequest<'a> {
+    pub parameters: &'a Parameters,
+    pub default_datastore: Option<DatastoreName>,
+    /// The config's datastores for a migrated class, one for each vCenter that names any.
+    pub migration_urls: Vec<String>,
+    /// One is enough, and the first is best. Empty means every Node.
+    pub alternatives: Vec<RequiredZones>,
+    pub keys: SegmentKeys,
+    pub bytes: u64,
+    /// By URL, whether a datastore satisfies the named policy, or why not.
+    pub verdicts: BTreeMap<String, Result<(), String>>,
+    /// By URL, the datastores that refuse the account or cannot be asked at present, each with the reason.
+    pub unusable: BTreeMap<String, String>,
+    /// The datastore that an earlier try chose. Its request may still arrive, so a retry goes there too if it can.
+    pub earlier_choice: Option<&'a str>,
+    /// `None` for a path volume.
+    pub cns: Option<CnsRules>,
+}
+
+/// How administrators steer CNS volumes. These bear on the choice alone, and never on a volume that exists.
+#[derive(Clone, Debug, Default)]
+pub struct CnsRules {
+    /// The datastores on which the account lacks a privilege, each with those that it lacks.
+    pub fenced: HashMap<ObjectId, Vec<&'static str>>,
+    /// By URL, the zones or other topology values that prefer a datastore.
+    pub preferred: HashMap<String, BTreeSet<String>>,
+    /// Each host that the tags put in a full segment, whether or not it runs a Node.
+    pub hosts: Vec<(ObjectId, Segment)>,
+}
+
+impl<'a> PlacementRequest<'a> {
+    /// For any datastore that every Node reaches.
+    pub fn new(parameters: &'a Parameters, bytes: u64) -> Self {
+        Self {
+            parameters,
+            default_datastore: None,
+            migration_urls: Vec::new(),
+            alternatives: Vec::new(),
+            keys: SegmentKeys::None,
+            bytes,
+            verdicts: BTreeMap::new(),
+            unusable: BTreeMap::new(),
+            earlier_choice: None,
+            cns: None,
+        }
+    }
+
+    /// The default serves only where nothing else guides the choice.
+    pub fn named(&self) -> Option<&DatastoreName> {
+        let Parameters { datastore, policy, .. } = self.parameters;
+        let is_unguided = self.urls().is_empty() && policy.is_none() && self.alternatives.is_empty();
+        datastore.as_ref().or(self.default_datastore.as_ref().filter(|_| is_unguided))
+    }
+
+    /// The datastore must have one of these URLs, if there are any.
+    pub(super) fn urls(&self) -> &[String] {
+        match self.parameters {
+            Parameters { is_migrated: true, datastore: None, datastore_url: None, .. } => {
+                &self.migration_urls
+            }
+            Parameters { datastore_url, .. } => datastore_url.as_slice(),
+        }
+    }
+
+    /// Whether the datastore is of the right kind, or why not. This does not change from try to try.
+    pub fn suits(&self, store: &Store) -> Result<(), String> {
+        if let Some(why) = self.unusable.get(&store.datastore.url) {
+            return Err(format!("cannot be used: {why}"));
+        }
+        if self.parameters.vsan.is_some() && !store.datastore.is_vsan {
+            return Err("is not vSAN, which the class's capabilities need".into());
+        }
+        match (&self.parameters.policy, self.verdicts.get(&store.datastore.url)) {
+            (None, _) | (_, Some(Ok(()))) => Ok(()),
+            (Some(policy), Some(Err(why))) => Err(format!("does not satisfy the policy {policy:?}: {why}")),
+            (Some(policy), None) => Err(format!("was not checked against the policy {policy:?}")),
+        }
+    }
+
+    /// Whether the datastore has the name and the URL that were asked for, if any were.
+    pub fn permits(&self, store: &Store) -> bool {
+        let is_own = |url: &String| url.trim_end_matches('/') == store.datastore.url.trim_end_matches('/');
+        self.named().is_none_or(|name| store.is_called(name))
+            && (self.urls().is_empty() || self.urls().iter().any(is_own))
+    }
+
+    pub fn was_chosen_earlier(&self, store: &Store) -> bool {
+        self.earlier_choice == Some(&store.id().to_string())
+    }
+
+    pub(super) fn is_pinned(&self) -> bool {
+        self.named().is_some() || !self.urls().is_empty()
+    }
+
+    pub(super) fn choices(&self) -> Vec<RequiredZones> {
+        if self.alternatives.is_empty() {
+            vec![vec![ZoneSelector::default()]]
+        } else {
+            self.alternatives.clone()
+        }
+    }
+}
