@@ -6,6 +6,7 @@ mod credentials;
 mod debounce;
 pub mod discovery;
 pub mod disk_queue;
+mod lease_guard;
 mod mailbox;
 pub mod operations;
 pub mod registry;

@@ -10,6 +10,7 @@ use actix::prelude::*;
 use tokio::time::timeout;
 use tracing::Span;
 
+use super::lease_guard::LeaseGuard;
 use super::mailbox::{Mailbox, labels, metered};
 use crate::error::Error;
 use crate::volume::operation::{OperationKind, Step};
@@ -43,9 +44,15 @@ struct Running {
 #[derive(Default)]
 pub struct OperationActor {
     running: Vec<Running>,
+    /// `None` if VMware's driver may run beside this one, or there is no cluster.
+    guard: Option<LeaseGuard>,
 }
 
 impl OperationActor {
+    pub(super) fn new(guard: Option<LeaseGuard>) -> Self {
+        Self { running: Vec::new(), guard }
+    }
+
     fn live(&mut self) -> &mut Vec<Running> {
         self.running.retain(|operation| operation.owner.strong_count() > 0);
         &mut self.running
@@ -96,6 +103,7 @@ impl Actor for OperationActor {
 metered!(OperationActor => "OperationActor");
 labels! {
     Begin => "Begin",
+    EnsureSoleDriver => "EnsureSoleDriver",
     Lock => "Lock",
     SetStep => "SetStep",
     GetOperations => "GetOperations",
@@ -110,6 +118,22 @@ impl Handler<Begin> for OperationActor {
 
     fn handle(&mut self, Begin(owner, kind, volume): Begin, _: &mut Context<Self>) -> Self::Result {
         MessageResult(self.begin(owner, kind, volume))
+    }
+}
+
+/// Fails while the controller of VMware's CSI driver runs.
+#[derive(Message)]
+#[rtype(result = "Result<(), Error>")]
+pub struct EnsureSoleDriver;
+
+impl Handler<EnsureSoleDriver> for OperationActor {
+    type Result = ResponseFuture<Result<(), Error>>;
+
+    fn handle(&mut self, _: EnsureSoleDriver, _: &mut Context<Self>) -> Self::Result {
+        match &mut self.guard {
+            Some(guard) => Box::pin(guard.verdict()),
+            None => Box::pin(async { Ok(()) }),
+        }
     }
 }
 

@@ -12,13 +12,14 @@ use super::creations::CreationActor;
 use super::credentials::{CredentialActor, Reconfigure, Subscribe};
 use super::discovery::DiscoveryCoordinator;
 use super::disk_queue::DiskQueueActor;
+use super::lease_guard::LeaseGuard;
 use super::mailbox::{Mailbox, Stopped};
 use super::operations::OperationActor;
 use super::registry::NodeRegistry;
 use super::vcenter::{LoginTurns, Progress, VCenterHandle, VCenterOptions, VCenterSet, VCenters};
 use super::volume_map::VolumeMapActor;
 use crate::config::Config;
-use crate::k8s::Clients;
+use crate::k8s::{Clients, DEFAULT_CSI_NAMESPACE};
 use crate::metrics::Metrics;
 use crate::vclib::Detail;
 
@@ -28,6 +29,10 @@ pub struct Settings {
     pub request_deadline: Duration,
     /// The name of the ConfigMap in kube-system that holds the cluster's id.
     pub cluster_id_config_map: String,
+    /// Where VMware's CSI driver keeps its Leases and its records.
+    pub csi_namespace: String,
+    /// Change no volume while that driver's controller runs.
+    pub yields_to_vmware: bool,
     /// Write nothing to the cluster, not even that ConfigMap.
     pub is_read_only: bool,
     /// For a command that looks once and ends: the Nodes are not followed, and no login is tried again.
@@ -43,6 +48,8 @@ impl Default for Settings {
             search_workers: 8,
             request_deadline: Duration::from_secs(30),
             cluster_id_config_map: DEFAULT_CONFIG_MAP.into(),
+            csi_namespace: DEFAULT_CSI_NAMESPACE.into(),
+            yields_to_vmware: true,
             is_read_only: false,
             is_one_off: false,
             watches_disks: true,
@@ -82,6 +89,8 @@ impl Actors {
         let vcenters = VCenters::following(&sets);
         let (own, secrets) = clients.map(|clients| (clients.own, clients.secrets)).unzip();
         let creations = Mailbox::start(&metrics, "", CreationActor::new(own.clone(), settings.is_read_only));
+        let guarded = own.clone().filter(|_| settings.yields_to_vmware);
+        let guard = guarded.map(|kube| LeaseGuard::new(kube, &settings.csi_namespace));
         let cluster_id = own.map(|kube| {
             let actor = ClusterIdActor::new(kube, &settings.cluster_id_config_map, settings.is_read_only);
             Mailbox::start(&metrics, "", actor)
@@ -95,7 +104,7 @@ impl Actors {
             registry: Mailbox::start(&metrics, "", registry),
             disk_queue: Mailbox::start(&metrics, "", DiskQueueActor::new(volume_map.clone())),
             volume_map,
-            operations: Mailbox::start(&metrics, "", OperationActor::default()),
+            operations: Mailbox::start(&metrics, "", OperationActor::new(guard)),
             creations,
             discovery,
             cluster_id,

@@ -11,7 +11,7 @@ use super::values::{object_name, positive_duration};
 use crate::actors::Settings;
 use crate::actors::cluster_id::DEFAULT_CONFIG_MAP;
 use crate::config::Config;
-use crate::k8s::ClusterOptions;
+use crate::k8s::{ClusterOptions, DEFAULT_CSI_NAMESPACE};
 use crate::services::Services;
 
 #[derive(Debug, Args)]
@@ -27,6 +27,9 @@ pub struct ConnectionFlags {
     /// The ConfigMap in kube-system that holds the cluster's id
     #[arg(long, value_name = "NAME", default_value = DEFAULT_CONFIG_MAP, value_parser = object_name, global = true)]
     pub cluster_id_configmap: String,
+    /// Where VMware's CSI driver keeps its Leases and its records
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_CSI_NAMESPACE, value_parser = object_name, global = true)]
+    pub csi_namespace: String,
     /// How long vCenter may take over one request
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = positive_duration, global = true)]
     vcenter_timeout: Duration,
@@ -91,7 +94,8 @@ impl ConnectionFlags {
     ) -> anyhow::Result<Option<T>> {
         let (cluster_id_config_map, request_deadline) =
             (self.cluster_id_configmap.clone(), self.vcenter_timeout);
-        let settings = Settings { cluster_id_config_map, request_deadline, ..settings };
+        let csi_namespace = self.csi_namespace.clone();
+        let settings = Settings { cluster_id_config_map, csi_namespace, request_deadline, ..settings };
         let mut signals = StopSignals::listen()?;
         let services = Services::start(config, kube.map(Into::into), settings).await?;
         let result = tokio::select! {

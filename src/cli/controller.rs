@@ -16,6 +16,7 @@ use crate::http;
 use crate::http::status::{Candidacy, Replica};
 use crate::k8s::{ClusterOptions, Election, LeaseOptions, RateLimit, Recorder};
 use crate::services::Services;
+use crate::volume::record::MIGRATION_DRIVER;
 
 const FEWEST_NODES_AT_ONCE: usize = 32;
 
@@ -90,6 +91,9 @@ async fn start(
         search_workers: flags.search_workers.into(),
         request_deadline: flags.vcenter_timeout,
         cluster_id_config_map: flags.cluster_id_configmap.clone(),
+        csi_namespace: flags.csi.csi_namespace.clone(),
+        // Under a name of its own, this driver has other volumes than VMware's, and may run beside it.
+        yields_to_vmware: flags.csi.csi_driver_name == MIGRATION_DRIVER,
         is_read_only: flags.dry_run,
         is_one_off: false,
         watches_disks: socket.is_some(),

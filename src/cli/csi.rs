@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::values::object_name;
 use crate::csi::{DEFAULT_DRIVER_NAME, Socket};
+use crate::k8s::DEFAULT_CSI_NAMESPACE;
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Volumes")]
@@ -15,6 +17,9 @@ pub struct CsiFlags {
     /// The name by which StorageClasses and PersistentVolumes know the driver
     #[arg(long, value_name = "NAME", default_value = DEFAULT_DRIVER_NAME, value_parser = driver_name)]
     pub csi_driver_name: String,
+    /// Where VMware's CSI driver keeps its Leases and its records
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_CSI_NAMESPACE, value_parser = object_name)]
+    pub csi_namespace: String,
     /// Attach plain disks as they are, so that deleting a VM deletes those that are attached to it
     #[arg(long)]
     pub no_protect_on_attach: bool,

@@ -5,21 +5,63 @@ use super::filesystem::Filesystem;
 use super::proto::VolumeCapability;
 use super::proto::volume_capability::{AccessMode, AccessType, Mode, Mount};
 use crate::error::Error;
+use crate::volume::handle::VolumeHandle;
 
+/// The key, in a share's publish context, of the `<host>:/<path>` that Nodes mount.
+pub const ACCESS_POINT_KEY: &str = "Nfsv4AccessPoint";
+/// A provisioner's default filesystem, ext4, ends up in the PersistentVolumes of shares too.
+const SHARE_FILESYSTEMS: [&str; 4] = ["", "nfs4", "nfs", "ext4"];
+
+fn mode(capability: &VolumeCapability) -> Result<Mode, Error> {
+    let mode = capability.access_mode.map(|access| access.mode());
+    mode.filter(|mode| *mode != Mode::Unknown).ok_or_else(|| missing("access mode"))
+}
+
+fn spans_nodes(mode: Mode) -> bool {
+    matches!(mode, Mode::MultiNodeReaderOnly | Mode::MultiNodeSingleWriter | Mode::MultiNodeMultiWriter)
+}
+
+/// Whether a new volume must be a file share, because several Nodes are to use it at once.
+pub fn wants_share(capabilities: &[VolumeCapability]) -> bool {
+    capabilities.iter().any(|capability| mode(capability).is_ok_and(spans_nodes))
+}
+
+/// Checks a use of a disk.
 pub fn check(capability: &VolumeCapability) -> Result<(), Error> {
-    match capability.access_mode.map(|access| access.mode()) {
-        None | Some(Mode::Unknown) => return Err(missing("access mode")),
-        Some(Mode::MultiNodeReaderOnly | Mode::MultiNodeSingleWriter | Mode::MultiNodeMultiWriter) => {
-            return Err(Error::Invalid(
-                "a VMDK serves one Node at a time; ask for ReadWriteOnce or ReadWriteOncePod".into(),
-            ));
-        }
-        Some(_) => {}
+    if spans_nodes(mode(capability)?) {
+        return Err(Error::Invalid(
+            "a VMDK serves one Node at a time; ask for ReadWriteOnce or ReadWriteOncePod".into(),
+        ));
     }
     match &capability.access_type {
         None => Err(missing("access type")),
         Some(AccessType::Mount(mount)) => Filesystem::parse(&mount.fs_type).map(drop),
         Some(_) => Ok(()),
+    }
+}
+
+/// Checks a use of a file share, which serves every access mode.
+pub fn check_share(capability: &VolumeCapability) -> Result<(), Error> {
+    mode(capability)?;
+    match &capability.access_type {
+        None => Err(missing("access type")),
+        Some(AccessType::Mount(mount)) if SHARE_FILESYSTEMS.contains(&&*mount.fs_type.to_lowercase()) => {
+            Ok(())
+        }
+        Some(AccessType::Mount(mount)) => Err(Error::Invalid(format!(
+            "a volume for several Nodes is a file share, and cannot have the filesystem {:?}; use nfs4",
+            mount.fs_type
+        ))),
+        Some(_) => Err(Error::Invalid(
+            "a raw block volume serves one Node at a time; ask for ReadWriteOnce, or for a filesystem".into(),
+        )),
+    }
+}
+
+pub fn check_for(volume: &VolumeHandle, capability: &VolumeCapability) -> Result<(), Error> {
+    match volume {
+        VolumeHandle::Path(_) | VolumeHandle::Disk(_) => check(capability),
+        VolumeHandle::Share(_) => check_share(capability),
     }
 }
 
@@ -34,9 +76,47 @@ pub fn check_persistent_volume(access_modes: &[String], fs_type: &str) -> Result
 }
 
 pub fn check_all(capabilities: &[VolumeCapability]) -> Result<(), Error> {
-    if capabilities.is_empty() {
-        Err(missing("volume capability"))
-    } else {
-        capabilities.iter().try_for_each(check)
+    at_least_one(capabilities)?.iter().try_for_each(check)
+}
+
+pub fn check_all_shares(capabilities: &[VolumeCapability]) -> Result<(), Error> {
+    at_least_one(capabilities)?.iter().try_for_each(check_share)
+}
+
+fn at_least_one(capabilities: &[VolumeCapability]) -> Result<&[VolumeCapability], Error> {
+    Some(capabilities).filter(|all| !all.is_empty()).ok_or_else(|| missing("volume capability"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn capability(mode: Mode, fs_type: Option<&str>) -> VolumeCapability {
+        let access_type = match fs_type {
+            Some(name) => AccessType::Mount(Mount { fs_type: name.into(), ..Mount::default() }),
+            None => AccessType::Block(Default::default()),
+        };
+        VolumeCapability {
+            access_mode: Some(AccessMode { mode: mode.into() }),
+            access_type: Some(access_type),
+        }
+    }
+
+    #[test]
+    fn any_mode_for_several_nodes_asks_for_a_share() {
+        let single = capability(Mode::SingleNodeWriter, Some(""));
+        assert!(!wants_share(&[single.clone(), capability(Mode::SingleNodeMultiWriter, Some(""))]));
+        for mode in [Mode::MultiNodeReaderOnly, Mode::MultiNodeSingleWriter, Mode::MultiNodeMultiWriter] {
+            assert!(wants_share(&[single.clone(), capability(mode, Some(""))]), "{mode:?}");
+        }
+    }
+
+    #[test]
+    fn a_share_is_mounted_as_nfs_and_never_raw() {
+        let served = |fs_type| check_share(&capability(Mode::MultiNodeMultiWriter, fs_type)).is_ok();
+        assert_eq!([Some(""), Some("ext4"), Some("nfs"), Some("NFS4")].map(served), [true; 4]);
+        assert_eq!([Some("xfs"), Some("ntfs"), None].map(served), [false; 3]);
+        assert!(check_share(&capability(Mode::Unknown, Some(""))).is_err());
+        assert!(check_all_shares(&[]).is_err());
     }
 }

@@ -13,6 +13,7 @@ mod rate_limit;
 mod request;
 pub mod secrets;
 pub mod service_account;
+pub mod vmware_leases;
 pub mod volumes;
 
 pub use client::{Clients, ClusterOptions, api_client};
@@ -21,3 +22,4 @@ pub use events::Recorder;
 pub use lease::LeaseOptions;
 pub use rate_limit::RateLimit;
 pub use request::{ApiError, DEADLINE, list, with_deadline};
+pub use vmware_leases::DEFAULT_CSI_NAMESPACE;

@@ -44,6 +44,8 @@ impl Services {
             volume_map: actors.volume_map.clone(),
             disk_queue: actors.disk_queue.clone(),
             creations: actors.creations.clone(),
+            operations: actors.operations.clone(),
+            csi_namespace: actors.settings.csi_namespace.clone(),
             kube,
             metrics: metrics.clone(),
         };

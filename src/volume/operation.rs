@@ -46,6 +46,10 @@ impl OperationKind {
         }
     }
 
+    pub fn changes_something(self) -> bool {
+        self != Self::DryRun
+    }
+
     pub fn metric_label(self) -> String {
         format!("{}Operation", self.name())
     }

@@ -61,6 +61,19 @@ pub const MAKE_CARRIERS: Grant = Grant {
 pub const PLACE_CARRIERS: Grant =
     Grant { purpose: "storage policies", on: "resource pools", privileges: &["Resource.AssignVMToPool"] };
 
+pub const SEARCH_CNS: Grant = Grant {
+    purpose: "CNS volumes",
+    on: "vCenter roots",
+    privileges: &["Cns.Searchable", "StorageProfile.View"],
+};
+pub const MAKE_SHARES: Grant =
+    Grant { purpose: "file shares", on: "vSAN clusters", privileges: &["Host.Config.Storage"] };
+pub const MOVE_ATTACHED: Grant = Grant {
+    purpose: "moving attached volumes",
+    on: "Nodes' VMs",
+    privileges: &["Resource.ColdMigrate", "Resource.HotMigrate"],
+};
+
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeSet;
@@ -70,7 +83,7 @@ mod tests {
     #[test]
     fn the_privileges_asked_for_are_those_that_the_docs_list() {
         let quoted = include_str!("../../../docs/privileges.md").split('`').skip(1).step_by(2);
-        let listed = quoted.filter(|text| text.contains('.') && !text.contains(' '));
+        let listed = quoted.filter(|text| text.contains('.') && text.starts_with(char::is_uppercase));
         let grants = [
             FOLLOW_TASKS,
             KEEP_FILES,
@@ -82,6 +95,9 @@ mod tests {
             ATTACH_UNDER_POLICY,
             MAKE_CARRIERS,
             PLACE_CARRIERS,
+            SEARCH_CNS,
+            MAKE_SHARES,
+            MOVE_ATTACHED,
         ];
         let asked = grants.iter().flat_map(|grant| grant.privileges).copied();
         assert_eq!(BTreeSet::from_iter(asked), BTreeSet::from_iter(listed));

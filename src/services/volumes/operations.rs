@@ -40,6 +40,9 @@ impl Operations {
         F: Future<Output = Result<T, Error>>,
         W: FnOnce(Arc<Storage>, Operation) -> F,
     {
+        if kind.changes_something() {
+            self.storage.ensure_sole_driver().await?;
+        }
         let operation = Operation::begin(self.actor.clone(), kind, volume, self.planning_deadline).await?;
         let (span, metrics) = (operation.span.clone(), self.storage.metrics.clone());
         let work = Box::pin(work(self.storage.clone(), operation)).instrument(span);

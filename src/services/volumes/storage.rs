@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::actors::Mailbox;
 use crate::actors::creations::{CreationActor, EditCreation, Edited};
 use crate::actors::disk_queue::{DiskQueueActor, Submit};
+use crate::actors::operations::{EnsureSoleDriver, OperationActor};
 use crate::actors::vcenter::VCenters;
 use crate::actors::volume_map::{GetHistory, Note, VolumeHistory, VolumeMapActor};
 use crate::error::Error;
@@ -27,6 +28,9 @@ pub struct Storage {
     pub volume_map: Mailbox<VolumeMapActor>,
     pub disk_queue: Mailbox<DiskQueueActor>,
     pub creations: Mailbox<CreationActor>,
+    pub operations: Mailbox<OperationActor>,
+    /// Where VMware's CSI driver keeps its Leases and its records.
+    pub csi_namespace: String,
     /// `None` without a cluster.
     pub kube: Option<kube::Client>,
     pub metrics: Arc<Metrics>,
@@ -39,6 +43,11 @@ impl Storage {
             Some(kube) => k8s::volumes::records(kube).await,
             None => Ok(Vec::new()),
         }
+    }
+
+    /// Fails while the controller of VMware's CSI driver runs. Whatever changes a volume asks this first.
+    pub async fn ensure_sole_driver(&self) -> Result<(), Error> {
+        self.operations.ask(EnsureSoleDriver).await?
     }
 
     pub(super) fn kube(&self) -> Result<&kube::Client, Error> {

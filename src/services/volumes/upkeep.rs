@@ -80,7 +80,7 @@ async fn remove_abandoned_creations(operations: &Operations) -> Result<(), Error
                 operations.begin(OperationKind::CleanUp, name.clone(), |storage, operation| async move {
                     abandoned::remove(&storage, &operation, &name).await
                 });
-            if let Err(error) = removal.await?.await {
+            if let Err(error) = async { removal.await?.await }.await {
                 tracing::warn!("cannot remove what an abandoned creation has left: {error}");
             }
         }

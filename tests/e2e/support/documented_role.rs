@@ -4,15 +4,41 @@ use testbed::AccountRole;
 
 const DOCS: &str = include_str!("../../../docs/privileges.md");
 
+const SHARE_CLUSTERS: &str = "The vSAN clusters with file service";
+
 /// The privileges that the table under "Volumes" grants, on the objects that it names.
 pub fn documented_role() -> AccountRole {
-    let (_, section) = DOCS.split_once("## Volumes").expect("the docs have a section on volumes");
-    let mut role = AccountRole { carrier_prefix: "vsphere-k8s-".into(), ..AccountRole::default() };
-    for row in section.lines().filter(|line| line.starts_with('|')) {
+    role_of(rows("Volumes"))
+}
+
+/// That role, and what the table under "CNS volumes" adds for disks.
+pub fn documented_cns_role() -> AccountRole {
+    role_of(rows("Volumes").chain(rows("CNS volumes")).filter(|(_, on)| *on != SHARE_CLUSTERS))
+}
+
+/// What file shares need on each vSAN cluster.
+pub fn documented_share_privileges() -> Vec<String> {
+    rows("CNS volumes")
+        .filter(|(_, on)| *on == SHARE_CLUSTERS)
+        .flat_map(|(privileges, _)| privileges)
+        .collect()
+}
+
+/// Each row's privileges, and the objects that they are granted on.
+fn rows(heading: &str) -> impl Iterator<Item = (Vec<String>, &'static str)> + use<> {
+    let (_, rest) = DOCS.split_once(&format!("\n## {heading}\n")).expect("the docs have that section");
+    let section = rest.lines().take_while(|line| !line.starts_with('#'));
+    section.filter(|line| line.starts_with('|')).map(|row| {
         let [_, _, grant, on, _] = Vec::from_iter(row.split('|').map(str::trim))[..] else {
             panic!("this row does not have three columns: {row}")
         };
-        let privileges = Vec::from_iter(grant.split('`').skip(1).step_by(2).map(String::from));
+        (Vec::from_iter(grant.split('`').skip(1).step_by(2).map(String::from)), on)
+    })
+}
+
+fn role_of(rows: impl Iterator<Item = (Vec<String>, &'static str)>) -> AccountRole {
+    let mut role = AccountRole { carrier_prefix: "vsphere-k8s-".into(), ..AccountRole::default() };
+    for (privileges, on) in rows {
         let held = match on {
             _ if privileges.is_empty() => continue,
             "The vCenter's root" => &mut role.root,

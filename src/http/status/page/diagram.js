@@ -20,7 +20,7 @@ const BOXES = {
   CreationActor: { area: "2 / 3", asks: [KUBERNETES] },
   ClusterIdActor: { area: "2 / 4", asks: [KUBERNETES] },
   DiskQueueActor: { area: "2 / 5", asks: ["TaskActor"] },
-  OperationActor: { area: "2 / 6" },
+  OperationActor: { area: "2 / 6", asks: [KUBERNETES] },
   SearchWorker: { area: "3 / 1", asks: ["VcSessionActor"] },
   ZoneActor: { area: "3 / 2", asks: ["VcSessionActor"] },
   CredentialActor: { area: "3 / 3", notifies: ["VcSessionActor"] },
