@@ -1,5 +1,6 @@
 //! The node plugin's process. It reads no cloud config and never talks to vCenter.
 
+use std::fs::File;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use clap::Args;
 use super::csi::driver_name;
 use super::signals::StopSignals;
 use super::values::{object_name, positive_duration};
-use crate::csi::{self, DEFAULT_DRIVER_NAME, DiskDirectory, OwnNode, Socket};
+use crate::csi::{self, DEFAULT_DRIVER_NAME, DiskDirectory, OwnNode, Shares, Socket};
 use crate::k8s::ClusterOptions;
 use crate::node::identity::BiosUuid;
 use crate::services::nodes::Machine;
@@ -40,6 +41,12 @@ pub struct CsiNodeFlags {
     /// How long one call waits for a disk to appear or to show its new size
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = positive_duration)]
     disk_timeout: Duration,
+    /// How long one call waits for a share's file server
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = positive_duration)]
+    share_timeout: Duration,
+    /// The host's network namespace, to mount shares from, if the plugin is not on the host's network
+    #[arg(long, value_name = "FILE")]
+    host_network_namespace: Option<PathBuf>,
 }
 
 fn bios_uuid(text: &str) -> Result<BiosUuid, &'static str> {
@@ -59,9 +66,11 @@ pub async fn run(flags: CsiNodeFlags) -> anyhow::Result<()> {
         api: kube::Api::all(kube),
     };
     let disks = DiskDirectory::new(flags.disk_directory, flags.disk_timeout);
+    let network = flags.host_network_namespace.map(File::open).transpose();
+    let shares = Shares::new(network.context("cannot open --host-network-namespace")?, flags.share_timeout);
     let socket = Socket::bind(&flags.csi_endpoint).await?;
     tokio::select! {
-        failed = csi::serve_node(socket, own_node, disks) => failed,
+        failed = csi::serve_node(socket, own_node, disks, shares) => failed,
         () = signals.next() => Ok(()),
     }
 }

@@ -13,7 +13,7 @@ mod status;
 mod topology;
 
 pub use capability::check_persistent_volume;
-pub use node::{DiskDirectory, OwnNode};
+pub use node::{DiskDirectory, OwnNode, Shares};
 pub use serve::{serve_controller, serve_node};
 pub use socket::Socket;
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::node::{self, DiskDirectory, OwnNode};
+use super::node::{self, DiskDirectory, OwnNode, Shares};
 use super::socket::Socket;
 use super::{controller, identity, proto};
 use crate::k8s::Recorder;
@@ -37,11 +37,11 @@ pub async fn serve_controller(
 }
 
 /// Serves the identity and node services until the future is dropped.
-pub async fn serve_node(socket: Socket, own_node: OwnNode, disks: DiskDirectory) -> anyhow::Result<()> {
+pub async fn serve_node(socket: Socket, own_node: OwnNode, disks: DiskDirectory, shares: Shares) -> anyhow::Result<()> {
     // The sidecars that act on this capability ask the controller, which has the config.
     let identity = identity::Identity { driver: own_node.driver.clone(), has_zones: Box::new(|| false) };
     let router = tonic::transport::Server::builder()
         .add_service(proto::identity_server::IdentityServer::new(identity))
-        .add_service(proto::node_server::NodeServer::new(node::NodeService::new(own_node, disks)));
+        .add_service(proto::node_server::NodeServer::new(node::NodeService::new(own_node, disks, shares)));
     Ok(router.serve_with_incoming(socket.connections()).await?)
 }

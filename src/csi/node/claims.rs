@@ -1,10 +1,13 @@
 //! Lets one operation at a time work on a volume.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
 
 use crate::error::Error;
+
+const RETRY_INTERVAL: Duration = Duration::from_millis(20);
 
 enum Message {
     Claim(String, oneshot::Sender<Option<Claim>>),
@@ -44,6 +47,16 @@ impl Claims {
         self.0.send(Message::Claim(volume.to_owned(), answer)).map_err(Error::unknown)?;
         let claim = answered.await.map_err(Error::unknown)?;
         claim.ok_or_else(|| Error::Busy(format!("another operation on {volume} is still running")))
+    }
+
+    /// Waits for as long as the caller does.
+    pub async fn await_claim(&self, volume: &str) -> Result<Claim, Error> {
+        loop {
+            match self.claim(volume).await {
+                Err(Error::Busy(_)) => tokio::time::sleep(RETRY_INTERVAL).await,
+                outcome => return outcome,
+            }
+        }
     }
 }
 

@@ -1,8 +1,9 @@
-//! The node service: formats, mounts and grows the disks that the controller has attached.
+//! The node service: formats, mounts and grows the disks that the controller has attached, and mounts shares.
 //!
 //! It remembers nothing. Each call reads the disk and the mount table afresh and does what is left to
 //! do, so repeating a call also repairs a crash in its middle.
 
+mod access_point;
 mod claims;
 mod contents;
 mod device;
@@ -14,6 +15,7 @@ mod mounting;
 mod own_node;
 mod publish;
 mod request;
+mod share;
 mod stage;
 mod statistics;
 mod system;
@@ -23,6 +25,7 @@ use std::sync::Arc;
 
 pub use device::DiskDirectory;
 pub use own_node::OwnNode;
+pub use share::Shares;
 use tonic::{Request, Response};
 
 use super::field::{required, signed, unsigned};
@@ -31,7 +34,8 @@ use super::proto::*;
 use super::status::{Reply, reply};
 use crate::error::Error;
 use claims::Claims;
-use request::{Usage, absolute_path, disk_wwn};
+use mount_table::Mount;
+use request::{Usage, absolute_path, access_point, disk_wwn, is_share, share_options};
 
 const FEATURES: [Feature; 4] = [
     Feature::StageUnstageVolume,
@@ -43,14 +47,15 @@ const FEATURES: [Feature; 4] = [
 pub struct NodeService {
     own_node: OwnNode,
     disks: Arc<DiskDirectory>,
+    shares: Shares,
     claims: Claims,
     /// On the paths that are being measured.
     measurements: Claims,
 }
 
 impl NodeService {
-    pub fn new(own_node: OwnNode, disks: DiskDirectory) -> Self {
-        Self { own_node, disks: disks.into(), claims: Claims::start(), measurements: Claims::start() }
+    pub fn new(own_node: OwnNode, disks: DiskDirectory, shares: Shares) -> Self {
+        Self { own_node, disks: disks.into(), shares, claims: Claims::start(), measurements: Claims::start() }
     }
 
     /// The claim goes with the work, which runs to its end even if the caller gives up.
@@ -70,6 +75,9 @@ impl NodeService {
 
     async fn stage(&self, request: NodeStageVolumeRequest) -> Result<Empty, Error> {
         let staging = absolute_path("staging path", &request.staging_target_path)?;
+        if is_share(&request.volume_id) {
+            return share_options(request.volume_capability.as_ref(), false).map(|_| Empty {});
+        }
         let usage = Usage::parse(request.volume_capability.as_ref(), false)?;
         let wwn = disk_wwn(&request.publish_context)?;
         self.exclusively(&request.volume_id, move |disks| stage::stage(&disks.find(&wwn)?, &staging, &usage))
@@ -79,13 +87,20 @@ impl NodeService {
 
     async fn unstage(&self, request: NodeUnstageVolumeRequest) -> Result<Empty, Error> {
         let staging = absolute_path("staging path", &request.staging_target_path)?;
-        self.exclusively(&request.volume_id, move |disks| stage::unstage(disks, &staging)).await?;
+        if !is_share(&request.volume_id) {
+            self.exclusively(&request.volume_id, move |disks| stage::unstage(disks, &staging)).await?;
+        }
         Ok(Empty {})
     }
 
     async fn publish(&self, request: NodePublishVolumeRequest) -> Result<Empty, Error> {
         required("volume id", &request.volume_id)?;
         let target = absolute_path("target path", &request.target_path)?;
+        if is_share(&request.volume_id) {
+            let options = share_options(request.volume_capability.as_ref(), request.readonly)?;
+            let source = access_point(&request.publish_context)?;
+            return self.shares.publish(&request.volume_id, source, target, options).await.map(|()| Empty {});
+        }
         let usage = Usage::parse(request.volume_capability.as_ref(), request.readonly)?;
         if request.staging_target_path.is_empty() {
             return Err(Error::Blocked("the request has no staging path; stage the volume first".into()));
@@ -100,7 +115,10 @@ impl NodeService {
 
     async fn unpublish(&self, request: NodeUnpublishVolumeRequest) -> Result<Empty, Error> {
         let target = absolute_path("target path", &request.target_path)?;
-        self.exclusively(&request.volume_id, move |_| publish::unpublish(&target)).await?;
+        match is_share(&request.volume_id) {
+            true => self.shares.unpublish(&request.volume_id, target).await?,
+            false => self.exclusively(&request.volume_id, move |_| publish::unpublish(&target)).await?,
+        }
         Ok(Empty {})
     }
 
@@ -111,7 +129,12 @@ impl NodeService {
         request: NodeGetVolumeStatsRequest,
     ) -> Result<NodeGetVolumeStatsResponse, Error> {
         required("volume id", &request.volume_id)?;
-        let claim = self.measurements.claim(required("volume path", &request.volume_path)?).await?;
+        let path = required("volume path", &request.volume_path)?;
+        if is_share(&request.volume_id) {
+            let usage = self.shares.measure(&request.volume_id, path.into()).await?;
+            return Ok(NodeGetVolumeStatsResponse { usage });
+        }
+        let claim = self.measurements.claim(path).await?;
         let usage = on_own_thread(move || {
             let _held = claim;
             statistics::measure(Path::new(&request.volume_path))
@@ -122,6 +145,11 @@ impl NodeService {
     async fn expand(&self, request: NodeExpandVolumeRequest) -> Result<NodeExpandVolumeResponse, Error> {
         let path = Path::new(required("volume path", &request.volume_path)?).to_owned();
         let least_bytes = unsigned(request.capacity_range.unwrap_or_default().required_bytes)?;
+        if is_share(&request.volume_id) {
+            // A share's size is a quota on its server, so a Node has nothing to grow.
+            on_own_thread(move || Mount::of_volume(&path)).await?;
+            return Ok(NodeExpandVolumeResponse { capacity_bytes: signed(least_bytes) });
+        }
         let bytes =
             self.exclusively(&request.volume_id, move |disks| grow::expand(disks, &path, least_bytes));
         Ok(NodeExpandVolumeResponse { capacity_bytes: signed(bytes.await?) })

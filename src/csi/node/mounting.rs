@@ -49,8 +49,18 @@ pub fn set_flags(point: &Path, flags: MsFlags) -> Result<(), Error> {
 
 /// Never lazy: success lets the disk be detached, so by then everything must be written.
 pub fn unmount_all(point: &Path) -> Result<(), Error> {
+    unmount_each(point, MntFlags::empty())
+}
+
+/// For a share, which a call that hangs on its server keeps busy. It is never forced, since that would fail
+/// the writes of every other pod on this Node that has the share.
+pub fn detach_all(point: &Path) -> Result<(), Error> {
+    unmount_each(point, MntFlags::MNT_DETACH)
+}
+
+fn unmount_each(point: &Path, flags: MntFlags) -> Result<(), Error> {
     while MountTable::read()?.at(point)?.is_some() {
-        umount2(point, MntFlags::UMOUNT_NOFOLLOW).or_cannot("unmount", point)?;
+        umount2(point, flags | MntFlags::UMOUNT_NOFOLLOW).or_cannot("unmount", point)?;
     }
     Ok(())
 }

@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 use std::path::{Component, PathBuf};
 
+use super::access_point::AccessPoint;
 use super::device::Wwn;
 use super::mount_options::MountOptions;
-use crate::csi::capability;
+use crate::csi::capability::{self, ACCESS_POINT_KEY};
 use crate::csi::field::{missing, required};
 use crate::csi::filesystem::Filesystem;
 use crate::csi::proto::VolumeCapability;
 use crate::csi::proto::volume_capability::{AccessType, Mode};
 use crate::error::Error;
+use crate::volume::handle::VolumeHandle;
 use crate::volume::record::DISK_UUID_KEY;
 
 pub struct Usage {
@@ -44,6 +46,27 @@ impl Usage {
         };
         Ok(Self { access, allows_one_target: mode == Mode::SingleNodeSingleWriter })
     }
+}
+
+/// Any other id is a disk's, which the node plugin knows only by its UUID and its mounts.
+pub fn is_share(volume_id: &str) -> bool {
+    matches!(VolumeHandle::parse(volume_id), Ok(VolumeHandle::Share(_)))
+}
+
+/// The access mode makes no share read-only: the kubelet sends only the first of a volume's modes.
+pub fn share_options(capability: Option<&VolumeCapability>, read_only: bool) -> Result<MountOptions, Error> {
+    let capability = capability.ok_or_else(|| missing("volume capability"))?;
+    capability::check_share(capability)?;
+    let Some(AccessType::Mount(mount)) = &capability.access_type else { return Err(missing("access type")) };
+    let options = MountOptions::parse(&mount.mount_flags);
+    Ok(if read_only { options.read_only() } else { options })
+}
+
+pub fn access_point(publish_context: &BTreeMap<String, String>) -> Result<AccessPoint, Error> {
+    let text = publish_context.get(ACCESS_POINT_KEY);
+    let text = text.ok_or_else(|| missing(&format!("{ACCESS_POINT_KEY} in its publish context")))?;
+    AccessPoint::parse(text)
+        .ok_or_else(|| Error::Invalid(format!("the {ACCESS_POINT_KEY} {text:?} is not of the form HOST:/PATH")))
 }
 
 pub fn absolute_path(field: &str, text: &str) -> Result<PathBuf, Error> {

@@ -16,6 +16,10 @@ pub fn measure(path: &Path) -> Result<Vec<VolumeUsage>, Error> {
     if Mount::of_volume(path)?.bound_device().is_some() {
         return Ok(vec![usage(Unit::Bytes, [size_of(path)?, 0, 0])]);
     }
+    measure_filesystem(path)
+}
+
+pub fn measure_filesystem(path: &Path) -> Result<Vec<VolumeUsage>, Error> {
     let counts = statvfs(path).or_cannot("measure", path)?;
     let blocks =
         [counts.blocks(), counts.blocks().saturating_sub(counts.blocks_free()), counts.blocks_available()];

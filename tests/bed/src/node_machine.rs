@@ -103,10 +103,21 @@ impl NodeMachine {
 
     /// Runs `binary csi-node` on this machine.
     pub async fn plugin(&self, binary: &str, flags: &[String]) -> NodePlugin {
+        self.start_plugin(&[binary], flags).await
+    }
+
+    /// The same in an empty network namespace that ends with the plugin, as a pod's does.
+    pub async fn plugin_off_the_network(&self, binary: &str, flags: &[String]) -> NodePlugin {
+        self.start_plugin(&["unshare", "--net", binary], flags).await
+    }
+
+    async fn start_plugin(&self, program: &[&str], flags: &[String]) -> NodePlugin {
         NodePlugin::spawn("nsenter", |command| {
             command.env("PATH", format!("{}:{SYSTEM_PATH}", self.path("bin")));
             command
-                .args([&self.entrance(), binary, "csi-node", "--disk-directory", &self.path("by-id")])
+                .arg(self.entrance())
+                .args(program)
+                .args(["csi-node", "--disk-directory", &self.path("by-id")])
                 .args(flags);
         })
         .await
@@ -158,6 +169,13 @@ impl NodePlugin {
     /// A client of its node service.
     pub fn client(&self) -> NodeClient<Channel> {
         NodeClient::new(self.channel.clone())
+    }
+
+    /// How many of its threads have this name.
+    pub fn threads_named(&self, name: &str) -> usize {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", self.process.id())).expect("the plugin runs");
+        let names = threads.flatten().filter_map(|it| std::fs::read_to_string(it.path().join("comm")).ok());
+        names.filter(|own| own.trim_end() == name).count()
     }
 
     /// All that it has logged.

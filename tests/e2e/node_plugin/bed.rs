@@ -26,6 +26,8 @@ pub const LARGE: u64 = 320 * MIB;
 pub struct Node {
     pub plugin: NodePlugin,
     pub machine: NodeMachine,
+    /// The id that calls name, in place of a path that is made from the disk's UUID.
+    pub volume_id: Option<String>,
     flags: Vec<String>,
     _cluster_that_is_down: (ReservedPort, NamedTempFile),
 }
@@ -43,11 +45,12 @@ impl Node {
             format!("--kubeconfig={}", kubeconfig.path().display()),
             format!("--node-id={NODE_ID}"),
             "--disk-timeout=2s".into(),
+            "--share-timeout=2s".into(),
             "--v=6".into(),
         ];
         let machine = NodeMachine::start().await;
         let plugin = machine.plugin(BINARY, &flags).await;
-        Self { plugin, machine, flags, _cluster_that_is_down: (port, kubeconfig) }
+        Self { plugin, machine, volume_id: None, flags, _cluster_that_is_down: (port, kubeconfig) }
     }
 
     pub async fn with_disk(bytes: u64) -> (Self, LoopDisk) {
@@ -60,13 +63,22 @@ impl Node {
         self.plugin = self.machine.plugin(BINARY, &self.flags).await;
     }
 
+    /// Restarts the plugin as a pod with a network of its own, and with these further flags.
+    pub async fn restart_off_the_network(&mut self, flags: &[String]) {
+        self.plugin = self.machine.plugin_off_the_network(BINARY, &[&self.flags, flags].concat()).await;
+    }
+
+    fn handle(&self, uuid: &str) -> String {
+        self.volume_id.clone().unwrap_or_else(|| format!("[vmfs] kubevols/{uuid}.vmdk"))
+    }
+
     pub async fn stage(&self, usage: &VolumeCapability) -> Result<(), Status> {
         self.stage_at(UUID, STAGING, usage).await
     }
 
     pub async fn stage_at(&self, uuid: &str, staging: &str, usage: &VolumeCapability) -> Result<(), Status> {
         let request = NodeStageVolumeRequest {
-            volume_id: handle(uuid),
+            volume_id: self.handle(uuid),
             publish_context: context(uuid),
             staging_target_path: self.machine.path(staging),
             volume_capability: Some(usage.clone()),
@@ -75,9 +87,13 @@ impl Node {
     }
 
     pub async fn unstage(&self) -> Result<(), Status> {
+        self.unstage_at(STAGING).await
+    }
+
+    pub async fn unstage_at(&self, staging: &str) -> Result<(), Status> {
         let request = NodeUnstageVolumeRequest {
-            volume_id: handle(UUID),
-            staging_target_path: self.machine.path(STAGING),
+            volume_id: self.handle(UUID),
+            staging_target_path: self.machine.path(staging),
         };
         self.plugin.client().node_unstage_volume(request).await.map(drop)
     }
@@ -91,10 +107,14 @@ impl Node {
     }
 
     async fn publish_as(&self, target: &str, usage: &VolumeCapability, readonly: bool) -> Result<(), Status> {
+        self.publish_from(STAGING, target, usage, readonly).await
+    }
+
+    pub async fn publish_from(&self, staging: &str, target: &str, usage: &VolumeCapability, readonly: bool) -> Result<(), Status> {
         let request = NodePublishVolumeRequest {
-            volume_id: handle(UUID),
+            volume_id: self.handle(UUID),
             publish_context: context(UUID),
-            staging_target_path: self.machine.path(STAGING),
+            staging_target_path: self.machine.path(staging),
             target_path: self.machine.path(target),
             volume_capability: Some(usage.clone()),
             readonly,
@@ -104,13 +124,13 @@ impl Node {
 
     pub async fn unpublish(&self, target: &str) -> Result<(), Status> {
         let request =
-            NodeUnpublishVolumeRequest { volume_id: handle(UUID), target_path: self.machine.path(target) };
+            NodeUnpublishVolumeRequest { volume_id: self.handle(UUID), target_path: self.machine.path(target) };
         self.plugin.client().node_unpublish_volume(request).await.map(drop)
     }
 
     pub async fn expand(&self, path: &str, bytes: u64) -> Result<u64, Status> {
         let request = NodeExpandVolumeRequest {
-            volume_id: handle(UUID),
+            volume_id: self.handle(UUID),
             volume_path: self.machine.path(path),
             capacity_range: Some(CapacityRange { required_bytes: bytes as i64, limit_bytes: 0 }),
         };
@@ -119,7 +139,7 @@ impl Node {
 
     pub async fn usage(&self, path: &str) -> Result<Vec<VolumeUsage>, Status> {
         let request =
-            NodeGetVolumeStatsRequest { volume_id: handle(UUID), volume_path: self.machine.path(path) };
+            NodeGetVolumeStatsRequest { volume_id: self.handle(UUID), volume_path: self.machine.path(path) };
         Ok(self.plugin.client().node_get_volume_stats(request).await?.into_inner().usage)
     }
 
@@ -152,10 +172,6 @@ impl Node {
     pub fn read(&self, directory: &str) -> Vec<u8> {
         std::fs::read(self.machine.reach(directory).join("data")).unwrap()
     }
-}
-
-fn handle(uuid: &str) -> String {
-    format!("[vmfs] kubevols/{uuid}.vmdk")
 }
 
 fn context(uuid: &str) -> BTreeMap<String, String> {

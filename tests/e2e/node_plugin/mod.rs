@@ -4,6 +4,8 @@ mod bed;
 mod crashes;
 mod data;
 mod formatting;
+mod inherited_mounts;
 mod mounts;
 mod registration;
 mod sanity;
+mod shares;
