@@ -1,6 +1,6 @@
 apiVersion: v2
 name: vsphere-provider
-description: The vSphere cloud controller manager, with an optional CSI driver for VMDK volumes
+description: The vSphere cloud controller manager, with an optional CSI driver for disks and file shares
 type: application
 version: 0.1.0
 appVersion: 0.1.0

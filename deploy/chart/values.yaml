@@ -10,7 +10,7 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# At least one.
+# At least one, unless csi.vmwareConfig gives the config.
 vcenters: []
 #  - server: vc-a.lab.example
 #    port: 443
@@ -52,6 +52,8 @@ apiServer:
   port: 6443
 
 controller:
+  # False serves only volumes, beside another cloud provider. That one may have securePort already.
+  nodes: true
   # Each needs a Node of its own, so use 1 on a single control-plane Node.
   replicas: 2
   # HTTPS on the host's network: health for anyone, metrics and status for those authorised.
@@ -78,8 +80,36 @@ controller:
 
 csi:
   enabled: false
-  # csi.vsphere.vmware.com also serves in-tree volumes, and rules out VMware's own driver.
+  # csi.vsphere.vmware.com serves in-tree volumes and those of VMware's driver, and rules that driver out.
   driverName: vmdk.csi.vsphere-provider
+  # vmdk or cns. With cns, new volumes are First Class Disks or file shares, as VMware's driver makes them.
+  newVolumes: vmdk
+  # Attach each CNS disk by a task of its own, as VMware's driver does.
+  attachThroughCns: false
+  # Where VMware's driver keeps its Leases, its cluster id and its records. CNS volumes need it to exist.
+  namespace: vmware-system-csi
+  vmwareConfig:
+    # VMware's Secret, usually vsphere-config-secret, in the release's namespace. Its csi-vsphere.conf takes the
+    # place of vcenters, existingSecret, caBundle and config.
+    existingSecret: ""
+  # standard, or vmware for exactly the keys that VMware's driver reports with the same config.
+  topologyKeys: standard
+  # With vmware, those keys. `vsphere-provider check --take-over` prints them.
+  topologyLabels: []
+  csiDriver:
+    # False leaves an existing CSIDriver object alone.
+    create: true
+    # If empty, that of the existing object; without one, ReadWriteOnceWithFSType for CNS volumes and else File.
+    fsGroupPolicy: ""
+  snapshots:
+    # Needs the VolumeSnapshot CRDs and the snapshot controller.
+    enabled: false
+    classes:
+      - name: vsphere
+        default: false
+        deletionPolicy: Delete
+        labels: {}
+  # An empty list leaves existing classes alone.
   storageClasses:
     - name: vsphere
       default: false
@@ -104,6 +134,9 @@ csi:
       extraArgs: []
     resizer:
       image: registry.k8s.io/sig-storage/csi-resizer:v2.2.1
+      extraArgs: []
+    snapshotter:
+      image: registry.k8s.io/sig-storage/csi-snapshotter:v8.6.0
       extraArgs: []
     registrar:
       image: registry.k8s.io/sig-storage/csi-node-driver-registrar:v2.17.0

@@ -4,7 +4,11 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 minimal=(--set image.repository=registry.lab.example/a --set 'vcenters[0].server=vc' --set existingSecret=login)
-full=(--values deploy/chart/ci/full-values.yaml)
+snapshot_crds=(--api-versions snapshot.storage.k8s.io/v1)
+full=(--values deploy/chart/ci/full-values.yaml "${snapshot_crds[@]}")
+volumes=("${minimal[@]}" --set csi.enabled=true)
+take_over=(--values deploy/chart/ci/take-over-values.yaml)
+vmwares_name=(--set csi.driverName=csi.vsphere.vmware.com)
 
 render() {
   helm template release deploy/chart --namespace infra "$@" 2>&1
@@ -78,6 +82,57 @@ omits '[secrets' "${full[@]}"
 renders '- "--strict-topology"' "${minimal[@]}" --set csi.enabled=true
 renders '"values":["north-a"]' "${full[@]}"
 
+refuses /csi/newVolumes --set csi.newVolumes=fcd
+refuses /csi/topologyLabels/0 --set 'csi.topologyLabels={zone}'
+refuses 'needs csi.topologyKeys=vmware' --set csi.enabled=true --set 'csi.topologyLabels={a.example/zone}'
+refuses 'needs csi.topologyLabels' --set csi.enabled=true,csi.topologyKeys=vmware,config.labels.zone=z,config.labels.region=r
+refuses 'nothing to do' --set controller.nodes=false
+refuses 'existingSecret is set beside csi.vmwareConfig' "${take_over[@]}"
+refuses 'kubernetes-csi/external-snapshotter' --set csi.enabled=true,csi.snapshots.enabled=true
+refuses --reset-then-reuse-values "${snapshot_crds[@]}" \
+  --set csi.enabled=true,csi.snapshots.enabled=true,csi.sidecars.snapshotter=null
+
+# Volumes that are paths need nothing of CNS, under either name.
+for text in cns.vmware.com vmware-system-csi snapshotter default-fstype resource-policy --new-volumes; do
+  omits "$text" "${volumes[@]}"
+  omits "$text" "${volumes[@]}" "${vmwares_name[@]}"
+done
+renders 'fsGroupPolicy: File' "${volumes[@]}" "${vmwares_name[@]}"
+# This is what `helm upgrade --reuse-values` makes of a release that is older than these values.
+older=controller.nodes=null$(printf ',csi.%s=null' newVolumes attachThroughCns namespace vmwareConfig topologyKeys \
+  topologyLabels csiDriver snapshots sidecars.snapshotter)
+[[ $(render "${volumes[@]}" --set "$older") == "$(render "${volumes[@]}")" ]] || fail "an older release's values render otherwise"
+
+renders '- --new-volumes=cns' "${full[@]}"
+renders '- --attach-through-cns' "${full[@]}"
+renders '- --csi-namespace=kube-system' "${full[@]}"
+renders 'fsGroupPolicy: ReadWriteOnceWithFSType' "${full[@]}"
+renders '- "--default-fstype=ext4"' "${full[@]}"
+renders 'external-snapshotter-leader-vmdk-csi-vsphere-provider]' "${full[@]}"
+renders 'velero.io/csi-volumesnapshot-class: "true"' "${full[@]}"
+renders 'deletionPolicy: Retain' "${full[@]}"
+omits snapshot-orphan-sweep-interval "${full[@]}"
+[[ $(render "${full[@]}" | grep --count -- --extra-create-metadata) == 2 ]] ||
+  fail "the provisioner or the snapshotter does not pass on the claim's name"
+
+renders '- --cloud-config=/etc/cloud/csi-vsphere.conf' "${take_over[@]}"
+renders 'secretName: "vsphere-config-secret"' "${take_over[@]}"
+renders 'namespace: vmware-system-csi' "${take_over[@]}"
+renders '- --controllers=-cloud-node,-cloud-node-lifecycle' "${take_over[@]}"
+renders 'resources: [nodes], verbs: [get, list, watch]}' "${take_over[@]}"
+for text in 'kind: CSIDriver' 'kind: StorageClass' 'kind: Secret' 'kind: ConfigMap' cloud-controller-manager --label-topology; do
+  omits "$text" "${take_over[@]}"
+done
+zoned=("${take_over[@]}" --set 'csi.topologyLabels={topology.csi.vmware.com/k8s-region,topology.csi.vmware.com/k8s-zone}')
+renders '- --topology-labels=topology.csi.vmware.com/k8s-region,topology.csi.vmware.com/k8s-zone' "${zoned[@]}"
+renders '- --label-topology' "${zoned[@]}"
+renders 'resources: [nodes], verbs: [get, list, watch, patch]}' "${zoned[@]}"
+adopted=("${take_over[@]}" --set csi.csiDriver.create=true --show-only templates/csi-driver.yaml)
+renders 'helm.sh/resource-policy: keep' "${adopted[@]}"
+renders 'fsGroupPolicy: ReadWriteOnceWithFSType' "${adopted[@]}"
+# A share that was mounted from a pod's own network hangs once that pod is gone.
+renders 'hostNetwork: true' "${take_over[@]}" --show-only templates/csi-node.yaml
+
 # Helm renames a subchart after its alias, and the job's name follows.
 parent=$(mktemp --directory)
 trap 'rm -rf "$parent"' EXIT
@@ -86,7 +141,7 @@ cp --recursive deploy/chart "$parent/charts/vsphere-provider"
 echo '{apiVersion: v2, name: platform, version: 1.0.0, dependencies: [{name: vsphere-provider, version: "*", alias: cloud}]}' \
   >"$parent/Chart.yaml"
 { echo cloud: && sed 's/^/  /' deploy/chart/ci/full-values.yaml; } >"$parent/values.yaml"
-aliased=$(helm template release "$parent")
+aliased=$(helm template release "$parent" "${snapshot_crds[@]}")
 [[ $aliased == *'app.kubernetes.io/name: cloud'* && $aliased == *'up{job="cloud"}'* ]] ||
   fail "under an alias, the alerts look for another job"
 
@@ -101,6 +156,9 @@ notes() {
 notes 'exec deployment/release-vsphere-provider -- vsphere-provider check' "${minimal[@]}"
 notes --volumes=off "${minimal[@]}"
 notes --csi-driver-name=csi.vsphere.vmware.com "${minimal[@]}" --set csi.enabled=true,csi.driverName=csi.vsphere.vmware.com
+notes '=csi.vsphere.vmware.com --controllers=-cloud-node,-cloud-node-lifecycle --csi-namespace=' "${take_over[@]}"
+notes 'Snapshots are off' "${take_over[@]}"
+notes 'fsGroupPolicy File' "${volumes[@]}" --set csi.newVolumes=cns,csi.csiDriver.fsGroupPolicy=File
 
 version=$(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 renders "\"registry.lab.example/a:$version\"" "${minimal[@]}"

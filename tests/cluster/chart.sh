@@ -135,8 +135,9 @@ test_monitoring() {
 }
 
 test_full_values() {
-  # The Prometheus Operator's kinds are not installed.
+  # The Prometheus Operator's kinds are not installed, and nor is VolumeSnapshotClass.
   helm template full deploy/chart --namespace kube-system --values deploy/chart/ci/full-values.yaml \
+    --api-versions snapshot.storage.k8s.io/v1 --set-json 'csi.snapshots.classes=[]' \
     --set monitoring.serviceMonitor.enabled=false,monitoring.rules.enabled=false >"$STATE/full.yaml"
   check "the API server takes the chart with everything on" \
     kubectl create --dry-run=server --validate=strict --warnings-as-errors --filename "$STATE/full.yaml"

@@ -59,6 +59,16 @@ controller:
 
 csi:
   enabled: true
+  newVolumes: cns
+  attachThroughCns: true
+  namespace: kube-system
+  snapshots:
+    enabled: true
+    classes:
+      - name: vsphere
+        default: true
+        labels: {velero.io/csi-volumesnapshot-class: "true"}
+      - {name: vsphere-kept, deletionPolicy: Retain}
   storageClasses:
     - name: vsphere
       default: true

@@ -1,3 +1,5 @@
+{{- $storage := include "vsphere-provider.storage" . | fromJson }}
+{{- if not $storage.secret -}}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -11,3 +13,4 @@ data:
   {{- with .Values.caBundle.pem }}
   ca.crt: {{ toJson . }}
   {{- end }}
+{{- end }}

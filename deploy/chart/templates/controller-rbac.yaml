@@ -1,6 +1,11 @@
 {{- define "vsphere-provider.rules.controller" }}
+{{- $storage := include "vsphere-provider.storage" . | fromJson }}
+{{- if $storage.writesNodes }}
 - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch, delete]}
 - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+{{- else }}
+- {apiGroups: [""], resources: [nodes], verbs: [get, list, watch{{ if $storage.topologyLabels }}, patch{{ end }}]}
+{{- end }}
 - {apiGroups: [""], resources: [events], verbs: [create]}
 # To check who asks for metrics and status.
 - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
@@ -8,8 +13,10 @@
 {{- end }}
 
 {{- define "vsphere-provider.rules.kube-system" }}
+{{- if (include "vsphere-provider.storage" . | fromJson).writesNodes }}
 # The Lease is cloud-provider-vsphere's, so that the two never write at once.
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [cloud-controller-manager], verbs: [get, update]}
+{{- end }}
 # The cluster id.
 - {apiGroups: [""], resources: [configmaps], resourceNames: [ingress-uid], verbs: [list, watch]}
 # The authority of client certificates.

@@ -1,3 +1,4 @@
+{{- $storage := include "vsphere-provider.storage" . | fromJson -}}
 {{- $name := include "vsphere-provider.name" . -}}
 {{- $component := list . "controller" -}}
 {{- $controller := .Values.controller -}}
@@ -24,7 +25,7 @@ spec:
         {{- $annotations := dict "kubectl.kubernetes.io/default-container" "controller" }}
         {{- if .Values.csi.enabled }}
         {{- /* The controller reloads its config, but the provisioner asks only at its start whether there are zones. */}}
-        {{- $_ := set $annotations "vsphere-provider/zones" (toString (not (empty .Values.config.labels.zone))) }}
+        {{- $_ := set $annotations "vsphere-provider/zones" (toString (not (empty (or .Values.config.labels.zone $storage.topologyLabels)))) }}
         {{- end }}
         {{- merge $annotations $controller.podAnnotations | toYaml | nindent 8 }}
     spec:
@@ -63,7 +64,7 @@ spec:
           image: {{ include "vsphere-provider.controllerImage" . }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
-            - --cloud-config=/etc/vsphere-provider/config/vsphere.conf
+            - --cloud-config={{ $storage.configPath }}
             - --secure-port={{ $controller.securePort }}
             - --v={{ $controller.logLevel }}
             - --logging-format={{ $controller.logFormat }}
@@ -73,6 +74,15 @@ spec:
             {{- if .Values.csi.enabled }}
             - --csi-endpoint=unix:///csi/csi.sock
             - --csi-driver-name={{ .Values.csi.driverName }}
+            {{- if .Values.csi.attachThroughCns }}
+            - --attach-through-cns
+            {{- end }}
+            {{- if and $storage.topologyLabels (not $storage.writesNodes) }}
+            - --label-topology
+            {{- end }}
+            {{- end }}
+            {{- range include "vsphere-provider.storageFlags" . | fromJsonArray }}
+            - {{ . }}
             {{- end }}
             {{- range $controller.extraArgs }}
             - {{ toJson . }}
@@ -96,8 +106,12 @@ spec:
             {{- include "vsphere-provider.confined" . | nindent 12 }}
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
+            {{- if $storage.secret }}
+            - {name: config, mountPath: /etc/cloud, readOnly: true}
+            {{- else }}
             - {name: config, mountPath: /etc/vsphere-provider/config, readOnly: true}
             - {name: credentials, mountPath: /etc/vsphere-provider/credentials, readOnly: true}
+            {{- end }}
             {{- if .Values.csi.enabled }}
             - {name: socket, mountPath: /csi}
             {{- end }}
@@ -105,14 +119,32 @@ spec:
             {{- toYaml . | nindent 12 }}
             {{- end }}
         {{- if .Values.csi.enabled }}
-        {{- /* A disk goes to its pod's zone or nowhere. There is no sweep for snapshots, which are not served. */}}
-        {{- include "vsphere-provider.sidecar" (list . "provisioner" (list "--extra-create-metadata" "--strict-topology" "--snapshot-orphan-sweep-interval=0")) | nindent 8 }}
+        {{- /* A disk goes to its pod's zone or nowhere. */}}
+        {{- $provisioning := list "--extra-create-metadata" "--strict-topology" }}
+        {{- if not $storage.snapshots }}
+        {{- /* The sweep would need rights on snapshots. */}}
+        {{- $provisioning = append $provisioning "--snapshot-orphan-sweep-interval=0" }}
+        {{- end }}
+        {{- if or $storage.usesCns (ne $storage.fsGroupPolicy "File") (not $storage.createsDriver) }}
+        {{- /* Under the default fsGroupPolicy, a volume gets its pod's fsGroup only if it names a filesystem. */}}
+        {{- $provisioning = append $provisioning "--default-fstype=ext4" }}
+        {{- end }}
+        {{- include "vsphere-provider.sidecar" (list . "provisioner" $provisioning) | nindent 8 }}
         {{- /* Many workers, because attaches that wait for one VM share a task. */}}
         {{- include "vsphere-provider.sidecar" (list . "attacher" (list "--worker-threads=100")) | nindent 8 }}
         {{- /* Disks grow while in use, so it need not watch every pod. */}}
         {{- include "vsphere-provider.sidecar" (list . "resizer" (list "--handle-volume-inuse-error=false")) | nindent 8 }}
+        {{- if $storage.snapshots }}
+        {{- include "vsphere-provider.sidecar" (list . "snapshotter" (list "--extra-create-metadata")) | nindent 8 }}
+        {{- end }}
         {{- end }}
       volumes:
+        {{- if $storage.secret }}
+        - name: config
+          secret:
+            secretName: {{ quote $storage.secret }}
+            defaultMode: 288 # 0440
+        {{- else }}
         - name: config
           projected:
             sources:
@@ -128,6 +160,7 @@ spec:
           secret:
             secretName: {{ .Values.existingSecret | default $name | quote }}
             defaultMode: 288 # 0440
+        {{- end }}
         {{- if .Values.csi.enabled }}
         - name: socket
           emptyDir: {}

@@ -1,5 +1,6 @@
 {{- if .Values.csi.enabled }}
 {{- $name := print (include "vsphere-provider.name" .) "-node" }}
+{{- $storage := include "vsphere-provider.storage" . | fromJson }}
 {{- $component := list . "node" }}
 {{- $node := .Values.csi.node }}
 {{- $kubelet := clean $node.kubeletDirectory }}
@@ -27,6 +28,7 @@ spec:
         {{- $_ := set $annotations "vsphere-provider/zones" (toString (not (empty .Values.config.labels.zone))) }}
         {{- merge $annotations $node.podAnnotations | toYaml | nindent 8 }}
     spec:
+      {{- /* A share that was mounted from a pod's own network would hang once that pod is gone. */}}
       {{- include "vsphere-provider.hostPod" . | nindent 6 }}
       serviceAccountName: {{ $name }}
       priorityClassName: {{ $node.priorityClassName | quote }}
@@ -45,6 +47,12 @@ spec:
             - --node-name=$(NODE_NAME)
             - --v={{ .Values.controller.logLevel }}
             - --logging-format={{ .Values.controller.logFormat }}
+            {{- if $storage.vmwareKeys }}
+            - --topology-keys=vmware
+            {{- end }}
+            {{- with $storage.topologyLabels }}
+            - --topology-labels={{ join "," . }}
+            {{- end }}
             {{- range $node.extraArgs }}
             - {{ toJson . }}
             {{- end }}

@@ -9,10 +9,11 @@
 {{- end }}
 
 {{- define "vsphere-provider.rules.csi-leases" }}
+{{- $storage := include "vsphere-provider.storage" . | fromJson }}
 {{- $driver := .Values.csi.driverName | replace "." "-" }}
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
-  resourceNames: [{{ quote $driver }}, external-attacher-leader-{{ $driver }}, external-resizer-{{ $driver }}]
+  resourceNames: [{{ quote $driver }}, external-attacher-leader-{{ $driver }}, external-resizer-{{ $driver }}{{ if $storage.snapshots }}, external-snapshotter-leader-{{ $driver }}{{ end }}]
   verbs: [get, update]
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 {{- end }}

@@ -1,4 +1,5 @@
-{{- if not .Values.existingSecret }}
+{{- $storage := include "vsphere-provider.storage" . | fromJson }}
+{{- if not (or .Values.existingSecret $storage.secret) }}
 apiVersion: v1
 kind: Secret
 metadata:

@@ -1,3 +1,4 @@
+{{- $storage := include "vsphere-provider.storage" . | fromJson }}
 {{- if .Values.csi.enabled }}
 {{- range .Values.csi.storageClasses }}
 ---
@@ -7,9 +8,14 @@ metadata:
   name: {{ quote .name }}
   labels:
     {{- include "vsphere-provider.labels" (list $ "storage") | nindent 4 }}
-  {{- if .default }}
+  {{- if or .default $storage.outlivesRelease }}
   annotations:
+    {{- if .default }}
     storageclass.kubernetes.io/is-default-class: "true"
+    {{- end }}
+    {{- if $storage.outlivesRelease }}
+    helm.sh/resource-policy: keep
+    {{- end }}
   {{- end }}
 provisioner: {{ quote $.Values.csi.driverName }}
 reclaimPolicy: {{ .reclaimPolicy | default "Delete" }}
