@@ -37,7 +37,12 @@ pub async fn serve_controller(
 }
 
 /// Serves the identity and node services until the future is dropped.
-pub async fn serve_node(socket: Socket, own_node: OwnNode, disks: DiskDirectory, shares: Shares) -> anyhow::Result<()> {
+pub async fn serve_node(
+    socket: Socket,
+    own_node: OwnNode,
+    disks: DiskDirectory,
+    shares: Shares,
+) -> anyhow::Result<()> {
     // The sidecars that act on this capability ask the controller, which has the config.
     let identity = identity::Identity { driver: own_node.driver.clone(), has_zones: Box::new(|| false) };
     let router = tonic::transport::Server::builder()

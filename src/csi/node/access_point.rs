@@ -33,7 +33,8 @@ impl AccessPoint {
     pub fn parse(text: &str) -> Option<Self> {
         let (host, path) = text.split_once(":/")?;
         let host = host.strip_prefix('[').and_then(|host| host.strip_suffix(']')).unwrap_or(host);
-        let is_name = !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
+        let is_name =
+            !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
         let is_valid = (is_name || host.parse::<IpAddr>().is_ok()) && !path.contains(char::is_control);
         is_valid.then(|| Self { host: host.into(), path: format!("/{path}") })
     }
@@ -41,7 +42,10 @@ impl AccessPoint {
     pub fn resolve(&self, options: &MountOptions) -> Result<Vec<SocketAddr>, Error> {
         let addresses = (self.host.as_str(), port(options)?).to_socket_addrs();
         addresses.map(Vec::from_iter).map_err(|error| {
-            Error::Unknown(format!("cannot resolve the file server {}: {error}; check the Node's DNS", self.host))
+            Error::Unknown(format!(
+                "cannot resolve the file server {}: {error}; check the Node's DNS",
+                self.host
+            ))
         })
     }
 

@@ -65,8 +65,9 @@ pub fn share_options(capability: Option<&VolumeCapability>, read_only: bool) -> 
 pub fn access_point(publish_context: &BTreeMap<String, String>) -> Result<AccessPoint, Error> {
     let text = publish_context.get(ACCESS_POINT_KEY);
     let text = text.ok_or_else(|| missing(&format!("{ACCESS_POINT_KEY} in its publish context")))?;
-    AccessPoint::parse(text)
-        .ok_or_else(|| Error::Invalid(format!("the {ACCESS_POINT_KEY} {text:?} is not of the form HOST:/PATH")))
+    AccessPoint::parse(text).ok_or_else(|| {
+        Error::Invalid(format!("the {ACCESS_POINT_KEY} {text:?} is not of the form HOST:/PATH"))
+    })
 }
 
 pub fn absolute_path(field: &str, text: &str) -> Result<PathBuf, Error> {

@@ -36,7 +36,12 @@ pub struct Shares {
 
 impl Shares {
     pub fn new(network: Option<File>, patience: Duration) -> Self {
-        Self { network: network.map(Arc::new), patience, mounts: Claims::start(), measurements: Claims::start() }
+        Self {
+            network: network.map(Arc::new),
+            patience,
+            mounts: Claims::start(),
+            measurements: Claims::start(),
+        }
     }
 
     /// The target is made before anything can hang. If an unpublish then removes it, a late mount fails.
@@ -158,7 +163,9 @@ fn explain(errno: Errno, share: &str) -> Error {
         Errno::EACCES | Errno::EPERM => {
             (Error::Blocked, "access is denied; the share's net permissions must admit this Node's address")
         }
-        Errno::ENOENT => (Error::NotFound, "the file server has no such share, or the target has been removed"),
+        Errno::ENOENT => {
+            (Error::NotFound, "the file server has no such share, or the target has been removed")
+        }
         Errno::EINVAL => (Error::Invalid, "a mount option is wrong; the kernel's log says which"),
         other => (Error::Unknown, other.desc()),
     };

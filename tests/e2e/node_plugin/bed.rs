@@ -110,7 +110,13 @@ impl Node {
         self.publish_from(STAGING, target, usage, readonly).await
     }
 
-    pub async fn publish_from(&self, staging: &str, target: &str, usage: &VolumeCapability, readonly: bool) -> Result<(), Status> {
+    pub async fn publish_from(
+        &self,
+        staging: &str,
+        target: &str,
+        usage: &VolumeCapability,
+        readonly: bool,
+    ) -> Result<(), Status> {
         let request = NodePublishVolumeRequest {
             volume_id: self.handle(UUID),
             publish_context: context(UUID),
@@ -123,8 +129,10 @@ impl Node {
     }
 
     pub async fn unpublish(&self, target: &str) -> Result<(), Status> {
-        let request =
-            NodeUnpublishVolumeRequest { volume_id: self.handle(UUID), target_path: self.machine.path(target) };
+        let request = NodeUnpublishVolumeRequest {
+            volume_id: self.handle(UUID),
+            target_path: self.machine.path(target),
+        };
         self.plugin.client().node_unpublish_volume(request).await.map(drop)
     }
 

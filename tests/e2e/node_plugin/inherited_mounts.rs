@@ -52,8 +52,9 @@ async fn a_raw_block_volume_is_published_again_grown_and_taken_down() {
     let (mut node, disk) = Node::with_disk(SMALL).await;
     node.volume_id = Some(DISK_ID.into());
     let target = "plugins/kubernetes.io/csi/volumeDevices/publish/pvc-1/one";
-    node.machine
-        .shell(&format!("mkdir -p $(dirname {target}); touch {target}; mount -o bind by-id/wwn-0x{UUID} {target}"));
+    node.machine.shell(&format!(
+        "mkdir -p $(dirname {target}); touch {target}; mount -o bind by-id/wwn-0x{UUID} {target}"
+    ));
 
     node.publish(target, &raw_block()).await.unwrap();
     assert_eq!(node.machine.mounts_at(target).len(), 1);

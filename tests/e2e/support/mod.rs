@@ -5,6 +5,7 @@ mod documented_role;
 mod driver;
 mod operator;
 mod setup;
+mod vmware_objects;
 mod volume_bed;
 mod waits;
 
@@ -13,5 +14,6 @@ pub use documented_role::*;
 pub use driver::*;
 pub use operator::*;
 pub use setup::*;
+pub use vmware_objects::*;
 pub use volume_bed::*;
 pub use waits::*;

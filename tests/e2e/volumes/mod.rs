@@ -12,6 +12,7 @@ mod expansion;
 mod guards;
 mod hung_calls;
 mod late_requests;
+mod lease_guard;
 mod lifecycle;
 mod listing;
 mod migration;
