@@ -46,6 +46,11 @@ impl Error {
         Self::Unknown(cause.to_string())
     }
 
+    /// For a failure that comes when an earlier step or try may have had an effect, so that the caller must return.
+    pub(crate) fn not_final(self) -> Self {
+        if self.is_final() { Self::unknown(self) } else { self }
+    }
+
     /// Whether it is sure that the request has had no effect, and will have none.
     pub(crate) fn is_final(&self) -> bool {
         match self {
@@ -66,13 +71,14 @@ impl Error {
         let kind = match error {
             vclib::Error::Fault(fault) => match fault.kind {
                 kind if kind.is_passing() => Self::Unknown,
-                FaultKind::ManagedObjectNotFound => Self::Unknown,
-                FaultKind::FileLocked => Self::Blocked,
-                FaultKind::NoDiskSpace => Self::Exhausted,
+                FaultKind::ManagedObjectNotFound | FaultKind::SnapshotNotRecorded => Self::Unknown,
+                FaultKind::FileLocked | FaultKind::InUse => Self::Blocked,
+                FaultKind::NoDiskSpace | FaultKind::NoFreeSlot => Self::Exhausted,
                 FaultKind::FileNotFound => Self::NotFound,
                 _ => Self::Refused,
             },
             vclib::Error::Unsendable(_) => Self::Invalid,
+            vclib::Error::Unsupported(_) | vclib::Error::SnapshotBase { .. } => Self::Blocked,
             _ => Self::Unknown,
         };
         kind(format!("vCenter {vcenter}: {error}"))

@@ -33,6 +33,7 @@ pub struct Settings {
     pub csi_namespace: String,
     /// Change no volume while that driver's controller runs.
     pub yields_to_vmware: bool,
+    pub attaches_through_cns: bool,
     /// Write nothing to the cluster, not even that ConfigMap.
     pub is_read_only: bool,
     /// For a command that looks once and ends: the Nodes are not followed, and no login is tried again.
@@ -50,6 +51,7 @@ impl Default for Settings {
             cluster_id_config_map: DEFAULT_CONFIG_MAP.into(),
             csi_namespace: DEFAULT_CSI_NAMESPACE.into(),
             yields_to_vmware: true,
+            attaches_through_cns: false,
             is_read_only: false,
             is_one_off: false,
             watches_disks: true,

@@ -101,6 +101,7 @@ async fn start(
         // Under a name of its own, this driver has other volumes than VMware's, and may run beside it.
         yields_to_vmware: flags.csi.csi_driver_name == MIGRATION_DRIVER,
         is_read_only: flags.dry_run,
+        attaches_through_cns: flags.csi.attach_through_cns,
         is_one_off: false,
         watches_disks: socket.is_some(),
         progress: None,
@@ -136,14 +137,7 @@ async fn serve_csi(
     let (recorder, recording) = Recorder::new(kube, RateLimit::default(), services.metrics.clone());
     tokio::spawn(recording);
     services.start_upkeep();
-    csi::serve_controller(
-        socket,
-        flags.csi.csi_driver_name.as_str().into(),
-        services,
-        recorder,
-        !flags.csi.no_protect_on_attach,
-    )
-    .await
+    csi::serve_controller(socket, flags.csi.controller_options(), services, recorder).await
 }
 
 async fn write_nodes(

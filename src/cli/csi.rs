@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::values::object_name;
-use crate::csi::{DEFAULT_DRIVER_NAME, Socket};
+use crate::csi::{ControllerOptions, DEFAULT_DRIVER_NAME, NewVolumes, Socket};
 use crate::k8s::DEFAULT_CSI_NAMESPACE;
 
 #[derive(Debug, Args)]
@@ -23,6 +23,30 @@ pub struct CsiFlags {
     /// Attach plain disks as they are, so that deleting a VM deletes those that are attached to it
     #[arg(long)]
     pub no_protect_on_attach: bool,
+    /// What a claim gets: a VMDK path, or a CNS volume as VMware's driver makes it. Both kinds are served either way
+    #[arg(long, value_name = "vmdk|cns", default_value = "vmdk", value_parser = new_volumes)]
+    pub new_volumes: NewVolumes,
+    /// Attach and detach each CNS volume in a task of its own, as VMware's driver does
+    #[arg(long)]
+    pub attach_through_cns: bool,
+}
+
+impl CsiFlags {
+    pub fn controller_options(&self) -> ControllerOptions {
+        ControllerOptions {
+            driver: self.csi_driver_name.as_str().into(),
+            new_volumes: self.new_volumes,
+            protects_on_attach: !self.no_protect_on_attach,
+        }
+    }
+}
+
+pub fn new_volumes(text: &str) -> Result<NewVolumes, &'static str> {
+    match text {
+        "vmdk" => Ok(NewVolumes::Vmdk),
+        "cns" => Ok(NewVolumes::Cns),
+        _ => Err("write vmdk or cns"),
+    }
 }
 
 pub fn driver_name(name: &str) -> Result<String, &'static str> {

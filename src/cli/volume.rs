@@ -12,7 +12,7 @@ use super::output::{Format, print, printable, size, spinner, table};
 use crate::actors::Settings;
 use crate::services::Services;
 use crate::services::nodes::NodeRef;
-use crate::services::volumes::{self, AttachOptions, NewVolume};
+use crate::services::volumes::{self, AttachOptions, Form, NewVolume};
 use crate::volume::handle::VolumeHandle;
 use crate::volume::outcome::{Effect, VolumeListing};
 use crate::volume::parameters::{Parameters, SizeRange};
@@ -41,7 +41,7 @@ enum Action {
     Create(NewDisk),
     /// Delete a disk for good. One that any VM has is refused
     Delete {
-        /// As in "[datastore] kubevols/name.vmdk"
+        /// As in "[datastore] kubevols/name.vmdk", or a CNS volume's id
         path: String,
         /// Delete it even if a claim is bound to it, or another cluster made it
         #[arg(long)]
@@ -68,7 +68,7 @@ enum Action {
     },
     /// Keep a disk from being deleted along with a VM that it is attached to. This cannot be undone
     Protect {
-        /// As in "[datastore] kubevols/name.vmdk"
+        /// As in "[datastore] kubevols/name.vmdk", or a CNS volume's id
         path: String,
     },
     /// Show each volume's size, PersistentVolume and holder, and mark orphans
@@ -101,13 +101,15 @@ impl NewDisk {
             parameters: Parameters::parse(&each_once(self.parameters)?)?,
             accessibility: Accessibility::AllOf { zones: self.zones, selected_node: self.node },
             source: None,
+            form: Form::Path,
+            claim: None,
         })
     }
 }
 
 #[derive(Debug, Args)]
 struct Target {
-    /// As in "[datastore] kubevols/name.vmdk"
+    /// As in "[datastore] kubevols/name.vmdk", or a CNS volume's id
     path: String,
     /// The Node [default: this machine]
     #[arg(long)]

@@ -1,33 +1,34 @@
 //! The controller service.
 
-use std::collections::BTreeMap;
-use std::ops::Bound;
-use std::sync::Arc;
-
 use k8s_openapi::api::core::v1::ObjectReference;
 use tonic::{Request, Response};
 
 use super::field::{missing, required, signed, unsigned};
+use super::options::ControllerOptions;
+use super::page::Page;
 use super::proto::controller_capabilities::{Capability, Feature, Rpc};
 use super::proto::list_volumes_response::{Condition, Entry, Status};
 use super::proto::*;
 use super::status::{Reply, reply};
-use super::{capability, topology};
+use super::{capability, snapshots, topology};
 use crate::actors::vcenter::VCenters;
 use crate::error::Error;
 use crate::k8s::Recorder;
 use crate::node::identity::ProviderId;
 use crate::node::notice::Notice;
 use crate::services::nodes::{NodeRef, NodeService};
-use crate::services::volumes::{AttachOptions, NewVolume, Takeover, VolumeService};
+use crate::services::volumes::{AttachOptions, ContentSource as Source, NewVolume, Takeover, VolumeService};
 use crate::volume::handle::{SnapshotHandle, VolumeHandle};
 use crate::volume::outcome::{Created, Publication};
 use crate::volume::parameters::{Parameters, SizeRange};
 use crate::volume::plan::create::Accessibility;
 use crate::volume::plan::guard::Caller;
 use crate::volume::record::DISK_UUID_KEY;
+use crate::volume::refusal::Refusal;
 
-const FEATURES: [Feature; 8] = [
+const FEATURES: [Feature; 10] = [
+    Feature::CreateDeleteSnapshot,
+    Feature::ListSnapshots,
     Feature::CloneVolume,
     Feature::ExpandVolume,
     Feature::CreateDeleteVolume,
@@ -43,16 +44,16 @@ const EVENT_SOURCE: &str = "vsphere-provider-csi";
 const POLICY_KEY: &str = "storagepolicyname";
 /// In the context of a volume whose class has opted out of protection, with the value `false`.
 const PROTECTION_KEY: &str = "keepafterdeletevm";
-/// Before the last handle of the previous page, so that a page is right even if volumes came and went.
-const TOKEN_PREFIX: &str = "after:";
+/// What VMware's driver puts in the contexts of its volumes.
+const BLOCK_TYPE: (&str, &str) = ("type", "vSphere CNS Block Volume");
+const FILE_TYPE: (&str, &str) = ("type", "vSphere CNS File Volume");
 
 pub struct Controller {
-    pub driver: Arc<str>,
+    pub options: ControllerOptions,
     pub volumes: VolumeService,
     pub nodes: NodeService,
     pub vcenters: VCenters,
     pub recorder: Recorder,
-    pub protects_on_attach: bool,
 }
 
 /// Older node plugins register under the Node's name.
@@ -78,13 +79,15 @@ fn claim_of(request: &CreateVolumeRequest) -> Option<ObjectReference> {
 impl Controller {
     async fn create(&self, request: CreateVolumeRequest) -> Result<CreateVolumeResponse, Error> {
         let name = required("name", &request.name)?;
-        capability::check_all(&request.volume_capabilities)?;
+        let parameters = Parameters::parse(&request.parameters)?;
+        let form = self.options.form(&parameters, &request.volume_capabilities)?;
         let source = match request.volume_content_source.as_ref().and_then(|source| source.r#type.as_ref()) {
-            Some(content_source::Type::Volume(source)) => Some(VolumeHandle::parse(&source.id)?),
+            Some(content_source::Type::Volume(source)) => {
+                Some(Source::Volume(VolumeHandle::parse(&source.id)?))
+            }
             Some(content_source::Type::Snapshot(source)) => {
-                let whose = SnapshotHandle::parse(&source.id)
-                    .map(|it| format!(", and {it} belongs to VMware's own CSI driver"));
-                return Err(Error::Invalid(format!("snapshots are not served{}", whose.unwrap_or_default())));
+                let missing = || Refusal::NoSnapshot(format!("{:?}", source.id));
+                Some(Source::Snapshot(SnapshotHandle::parse(&source.id).ok_or_else(missing)?))
             }
             None => None,
         };
@@ -92,9 +95,8 @@ impl Controller {
             return Err(Error::Invalid("VolumeAttributesClasses are not served".into()));
         }
         let claim = claim_of(&request);
-        let parameters = Parameters::parse(&request.parameters)?;
         let (policy, size) = (parameters.policy.clone(), request.capacity_range.unwrap_or_default());
-        let opt_out = parameters.is_unprotected.then(|| (PROTECTION_KEY, "false".to_owned()));
+        let opt_out = parameters.is_unprotected.then_some((PROTECTION_KEY, "false"));
         let zones = topology::selectors(
             &self.vcenters.config(),
             &request.accessibility_requirements.unwrap_or_default(),
@@ -105,21 +107,34 @@ impl Controller {
             parameters,
             accessibility: Accessibility::AnyOf(zones),
             source,
+            form,
+            claim: claim.clone().and_then(|claim| claim.namespace.zip(claim.name)),
         });
         let Created { volume, notices, affinity } = volume.await?;
         for (claim, notice) in claim.iter().cycle().zip(notices) {
             self.recorder.record(claim.clone(), EVENT_SOURCE, notice);
         }
-        let context = [(PATH_KEY, volume.path.clone())]
-            .into_iter()
-            .chain(policy.map(|policy| (POLICY_KEY, policy)))
-            .chain(opt_out);
+        let context = match VolumeHandle::parse(&volume.path)? {
+            VolumeHandle::Path(_) => {
+                let own = [
+                    Some((PATH_KEY, &*volume.path)),
+                    policy.as_deref().map(|policy| (POLICY_KEY, policy)),
+                    opt_out,
+                ];
+                context(own.into_iter().flatten())
+            }
+            VolumeHandle::Disk(_) => context([BLOCK_TYPE]),
+            VolumeHandle::Share(_) => context([FILE_TYPE]),
+        };
         let volume = Volume {
             capacity_bytes: signed(volume.bytes),
-            volume_context: context.map(|(key, value)| (key.to_owned(), value)).collect(),
+            volume_context: context,
             // The provisioner deletes a clone whose source is not echoed.
             content_source: request.volume_content_source,
-            accessible_topology: affinity.iter().map(|it| topology::segment(&self.driver, it)).collect(),
+            accessible_topology: affinity
+                .iter()
+                .map(|it| topology::segment(&self.options.driver, it))
+                .collect(),
             volume_id: volume.path,
         };
         Ok(CreateVolumeResponse { volume: Some(volume) })
@@ -138,7 +153,14 @@ impl Controller {
     ) -> Result<ControllerPublishVolumeResponse, Error> {
         let (path, node) =
             (required("volume id", &request.volume_id)?, node_of(required("node id", &request.node_id)?));
-        capability::check(request.volume_capability.as_ref().ok_or_else(|| missing("volume capability"))?)?;
+        let wanted = request.volume_capability.as_ref().ok_or_else(|| missing("volume capability"))?;
+        let volume = VolumeHandle::parse(path)?;
+        capability::check_for(&volume, wanted)?;
+        if matches!(volume, VolumeHandle::Share(_)) {
+            let access_point = self.volumes.access_point(&volume).await?;
+            let publish_context = context([(capability::ACCESS_POINT_KEY, &*access_point), FILE_TYPE]);
+            return Ok(ControllerPublishVolumeResponse { publish_context });
+        }
         if request.readonly {
             return Err(Error::Invalid(
                 "a disk cannot be attached read-only; mount it read-only instead".into(),
@@ -148,9 +170,11 @@ impl Controller {
         let has_opted_out = request.volume_context.iter().any(|(key, value)| {
             key.eq_ignore_ascii_case(PROTECTION_KEY) && value.eq_ignore_ascii_case("false")
         });
-        let skips_protection = has_opted_out || !self.protects_on_attach;
-        let options = AttachOptions { policy, takeover: Takeover::IfAbandoned, skips_protection };
-        let attachment = self.volumes.attach(VolumeHandle::parse(path)?, node.clone(), options).await?;
+        let skips_protection = has_opted_out || !self.options.protects_on_attach;
+        let registers_path = self.options.registers_paths();
+        let options =
+            AttachOptions { policy, takeover: Takeover::IfAbandoned, skips_protection, registers_path };
+        let attachment = self.volumes.attach(volume, node.clone(), options).await?;
         if let Some(risk) = attachment.warning
             && let Some(node) = self.nodes.node(&node).await
         {
@@ -159,9 +183,8 @@ impl Controller {
         if !attachment.is_uuid_visible {
             self.report_hidden_uuid(path, &node).await;
         }
-        let context = [(DISK_UUID_KEY, attachment.disk_uuid), ("type", "vSphere CNS Block Volume".into())];
         Ok(ControllerPublishVolumeResponse {
-            publish_context: context.map(|(key, value)| (key.to_owned(), value)).into(),
+            publish_context: context([(DISK_UUID_KEY, &*attachment.disk_uuid), BLOCK_TYPE]),
         })
     }
 
@@ -192,18 +215,20 @@ impl Controller {
         let range = request.capacity_range.ok_or_else(|| missing("capacity range"))?;
         let range =
             SizeRange { least: unsigned(range.required_bytes)?.max(1), most: unsigned(range.limit_bytes)? };
-        let bytes = range.pick()?;
-        let bytes = self.volumes.grow(VolumeHandle::parse(path)?, bytes).await?;
-        // Raw block too: the guest sees the new size only after a rescan.
-        Ok(ControllerExpandVolumeResponse { capacity_bytes: signed(bytes), node_expansion_required: true })
+        let (bytes, volume) = (range.pick()?, VolumeHandle::parse(path)?);
+        // Raw block too: the guest sees a disk's new size only after a rescan.
+        let node_expansion_required = !matches!(volume, VolumeHandle::Share(_));
+        let bytes = self.volumes.grow(volume, bytes).await?;
+        Ok(ControllerExpandVolumeResponse { capacity_bytes: signed(bytes), node_expansion_required })
     }
 
     async fn validate(&self, request: ValidateRequest) -> Result<ValidateResponse, Error> {
         let ValidateRequest { volume_id, volume_context, volume_capabilities } = request;
         let path = required("volume id", &volume_id)?;
         volume_capabilities.first().ok_or_else(|| missing("volume capability"))?;
-        self.volumes.ensure_exists(&VolumeHandle::parse(path)?).await?;
-        Ok(match capability::check_all(&volume_capabilities) {
+        let volume = VolumeHandle::parse(path)?;
+        self.volumes.ensure_exists(&volume).await?;
+        Ok(match volume_capabilities.iter().try_for_each(|it| capability::check_for(&volume, it)) {
             Ok(()) => {
                 let confirmed = validate_response::Confirmed { volume_context, volume_capabilities };
                 ValidateResponse { confirmed: Some(confirmed), message: String::new() }
@@ -213,16 +238,11 @@ impl Controller {
     }
 
     async fn list(&self, request: ListVolumesRequest) -> Result<ListVolumesResponse, Error> {
-        let most = match request.max_entries.try_into() {
-            Ok(0) => usize::MAX,
-            most => most.map_err(|_| Error::Invalid("max_entries is negative".into()))?,
-        };
-        let start = match request.starting_token.strip_prefix(TOKEN_PREFIX) {
-            Some(last) => Bound::Excluded(last),
-            None if request.starting_token.is_empty() => Bound::Unbounded,
-            None => return Err(Error::Busy("the token is not one of ours; list from the start".into())),
-        };
-        Ok(page(&self.volumes.publications(&self.driver).await?, start, most))
+        let page = Page::parse(request.max_entries, &request.starting_token)?;
+        let form = self.options.disk_form(&Parameters::default());
+        let volumes = self.volumes.publications(&self.options.driver, form).await?;
+        let (listed, next_token) = page.of(&volumes);
+        Ok(ListVolumesResponse { entries: listed.into_iter().map(entry).collect(), next_token })
     }
 
     async fn capacity(&self, request: GetCapacityRequest) -> Result<GetCapacityResponse, Error> {
@@ -233,34 +253,33 @@ impl Controller {
                 .and_then(|it| topology::selector(&self.vcenters.config(), it)),
         );
         // The provisioner asks with a capability that has no access mode.
-        let mut stated = request
-            .volume_capabilities
-            .iter()
-            .filter(|it| it.access_mode.is_some_and(|access| access.mode != 0));
-        let is_served = stated.all(|capability| capability::check(capability).is_ok());
-        let bytes = if is_served {
-            self.volumes
-                .capacity(&Parameters::parse(&request.parameters)?, &Accessibility::AnyOf(zones))
-                .await?
-        } else {
-            0
+        let mut stated = request.volume_capabilities;
+        stated.retain(|it| it.access_mode.is_some_and(|access| access.mode != 0));
+        let parameters = Parameters::parse(&request.parameters)?;
+        let form = match stated.is_empty() {
+            true => Ok(self.options.disk_form(&parameters)),
+            false => self.options.form(&parameters, &stated),
+        };
+        let bytes = match form {
+            Ok(form) => self.volumes.capacity(form, &parameters, &Accessibility::AnyOf(zones)).await?,
+            Err(_) => 0,
         };
         Ok(GetCapacityResponse { available_capacity: signed(bytes) })
     }
 }
 
-fn page(volumes: &BTreeMap<String, Publication>, start: Bound<&str>, most: usize) -> ListVolumesResponse {
-    let mut rest = volumes.range::<str, _>((start, Bound::Unbounded));
-    let listed = Vec::from_iter(rest.by_ref().take(most));
-    let next_token = rest.next().and(listed.last()).map(|(last, _)| format!("{TOKEN_PREFIX}{last}"));
-    let entries = listed.into_iter().map(|(handle, Publication { node_ids, condition })| Entry {
+fn entry((handle, Publication { node_ids, condition }): (&String, &Publication)) -> Entry {
+    Entry {
         volume: Some(Volume { volume_id: handle.clone(), ..Volume::default() }),
         status: Some(Status {
             published_node_ids: node_ids.clone(),
             volume_condition: condition.clone().map(|message| Condition { abnormal: true, message }),
         }),
-    });
-    ListVolumesResponse { entries: entries.collect(), next_token: next_token.unwrap_or_default() }
+    }
+}
+
+fn context<'a, M: FromIterator<(String, String)>>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> M {
+    pairs.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
 }
 
 #[tonic::async_trait]
@@ -307,6 +326,21 @@ impl controller_server::Controller for Controller {
         request: Request<ControllerExpandVolumeRequest>,
     ) -> Reply<ControllerExpandVolumeResponse> {
         reply("ControllerExpandVolume", self.expand(request.into_inner())).await
+    }
+
+    async fn create_snapshot(
+        &self,
+        request: Request<CreateSnapshotRequest>,
+    ) -> Reply<CreateSnapshotResponse> {
+        reply("CreateSnapshot", snapshots::create(&self.volumes, request.into_inner())).await
+    }
+
+    async fn delete_snapshot(&self, request: Request<DeleteSnapshotRequest>) -> Reply<Empty> {
+        reply("DeleteSnapshot", snapshots::delete(&self.volumes, request.into_inner())).await
+    }
+
+    async fn list_snapshots(&self, request: Request<ListSnapshotsRequest>) -> Reply<ListSnapshotsResponse> {
+        reply("ListSnapshots", snapshots::list(&self.volumes, request.into_inner())).await
     }
 
     async fn controller_get_capabilities(&self, _: Request<Empty>) -> Reply<ControllerCapabilities> {

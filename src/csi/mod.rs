@@ -6,14 +6,18 @@ mod field;
 mod filesystem;
 mod identity;
 mod node;
+mod options;
+mod page;
 mod proto;
 mod serve;
+mod snapshots;
 mod socket;
 mod status;
 mod topology;
 
 pub use capability::check_persistent_volume;
 pub use node::{DiskDirectory, OwnNode, Shares};
+pub use options::{ControllerOptions, NewVolumes};
 pub use serve::{serve_controller, serve_node};
 pub use socket::Socket;
 

@@ -1,8 +1,7 @@
 //! Puts the services on a socket.
 
-use std::sync::Arc;
-
 use super::node::{self, DiskDirectory, OwnNode, Shares};
+use super::options::ControllerOptions;
 use super::socket::Socket;
 use super::{controller, identity, proto};
 use crate::k8s::Recorder;
@@ -11,24 +10,22 @@ use crate::services::Services;
 /// Serves the identity and controller services until the future is dropped.
 pub async fn serve_controller(
     socket: Socket,
-    driver: Arc<str>,
+    options: ControllerOptions,
     services: &Services,
     recorder: Recorder,
-    protects_on_attach: bool,
 ) -> anyhow::Result<()> {
     let vcenters = services.actors.vcenters.clone();
     let zoned = vcenters.clone();
     let identity = identity::Identity {
-        driver: driver.clone(),
+        driver: options.driver.clone(),
         has_zones: Box::new(move || zoned.config().has_topology()),
     };
     let controller = controller::Controller {
-        driver,
+        options,
         volumes: services.volumes.clone(),
         nodes: services.nodes.clone(),
         vcenters,
         recorder,
-        protects_on_attach,
     };
     let router = tonic::transport::Server::builder()
         .add_service(proto::identity_server::IdentityServer::new(identity))

@@ -3,6 +3,7 @@
 //! Every request has the same deadline, [`DEADLINE`]. Nothing here knows of actors or of vCenter.
 
 mod client;
+pub mod cns_records;
 pub mod config_map;
 pub mod creations;
 mod election;

@@ -12,7 +12,7 @@ use crate::error::Error;
 
 /// How long one request may take. kube sets no limit, and retries on its own.
 pub const DEADLINE: Duration = Duration::from_secs(15);
-const PAGE_SIZE: u32 = 500;
+pub const PAGE_SIZE: u32 = 500;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ApiError {

@@ -8,7 +8,7 @@ use crate::error::Error;
 use crate::node::labels::{REGION, ZONE};
 use crate::node::zones::Zone;
 use crate::services::nodes::NodeRef;
-use crate::services::volumes::{AttachOptions, NewVolume};
+use crate::services::volumes::{AttachOptions, ContentSource, Form, NewVolume};
 use crate::volume::handle::VolumeHandle;
 use crate::volume::outcome::{Attachment, Volume, VolumeListing};
 use crate::volume::parameters::{Parameters, SizeRange};
@@ -32,7 +32,7 @@ pub struct VolumeRequest {
     pub zones: Vec<String>,
     /// The Node that will use it. Its zone serves unless `zones` names more than one.
     pub selected_node: Option<String>,
-    /// The path of a detached volume to start as a copy of.
+    /// The path of a detached volume, or the id of a CNS volume, to start as a copy of.
     pub source: Option<String>,
 }
 
@@ -57,7 +57,9 @@ impl Provider {
             size: SizeRange { least: bytes, most: 0 },
             parameters: Parameters::parse(&parameters)?,
             accessibility: Accessibility::AllOf { zones, selected_node },
-            source: source.as_deref().map(VolumeHandle::parse).transpose()?,
+            source: source.as_deref().map(VolumeHandle::parse).transpose()?.map(ContentSource::Volume),
+            form: Form::Path,
+            claim: None,
         };
         Ok(self.services.volumes.create(request).await?.volume)
     }

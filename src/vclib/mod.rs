@@ -16,12 +16,16 @@ pub use auth::{Credentials, RestClient};
 pub use client::Client;
 pub use inventory::{Datacenter, Entity, Located, Tag, Tree, VmSummary, unescape};
 pub use property::{Members, PAGE_SIZE, TaskResult, TaskUpdate, TaskWatch, lost as lost_task};
+pub use storage::cns::{
+    CnsContent, CnsEntity, CnsFilter, CnsOwner, CnsSpec, CnsVolume, EntityKind, EntityName, ShareRule,
+};
 pub use storage::{
-    Datastore, DiskFile, DiskFormat, DiskSpec, DiskUuid, FirstClassDisk, Policies, Profile, first_class_name,
+    Datastore, DiskFile, DiskFormat, DiskSnapshot, DiskSpec, DiskUuid, FirstClassDisk, Policies, Profile,
+    VolumeId, first_class_name,
 };
 pub use vm::{
-    Carrier, Change, ConnectionState, Detail, DeviceChange, Disk, DiskListing, Guest, GuestNic, Hardware,
-    PowerState, Role, ScsiController, ScsiControllerType, Slot, Tools, VmFacts, VmSettings, Watch,
+    Carrier, Change, ConnectionState, Detail, DeviceChange, Disk, DiskListing, DiskMode, Guest, GuestNic,
+    Hardware, PowerState, Role, ScsiController, ScsiControllerType, Slot, Tools, VmFacts, VmSettings, Watch,
 };
 pub use wire::{
     Endpoint, Error, Fault, FaultKind, MoRef, Observer, Result, Secret, Service, Thumbprint, Transport,

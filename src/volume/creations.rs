@@ -21,6 +21,9 @@ pub struct Creation {
     pub state: CreationState,
     /// In seconds since 1970.
     pub asked_at: u64,
+    /// The id of a CNS volume once that is known, or of the volume that a snapshot is of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub volume: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,21 +46,25 @@ impl Creation {
 pub enum Edit {
     /// Someone asks for the volume, so its entry is kept.
     Ask,
+    /// Only reads the entry.
+    Look,
     /// It has no effect unless the entry names the datastore `replaces`, or is missing if that is `None`.
     Begin {
         datastore: String,
         replaces: Option<String>,
+        volume: Option<String>,
     },
     /// It has no effect while the disk is being removed.
     Finish {
         datastore: String,
+        volume: Option<String>,
     },
     /// It has no effect unless the entry has been abandoned.
     BeginRemoval,
     Forget,
 }
 
-/// By the name of the disk's file.
+/// By the name of the disk's file, or by a key from [`naming`](super::naming) for a CNS volume or a snapshot.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Creations(BTreeMap<String, Creation>);
 
@@ -66,25 +73,30 @@ impl Creations {
     pub fn apply(&mut self, name: &str, edit: &Edit, now: u64) -> Option<Creation> {
         self.0.retain(|_, entry| entry.state != CreationState::Finished || !entry.has_lapsed(now));
         let current = self.0.get(name).cloned();
-        let entry = |datastore: &str, state| Creation { datastore: datastore.into(), state, asked_at: now };
+        let entry = |datastore: &str, volume: &Option<String>, state| Creation {
+            datastore: datastore.into(),
+            state,
+            asked_at: now,
+            volume: volume.clone(),
+        };
         let next = match (edit, &current) {
             (Edit::Ask, Some(it)) if it.state == CreationState::Removing => match it.has_lapsed(now) {
-                true => entry(&it.datastore, CreationState::Begun),
+                true => entry(&it.datastore, &it.volume, CreationState::Begun),
                 false => return current,
             },
             (Edit::Ask, Some(it)) if now.saturating_sub(it.asked_at) >= RENEWAL_SECONDS => {
-                entry(&it.datastore, it.state)
+                entry(&it.datastore, &it.volume, it.state)
             }
-            (Edit::Ask, _) => return current,
-            (Edit::Begin { datastore, replaces }, _)
+            (Edit::Ask | Edit::Look, _) => return current,
+            (Edit::Begin { datastore, replaces, volume }, _)
                 if current.as_ref().map(|it| &it.datastore) == replaces.as_ref() =>
             {
-                entry(datastore, CreationState::Begun)
+                entry(datastore, volume, CreationState::Begun)
             }
             (Edit::Finish { .. }, Some(it)) if it.state == CreationState::Removing => return None,
-            (Edit::Finish { datastore }, _) => entry(datastore, CreationState::Finished),
+            (Edit::Finish { datastore, volume }, _) => entry(datastore, volume, CreationState::Finished),
             (Edit::BeginRemoval, Some(it)) if it.has_lapsed(now) => {
-                entry(&it.datastore, CreationState::Removing)
+                entry(&it.datastore, &it.volume, CreationState::Removing)
             }
             (Edit::Begin { .. } | Edit::BeginRemoval, _) => return None,
             (Edit::Forget, _) => {
@@ -130,7 +142,7 @@ mod tests {
     use super::*;
 
     fn begin(datastore: &str, replaces: Option<&str>) -> Edit {
-        Edit::Begin { datastore: datastore.into(), replaces: replaces.map(Into::into) }
+        Edit::Begin { datastore: datastore.into(), replaces: replaces.map(Into::into), volume: None }
     }
 
     #[test]
@@ -148,13 +160,16 @@ mod tests {
         for name in ["asked", "left", "done"] {
             creations.apply(name, &begin("vc/blue", None), 0);
         }
-        creations.apply("done", &Edit::Finish { datastore: "vc/blue".into() }, 0);
+        creations.apply("done", &Edit::Finish { datastore: "vc/blue".into(), volume: None }, 0);
         creations.apply("asked", &Edit::Ask, 3000);
         assert_eq!(creations.abandoned(3600), ["left"]);
         let removals = ["asked", "done", "left", "left"]
             .map(|it| creations.apply(it, &Edit::BeginRemoval, 3600).is_some());
         assert_eq!(removals, [false, false, true, false]);
-        assert_eq!(creations.apply("left", &Edit::Finish { datastore: "vc/blue".into() }, 3601), None);
+        assert_eq!(
+            creations.apply("left", &Edit::Finish { datastore: "vc/blue".into(), volume: None }, 3601),
+            None
+        );
         assert_eq!(creations.apply("left", &Edit::Ask, 4500).unwrap().state, CreationState::Removing);
         assert_eq!(creations.apply("left", &Edit::Ask, 7200).unwrap().state, CreationState::Begun);
     }
@@ -165,7 +180,11 @@ mod tests {
         let mut creations: Creations = serde_json::from_str(stored).unwrap();
         assert_eq!(serde_json::to_string(&creations).unwrap(), stored);
         for number in 0..2 * MOST_ENTRIES {
-            creations.apply(&number.to_string(), &Edit::Finish { datastore: "vc/blue".into() }, 10);
+            creations.apply(
+                &number.to_string(),
+                &Edit::Finish { datastore: "vc/blue".into(), volume: None },
+                10,
+            );
         }
         assert!(creations.0.len() == MOST_ENTRIES && creations.0.contains_key("old"));
     }

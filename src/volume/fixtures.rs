@@ -2,10 +2,10 @@
 
 use proptest::test_runner::{Config, RngSeed};
 
-use super::handle::VolumeHandle;
+use super::handle::{DiskName, VolumeHandle};
 use super::holder::{Holder, Owner};
 use super::identity::Identity;
-use super::located::{LocatedVolume, VolumeFile};
+use super::located::{LocatedDisk, LocatedVolume, VolumeFile};
 use super::path::DiskPath;
 use super::presence::Presence;
 use super::record::{AttachmentRecord, VolumeRecord};
@@ -15,11 +15,17 @@ use crate::node::identity::ObjectId;
 use crate::node::matching::Lookup;
 use crate::node::snapshot::ClusterNode;
 use crate::node::state::NodeState;
-use crate::vclib::{Datastore, Disk, DiskUuid, Located, MoRef, Slot};
+use crate::vclib::{
+    CnsVolume, Datastore, Disk, DiskSnapshot, DiskUuid, FirstClassDisk, Located, MoRef, Slot, VolumeId,
+};
 
 pub const GIB: u64 = 1 << 30;
 /// The volume that most tests are about.
 pub const PATH: &str = "[ds] kubevols/a.vmdk";
+
+/// The First Class Disk that most tests are about, and its file.
+pub const FCD_ID: &str = "7d3c9a61-20be-4f85-a1c4-02005e10c0de";
+pub const FCD_PATH: &str = "[ds] fcd/7d3c.vmdk";
 
 pub fn seeded() -> Config {
     Config { rng_seed: RngSeed::Fixed(25), failure_persistence: None, ..Config::default() }
@@ -40,6 +46,7 @@ pub fn disk(unit: i32, files: &[&str]) -> Disk {
         slot: Slot { controller: 1000, unit },
         files: files.iter().map(|file| file.to_string()).collect(),
         uuid: Some(uuid(unit)),
+        first_class_id: None,
         bytes: 1 << 20,
         mode: "independent_persistent".into(),
     }
@@ -76,6 +83,46 @@ pub fn file() -> VolumeFile {
 /// The volume at [`PATH`].
 pub fn located(file: Presence<VolumeFile>) -> LocatedVolume {
     LocatedVolume { identity: identity(PATH), file }
+}
+
+/// The disk [`FCD_ID`], of 1 GiB, in CNS and on no VM.
+pub fn fcd() -> LocatedDisk {
+    let (id, store) = (VolumeId::new(FCD_ID), file().store);
+    let entry = FirstClassDisk {
+        id: id.clone(),
+        name: "pvc-7".into(),
+        file: FCD_PATH.into(),
+        parents: Vec::new(),
+        datastore: store.datastore.reference.clone(),
+        bytes: GIB,
+        outlives_its_vm: true,
+        tracks_changes: false,
+        has_filters: false,
+        is_consumed: false,
+    };
+    let cns = CnsVolume {
+        id: id.clone(),
+        name: entry.name.clone(),
+        is_share: false,
+        datastore_url: store.datastore.url.clone(),
+        bytes: GIB,
+        policy_id: None,
+        access_point: None,
+        clusters: Vec::new(),
+        entities: Vec::new(),
+    };
+    LocatedDisk::new(DiskName::of(id), store, entry, Presence::Present(cns)).unwrap()
+}
+
+/// The disk [`FCD_ID`] as a VM shows it.
+pub fn attached_fcd() -> Disk {
+    Disk { first_class_id: Some(VolumeId::new(FCD_ID)), mode: "persistent".into(), ..disk(1, &[FCD_PATH]) }
+}
+
+/// A snapshot of the disk [`FCD_ID`].
+pub fn snapshot(description: &str) -> DiskSnapshot {
+    let (volume, taken_at) = (VolumeId::new(FCD_ID), Default::default());
+    DiskSnapshot { volume, id: format!("id-of-{description}"), description: description.into(), taken_at }
 }
 
 pub fn vm_id(number: u8) -> ObjectId {

@@ -3,16 +3,15 @@
 use std::fmt;
 
 use super::path::{DiskPath, PathError};
-use super::refusal::Refusal;
-use crate::error::Error;
 use crate::node::identity::BiosUuid;
+use crate::vclib::{DiskSnapshot, VolumeId};
 
 const SHARE_PREFIX: &str = "file:";
 /// The most that any kind of handle may have.
 const MAX_BYTES: usize = 1024;
 
 /// Every match on this names each kind, so that the compiler lists what a new one needs.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum VolumeHandle {
     /// A VMDK, by its path.
     Path(DiskPath),
@@ -47,8 +46,60 @@ impl VolumeHandle {
         }
     }
 
-    pub fn not_served(&self) -> Error {
-        Refusal::NotServed(self.to_string()).into()
+    /// What CNS knows a disk or a share by. `None` also for a share whose id has no form that CNS gives.
+    pub fn cns_id(&self) -> Option<VolumeId> {
+        match self {
+            Self::Path(_) => None,
+            Self::Disk(id) => Some(VolumeId::new(id)),
+            Self::Share(id) => uuid::Uuid::try_parse(id).is_ok().then(|| VolumeId::new(&self.to_string())),
+        }
+    }
+
+    /// Whether both name the same volume in the same words, but for case and what comes before a datastore's name.
+    pub fn is_spelt_like(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Path(one), Self::Path(other)) => one.is_spelt_like(other),
+            (Self::Disk(one), Self::Disk(other)) | (Self::Share(one), Self::Share(other)) => {
+                one.eq_ignore_ascii_case(other)
+            }
+            _ => false,
+        }
+    }
+}
+
+/// A First Class Disk that is served by its id.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DiskName {
+    pub id: VolumeId,
+    /// The path that a migrated PersistentVolume still knows it by. The file need not be there any more.
+    pub old_path: Option<DiskPath>,
+}
+
+impl DiskName {
+    pub fn of(id: VolumeId) -> Self {
+        Self { id, old_path: None }
+    }
+
+    pub fn is_named_by(&self, handle: &VolumeHandle) -> bool {
+        match handle {
+            VolumeHandle::Path(path) => self.old_path.as_ref().is_some_and(|own| own.is_spelt_like(path)),
+            VolumeHandle::Disk(id) => id.eq_ignore_ascii_case(self.id.as_str()),
+            VolumeHandle::Share(_) => false,
+        }
+    }
+
+    /// The name of its lock.
+    pub fn key(&self) -> String {
+        self.id.to_string()
+    }
+}
+
+impl fmt::Display for DiskName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.old_path {
+            Some(path) => write!(f, "{path} (First Class Disk {})", self.id),
+            None => self.id.fmt(f),
+        }
     }
 }
 
@@ -74,6 +125,15 @@ impl SnapshotHandle {
     pub fn parse(text: &str) -> Option<Self> {
         let (volume, id) = text.rsplit_once('+').filter(|(_, id)| BiosUuid::parse(id).is_some())?;
         Some(Self { volume: VolumeHandle::parse(volume).ok()?, id: id.to_owned() })
+    }
+
+    /// `None` unless it names a First Class Disk, as that of every snapshot which exists does.
+    pub fn disk_id(&self) -> Option<VolumeId> {
+        self.volume.cns_id().filter(|_| matches!(self.volume, VolumeHandle::Disk(_)))
+    }
+
+    pub fn is(&self, snapshot: &DiskSnapshot) -> bool {
+        self.id.eq_ignore_ascii_case(&snapshot.id)
     }
 }
 

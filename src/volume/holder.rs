@@ -124,11 +124,12 @@ impl Holder {
 
     /// `remedy` is appended to the text as it stands.
     pub fn refusal(&self, volume: &Identity, remedy: &'static str) -> Refusal {
-        let (path, owner) = (&volume.path, &self.owner);
-        let whereabouts = match self.disk.files.last().filter(|file| !volume.is_home(file)) {
-            Some(file) => format!("{path} has moved to {file}, and is attached to {owner}"),
-            None => format!("{path} is attached to {owner}"),
-        };
+        let (path, owner) = (volume, &self.owner);
+        let whereabouts =
+            match self.disk.files.last().filter(|file| volume.id().is_none() && !volume.is_home(file)) {
+                Some(file) => format!("{path} has moved to {file}, and is attached to {owner}"),
+                None => format!("{path} is attached to {owner}"),
+            };
         Refusal::Attached { whereabouts, remedy }
     }
 }

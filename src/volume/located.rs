@@ -1,10 +1,12 @@
-//! A path handle, once it has been looked for on the datastores.
+//! A handle, once it has been looked for on the datastores.
 
+use super::handle::DiskName;
 use super::identity::Identity;
 use super::presence::Presence;
 use super::refusal::Refusal;
 use super::store::Store;
-use crate::vclib::DiskUuid;
+use crate::error::Error;
+use crate::vclib::{CnsVolume, DiskUuid, FirstClassDisk, VolumeId};
 
 /// A handle, and the files that it can mean.
 #[derive(Clone, Debug)]
@@ -47,5 +49,44 @@ pub struct LocatedVolume {
 impl LocatedVolume {
     pub fn existing_file(&self) -> Result<VolumeFile, Refusal> {
         self.file.clone().known()?.ok_or_else(|| Refusal::NoDisk(self.identity.path.to_string()))
+    }
+}
+
+/// A First Class Disk that exists, as it was just read.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LocatedDisk {
+    pub identity: Identity,
+    pub store: Store,
+    pub entry: FirstClassDisk,
+    /// A disk lives on when CNS forgets it, and can be read while CNS is down.
+    pub cns: Presence<CnsVolume>,
+}
+
+impl LocatedDisk {
+    pub fn new(
+        name: DiskName,
+        store: Store,
+        entry: FirstClassDisk,
+        cns: Presence<CnsVolume>,
+    ) -> Result<Self, Error> {
+        let identity = Identity::of_chain(name, [&entry.file].into_iter().chain(&entry.parents));
+        let identity = identity
+            .ok_or_else(|| Error::Unknown(format!("vCenter shows no file for the disk {}", entry.id)))?;
+        Ok(Self { identity, store, entry, cns })
+    }
+
+    pub fn id(&self) -> &VolumeId {
+        &self.entry.id
+    }
+
+    pub fn is_registered(&self) -> Result<bool, Refusal> {
+        Ok(self.cns.clone().known()?.is_some())
+    }
+
+    pub fn policy_id(&self) -> Option<&String> {
+        match &self.cns {
+            Presence::Present(volume) => volume.policy_id.as_ref(),
+            Presence::Absent | Presence::Unknown(_) => None,
+        }
     }
 }

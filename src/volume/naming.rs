@@ -1,11 +1,17 @@
 //! The names of what we create. They are a stored format: a retry after an upgrade must find them.
 
 use crate::node::labels::short_digest;
+use crate::vclib::VolumeId;
 
 pub const FOLDER: &str = "kubevols";
 const DYNAMIC: &str = "-dynamic-";
 const CARRIER_PREFIX: &str = "vsphere-k8s-";
 const MAX_PLAIN_NAME: usize = 128;
+const MAX_CNS_NAME: usize = 80;
+const DIGEST_CHARS: usize = 12;
+const CNS_KEY_PREFIX: &str = "cns:";
+const SNAPSHOT_KEY_PREFIX: &str = "snapshot:";
+const CLONE_SNAPSHOT_PREFIX: &str = "vsphere-provider-clone-";
 /// vSphere takes a file that ends like this for a part of another disk.
 const PART_SUFFIXES: [&str; 7] = ["-flat", "-delta", "-sesparse", "-ctk", "-digest", "-rdm", "-rdmp"];
 
@@ -36,8 +42,57 @@ pub fn file_name(cluster_id: &str, volume: &str) -> String {
     let stem: String =
         volume.chars().map(|c| if is_safe(c) { c } else { '_' }).take(MAX_PLAIN_NAME).collect();
     // No plain name has a dot, so none can be mistaken for one with a digest.
-    let digest = if is_plain { String::new() } else { format!(".{}", short_digest(volume, 12)) };
+    let digest = if is_plain { String::new() } else { format!(".{}", short_digest(volume, DIGEST_CHARS)) };
     format!("{}{stem}{digest}.vmdk", file_prefix(cluster_id))
+}
+
+/// For a CNS volume that starts as a file. Its PersistentVolume has an id, so under a path volume's name it
+/// would pass for an orphan.
+pub fn cns_file_name(cluster_id: &str, volume: &str) -> String {
+    file_name(cluster_id, volume).replacen(DYNAMIC, "-cns-", 1)
+}
+
+/// What CNS calls a volume. Different names give different ones, however long they are.
+pub fn cns_name(volume: &str) -> String {
+    if volume.len() <= MAX_CNS_NAME && !volume.contains(char::is_control) {
+        return volume.to_owned();
+    }
+    let stem = volume.chars().filter(char::is_ascii_graphic).take(MAX_CNS_NAME - DIGEST_CHARS - 1);
+    format!("{}.{}", String::from_iter(stem), short_digest(volume, DIGEST_CHARS))
+}
+
+/// The claim's UID, which VMware's driver gives a volume as its id where vCenter allows that.
+pub fn claim_uid(volume: &str) -> Option<VolumeId> {
+    let uid = uuid::Uuid::try_parse(volume.strip_prefix("pvc-")?).ok()?;
+    Some(VolumeId::new(&uid.to_string()))
+}
+
+/// The key of a CNS volume in the record of creations. No file's name has a colon.
+pub fn cns_key(cns_name: &str) -> String {
+    format!("{CNS_KEY_PREFIX}{cns_name}")
+}
+
+pub fn snapshot_key(snapshot: &str) -> String {
+    format!("{SNAPSHOT_KEY_PREFIX}{}", cns_name(snapshot))
+}
+
+pub fn is_file_key(key: &str) -> bool {
+    !key.starts_with(CNS_KEY_PREFIX) && !key.starts_with(SNAPSHOT_KEY_PREFIX)
+}
+
+/// As VMware's driver writes it. It is all that ties a snapshot to its name.
+pub fn snapshot_description(snapshot: &str, volume: &VolumeId) -> String {
+    format!("{}-{volume}", cns_name(snapshot))
+}
+
+/// The description of the temporary snapshot from which an attached volume is cloned.
+pub fn clone_description(cns_name: &str) -> String {
+    format!("{CLONE_SNAPSHOT_PREFIX}{cns_name}")
+}
+
+/// The name of the clone that a snapshot was taken for, if it is a temporary one.
+pub fn clone_of(description: &str) -> Option<&str> {
+    description.strip_prefix(CLONE_SNAPSHOT_PREFIX)
 }
 
 /// What a copy is called until it is whole. No digest reads like this, so no volume's name can.
@@ -71,6 +126,19 @@ mod tests {
     fn names_keep_their_format() {
         assert_eq!(file_name("c1", "pvc-7"), "c1-dynamic-pvc-7.vmdk");
         assert_eq!(carrier_name("a.vmdk"), format!("vsphere-k8s-{}", 0xe40c_292c_u32));
+        assert_eq!(cns_file_name("c1", "pvc-7"), "c1-cns-pvc-7.vmdk");
+        assert_eq!(
+            [cns_key(&cns_name("pvc-7")), snapshot_key("snapshot-7")],
+            ["cns:pvc-7", "snapshot:snapshot-7"]
+        );
+        assert_eq!(snapshot_description("snapshot-7", &VolumeId::new("7d3c")), "snapshot-7-7d3c");
+        assert_eq!(clone_description("pvc-7"), "vsphere-provider-clone-pvc-7");
+    }
+
+    #[test]
+    fn long_names_that_begin_alike_stay_apart_in_cns() {
+        let [one, other] = ["a", "b"].map(|last| cns_name(&format!("{}{last}", "x".repeat(100))));
+        assert!(one != other && one.len() == MAX_CNS_NAME, "{one}");
     }
 
     #[test]

@@ -12,12 +12,14 @@ pub enum OperationKind {
     Detach,
     Grow,
     Protect,
+    CreateSnapshot,
+    DeleteSnapshot,
     CleanUp,
     DryRun,
 }
 
 impl OperationKind {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 12] = [
         Self::Create,
         Self::CreateWithPolicy,
         Self::CreateWithVsanCapabilities,
@@ -26,6 +28,8 @@ impl OperationKind {
         Self::Detach,
         Self::Grow,
         Self::Protect,
+        Self::CreateSnapshot,
+        Self::DeleteSnapshot,
         Self::CleanUp,
         Self::DryRun,
     ];
@@ -41,6 +45,8 @@ impl OperationKind {
             Self::Detach => "DetachVolume",
             Self::Grow => "ExpandVolume",
             Self::Protect => "ProtectVolume",
+            Self::CreateSnapshot => "CreateSnapshot",
+            Self::DeleteSnapshot => "DeleteSnapshot",
             Self::CleanUp => "CleanUp",
             Self::DryRun => "DryRun",
         }
@@ -66,6 +72,11 @@ pub enum Step {
     ReconfiguringVm,
     GrowingDisk,
     DeletingDisk,
+    MovingDisk,
+    Registering,
+    TakingSnapshot,
+    DeletingSnapshot,
+    ChangingShare,
 }
 
 impl fmt::Display for Step {
@@ -80,6 +91,11 @@ impl fmt::Display for Step {
             Self::ReconfiguringVm => "reconfiguring the VM",
             Self::GrowingDisk => "growing the disk",
             Self::DeletingDisk => "deleting the disk",
+            Self::MovingDisk => "moving the disk to its datastore",
+            Self::Registering => "registering the disk with CNS",
+            Self::TakingSnapshot => "taking the snapshot",
+            Self::DeletingSnapshot => "deleting the snapshot",
+            Self::ChangingShare => "waiting for vSAN's file service",
         })
     }
 }

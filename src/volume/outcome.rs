@@ -2,15 +2,17 @@
 
 use serde::Serialize;
 
+use super::handle::{SnapshotHandle, VolumeHandle};
 use super::placement::ZoneSelector;
 use crate::node::notice::Notice;
 use crate::node::zones::Zone;
+use crate::vclib::DiskSnapshot;
 
 /// A disk that exists.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Volume {
-    /// Its handle, as in `[datastore] kubevols/name.vmdk`.
+    /// Its handle, as in `[datastore] kubevols/name.vmdk`. A copy of a CNS volume has an id instead.
     pub path: String,
     /// Its true size.
     pub bytes: u64,
@@ -72,6 +74,25 @@ pub struct Created {
     pub affinity: Vec<ZoneSelector>,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Snapshot {
+    pub handle: SnapshotHandle,
+    /// The handle of its volume, which may be a path.
+    pub source: String,
+    /// Its volume's, since a volume with snapshots cannot grow.
+    pub bytes: u64,
+    pub taken_at: jiff::Timestamp,
+}
+
+impl Snapshot {
+    /// The handle has the disk's id also for a path volume, so that VMware's driver can read it.
+    pub fn new(snapshot: DiskSnapshot, source: String, bytes: u64) -> Self {
+        let handle =
+            SnapshotHandle { volume: VolumeHandle::Disk(snapshot.volume.to_string()), id: snapshot.id };
+        Self { handle, source, bytes, taken_at: snapshot.taken_at }
+    }
+}
+
 /// CSI answers both with OK, but a person who meant to change something must hear that nothing was there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
@@ -85,4 +106,13 @@ pub struct Publication {
     pub node_ids: Vec<String>,
     /// Why those are only the ones that were last seen.
     pub condition: Option<String>,
+}
+
+impl Publication {
+    /// Several PersistentVolumes may have one handle.
+    pub fn absorb(&mut self, Self { mut node_ids, condition }: Self) {
+        node_ids.retain(|id| !self.node_ids.contains(id));
+        self.node_ids.extend(node_ids);
+        self.condition = condition.or(self.condition.take());
+    }
 }

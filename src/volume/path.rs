@@ -121,12 +121,10 @@ mod tests {
     use proptest::prelude::*;
 
     use super::super::fixtures::seeded;
-    use super::super::handle::VolumeHandle;
     use super::*;
 
     fn served_path(text: &str) -> Result<DiskPath, Error> {
-        let handle = VolumeHandle::parse(text)?;
-        Ok(handle.as_path().ok_or_else(|| handle.not_served())?.clone())
+        Ok(DiskPath::parse(text)?)
     }
 
     #[test]
@@ -144,14 +142,12 @@ mod tests {
     }
 
     #[test]
-    fn what_is_no_path_is_absent_but_another_drivers_handle_or_a_climb_is_refused() {
+    fn what_is_no_path_is_absent_but_a_climb_is_refused() {
         for absent in ["", "fake-vol-id-7", "[ds]", "[] /vmfs/volumes/a.vmdk", "[ds a.vmdk", "[ds] a\0b"] {
             assert!(matches!(served_path(absent), Err(Error::NotFound(_))), "{absent}");
         }
         let long = format!("[ds] {}", "a".repeat(MAX_BYTES));
-        for refused in
-            ["[ds] a/../b", "[ds] %2E%2e/b", "7d3c9a61-20be-4f85-a1c4-02005e10c0de", "file:7d3c", &long]
-        {
+        for refused in ["[ds] a/../b", "[ds] %2E%2e/b", &long] {
             assert!(matches!(served_path(refused), Err(Error::Invalid(_))), "{refused}");
         }
     }

@@ -75,7 +75,7 @@ impl VolumeRecord {
     }
 
     pub fn is_about(&self, volume: &Identity) -> bool {
-        self.handle.as_path().is_some_and(|path| volume.has_path(path))
+        volume.is_named_by(&self.handle)
     }
 
     pub fn is_attached_to(&self, node: &str) -> bool {

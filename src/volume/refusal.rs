@@ -11,13 +11,19 @@ pub enum Refusal {
     /// A fact could not be read.
     #[error(transparent)]
     Unread(Error),
-    #[error("volume {0:?} belongs to VMware's own CSI driver and is not served here; only VMDK paths are")]
-    NotServed(String),
 
     #[error("there is no disk {0}")]
     NoDisk(String),
     #[error("there is no disk {0} to clone")]
     NoSourceDisk(String),
+    #[error("there is no file share {0}")]
+    NoShare(String),
+    #[error("there is no snapshot {0}")]
+    NoSnapshot(String),
+    #[error(
+        "CNS lists the disk {id} on {url}, but no datastore has it; restore it, or wait until CNS has dropped it"
+    )]
+    OnlyInCns { id: String, url: String },
     /// A datastore that the account may not see looks just like one that is gone.
     #[error("{}", .0.out_of_reach())]
     DatastoreOutOfReach(DatastoreName),
@@ -86,6 +92,34 @@ pub enum Refusal {
     #[error("the disk has just left the VM")]
     LeftVm,
 
+    #[error("{volume} cannot be {action} while it has snapshots; delete these first: {}", .snapshots.join(", "))]
+    HasSnapshots { volume: String, action: &'static str, snapshots: Vec<String> },
+    #[error("{0} is being cloned, under a temporary snapshot; ask again when that has ended")]
+    BeingCloned(String),
+    #[error(
+        "{volume} has {count} snapshots, and the limit on its datastore is {limit}; delete one, or raise the limit \
+         under [Snapshot] in the config"
+    )]
+    TooManySnapshots { volume: String, count: usize, limit: usize },
+    #[error(
+        "{volume} is attached to {owner} as an independent disk, of which vSphere takes no snapshot; stop its pod \
+         for the first snapshot, and later ones can be taken while it runs"
+    )]
+    IndependentDisk { volume: String, owner: String },
+    #[error(
+        "{volume} has changed block tracking on, as backup software sets it, and {vm} has it off; set ctkEnabled \
+         to TRUE on the VM, or have the backup software turn it off on the disk ({cause})"
+    )]
+    ChangeTracking { volume: String, vm: String, cause: String },
+    #[error("a file share cannot {0}")]
+    NotForShares(&'static str),
+    #[error("no datastore can hold a file share: {}; turn on the file service of a vSAN cluster", .0.join("; "))]
+    NoFileService(Vec<String>),
+    #[error(
+        "{volume} is in use by the cluster {cluster:?} too; delete its PersistentVolume there, or run `volume delete --force`"
+    )]
+    SharedWithCluster { volume: String, cluster: String },
+
     #[error("there is no Node {0:?} with a VM")]
     NoSuchNode(String),
     #[error("the host of Node {node} is not known: {why}")]
@@ -121,10 +155,11 @@ impl From<Refusal> for Error {
             | NamelessHolder { .. }
             | CannotBeTraced { .. }
             | LeftVm
+            | OnlyInCns { .. }
             | HostUnknown { .. }
             | EarlierTryOutOfReach(_) => Self::Unknown,
-            NoDisk(_) | NoSourceDisk(_) => Self::NotFound,
-            NotServed(_)
+            NoDisk(_) | NoSourceDisk(_) | NoShare(_) | NoSnapshot(_) => Self::NotFound,
+            NotForShares(_)
             | NoSuchNode(_)
             | NoSuchDatastore(_)
             | DatastoreCluster { .. }
@@ -141,9 +176,16 @@ impl From<Refusal> for Error {
             | BootDisk(_)
             | SameUuid { .. }
             | UnderSnapshot { .. }
+            | HasSnapshots { .. }
+            | TooManySnapshots { .. }
+            | IndependentDisk { .. }
+            | ChangeTracking { .. }
+            | NoFileService(_)
+            | SharedWithCluster { .. }
             | CopyAcrossVCenters { .. } => Self::Blocked,
             NoFreeSlot | NoDatastoreQualifies(_) => Self::Exhausted,
             ExistsDifferently { .. } => Self::AlreadyExists,
+            BeingCloned(_) => Self::Busy,
         };
         kind(refusal.to_string())
     }

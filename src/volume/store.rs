@@ -40,6 +40,10 @@ impl Store {
         self.datastore.url == other.datastore.url
     }
 
+    pub fn has_url(&self, url: &str) -> bool {
+        self.datastore.url.trim_end_matches('/') == url.trim_end_matches('/')
+    }
+
     pub fn is_usable_from(&self, host: &ObjectId) -> bool {
         self.vcenter == host.vcenter && self.datastore.hosts.get(&host.reference) == Some(&true)
     }

@@ -2,7 +2,7 @@
 //!
 //! Every round reads the devices, answers the changes that they meet, and puts the rest in one task under
 //! the `changeVersion` just read. So no change is ever answered from a task's word alone, and a task
-//! whose outcome was lost cannot be repeated by mistake.
+//! whose outcome was lost cannot be repeated by mistake. A change that goes through CNS has its rounds to itself.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,14 +15,24 @@ use crate::actors::volume_map::{Note, VolumeMapActor};
 use crate::backoff::Backoff;
 use crate::error::Error;
 use crate::node::identity::ObjectId;
-use crate::vclib::{self, DeviceChange, Fault, FaultKind, Hardware, ScsiControllerType};
-use crate::volume::plan::reconfigure::{DiskChange, Step, plan};
+use crate::vclib::{
+    self, DeviceChange, Fault, FaultKind, Hardware, ScsiControllerType, TaskResult, VolumeId,
+};
+use crate::volume::plan::reconfigure::{DesiredState, DiskChange, Route, Step, plan};
 
 const MOST_ROUNDS: usize = 6;
 
 pub struct Job {
     pub change: DiskChange,
+    pub route: Route,
     pub reply: oneshot::Sender<Result<Arc<Hardware>, Error>>,
+}
+
+impl Job {
+    /// The volume's id, if this change goes through CNS.
+    fn cns_id(&self) -> Option<&VolumeId> {
+        self.change.volume.id().filter(|_| self.route == Route::Cns)
+    }
 }
 
 #[derive(Clone)]
@@ -35,7 +45,9 @@ pub struct DiskBatch {
 
 impl DiskBatch {
     pub async fn run(self, jobs: Vec<Job>) {
-        let mut groups = vec![jobs];
+        let (merged, alone): (Vec<_>, Vec<_>) = jobs.into_iter().partition(|job| job.cns_id().is_none());
+        let groups = alone.into_iter().rev().map(|job| vec![job]).chain([merged]);
+        let mut groups = Vec::from_iter(groups.filter(|jobs| !jobs.is_empty()));
         while let Some(mut group) = groups.pop() {
             match self.settle(&mut group).await {
                 Ok(suspects) => groups.extend([suspects, group].into_iter().filter(|jobs| !jobs.is_empty())),
@@ -51,17 +63,32 @@ impl DiskBatch {
         let mut backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(2));
         let mut last_error =
             Error::Unknown(format!("VM {} does not show the change that it reported", self.vm));
+        let mut is_refused = false;
         for round in 1.. {
             let hardware = Arc::new(api.call(|client| async move { client.hardware(vm).await }).await?);
             let (owners, changes) = self.answer_settled(jobs, &hardware);
             if jobs.is_empty() {
                 break;
             }
-            if round > MOST_ROUNDS {
+            if round > MOST_ROUNDS || is_refused {
                 return Err(last_error);
             }
             // The slot that these jobs waited for is not going to be freed.
             if changes.is_empty() {
+                continue;
+            }
+            if let [job] = &jobs[..]
+                && let Some(id) = job.cns_id()
+            {
+                // CNS also gives a fault for a change that is met already, so the next read has the last word.
+                if let Err(error) = self.through_cns(id, &job.change.desired).await {
+                    is_refused = matches!(error, vclib::Error::Fault(_)) && !error.is(FaultKind::Contended);
+                    last_error = api.explain(error);
+                    if !is_refused {
+                        tokio::time::sleep(backoff.next_pause()).await;
+                        api.await_cns_device_tasks().await.map_err(|error| api.explain(error))?;
+                    }
+                }
                 continue;
             }
             let (version, changes) = (hardware.change_version.as_deref(), &changes);
@@ -92,6 +119,18 @@ impl DiskBatch {
             }
         }
         Ok(Vec::new())
+    }
+
+    async fn through_cns(&self, id: &VolumeId, desired: &DesiredState) -> vclib::Result<TaskResult> {
+        let vm = &self.vm.reference;
+        let task = self.api.run_cns_task(|client| async move {
+            match desired {
+                DesiredState::Attached(_) => client.start_cns_attachment(id, vm).await,
+                DesiredState::Detached => client.start_cns_detachment(id, vm).await,
+                DesiredState::Size(bytes) => client.start_cns_growth(id, *bytes).await,
+            }
+        });
+        task.await
     }
 
     /// Returns the changes for the jobs that remain, each with its job's position.

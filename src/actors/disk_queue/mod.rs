@@ -16,7 +16,7 @@ use super::volume_map::VolumeMapActor;
 use crate::error::Error;
 use crate::node::identity::ObjectId;
 use crate::vclib::{Hardware, ScsiControllerType};
-use crate::volume::plan::reconfigure::DiskChange;
+use crate::volume::plan::reconfigure::{DiskChange, Route};
 
 /// A pod's disks arrive within moments of each other, and a reconfigure takes seconds.
 const QUIET: Duration = Duration::from_millis(100);
@@ -71,6 +71,7 @@ pub struct Submit {
     pub vm: ObjectId,
     pub controller: ScsiControllerType,
     pub change: DiskChange,
+    pub route: Route,
 }
 
 impl Handler<Submit> for DiskQueueActor {
@@ -78,7 +79,7 @@ impl Handler<Submit> for DiskQueueActor {
 
     fn handle(
         &mut self,
-        Submit { api, vm, controller, change }: Submit,
+        Submit { api, vm, controller, change, route }: Submit,
         context: &mut Context<Self>,
     ) -> Self::Result {
         if !self.waiting.contains_key(&vm) {
@@ -90,7 +91,7 @@ impl Handler<Submit> for DiskQueueActor {
             );
         }
         let (reply, outcome) = oneshot::channel();
-        self.waiting.entry(vm).or_default().push(Job { change, reply });
+        self.waiting.entry(vm).or_default().push(Job { change, route, reply });
         Box::pin(async { outcome.await.unwrap_or_else(|_| Err(Stopped.into())) })
     }
 }

@@ -15,17 +15,29 @@ use crate::vclib::{self, Client, Datastore, DiskFile, FaultKind, MoRef, TaskResu
 
 /// A look-up is a few requests or one short task, and may take as long as this many requests.
 const REQUESTS_A_LOOK_UP: u32 = 2;
+const CNS_TASK_PREFIX: &str = "com.vmware.cns.";
 
 #[derive(Clone)]
 pub struct VCenterApi {
     pub session: Session,
     tasks: Mailbox<TaskActor>,
+    cns_tasks: Mailbox<TaskActor>,
     look_up_deadline: Duration,
 }
 
 impl VCenterApi {
-    pub(super) fn new(session: Session, tasks: Mailbox<TaskActor>, request_deadline: Duration) -> Self {
-        Self { session, tasks, look_up_deadline: request_deadline.saturating_mul(REQUESTS_A_LOOK_UP) }
+    pub(super) fn new(
+        session: Session,
+        tasks: Mailbox<TaskActor>,
+        cns_tasks: Mailbox<TaskActor>,
+        request_deadline: Duration,
+    ) -> Self {
+        Self {
+            session,
+            tasks,
+            cns_tasks,
+            look_up_deadline: request_deadline.saturating_mul(REQUESTS_A_LOOK_UP),
+        }
     }
 
     pub fn name(&self) -> &Arc<str> {
@@ -65,6 +77,28 @@ impl VCenterApi {
     {
         let task = self.session.call(start).await?;
         self.tasks.ask(Await { task, is_own: true }).await?
+    }
+
+    /// As [`VCenterApi::run_task`], for a change through CNS.
+    pub async fn run_cns_task<F>(&self, start: impl Fn(Client) -> F) -> vclib::Result<TaskResult>
+    where
+        F: Future<Output = vclib::Result<MoRef>>,
+    {
+        let result = self.await_cns_task(self.session.call(start).await?).await?;
+        result.confirmed_by_cns().map(|()| result)
+    }
+
+    /// Waits for a task that the caller has started, in CNS or below it.
+    pub async fn await_cns_task(&self, task: MoRef) -> vclib::Result<TaskResult> {
+        self.cns_tasks.ask(Await { task, is_own: true }).await?
+    }
+
+    /// Waits out a task that another process has started, if it is still running.
+    pub async fn await_strangers_task(&self, task: &MoRef) -> vclib::Result<()> {
+        if !self.session.call(|client| async move { client.is_running(task).await }).await? {
+            return Ok(());
+        }
+        has_ended(self.cns_tasks.ask(Await { task: task.clone(), is_own: false }).await?)
     }
 
     /// The disks in a folder whose names fit `pattern`. A folder that does not exist has none.
@@ -112,18 +146,36 @@ impl VCenterApi {
         vm: Option<&MoRef>,
         matters: impl Fn(&str) -> bool,
     ) -> vclib::Result<()> {
-        let own_before = self.tasks.ask(GetOwn).await?;
+        let own_before = self.own_tasks().await?;
         let unfinished = self.session.call(|client| async move { client.unfinished_tasks(vm).await }).await?;
-        let own: HashSet<MoRef> = &self.tasks.ask(GetOwn).await? | &own_before;
+        let own: HashSet<MoRef> = &self.own_tasks().await? | &own_before;
         let untracked = unfinished.into_iter().filter(|(task, kind)| matters(kind) && !own.contains(task));
-        for outcome in
-            join_all(untracked.map(|(task, _)| self.tasks.ask(Await { task, is_own: false }))).await
-        {
-            match outcome? {
-                Ok(_) | Err(vclib::Error::Fault(_)) => {}
-                Err(unknown) => return Err(unknown),
-            }
-        }
-        Ok(())
+        let waits = untracked.map(|(task, kind)| async move {
+            let follower = if kind.starts_with(CNS_TASK_PREFIX) { &self.cns_tasks } else { &self.tasks };
+            has_ended(follower.ask(Await { task, is_own: false }).await?)
+        });
+        join_all(waits).await.into_iter().collect()
+    }
+
+    /// Waits out what CNS may be doing to a VM's disks for us. Its tasks do not say which VM they are for.
+    pub async fn await_cns_device_tasks(&self) -> vclib::Result<()> {
+        let changes_devices = |kind: &str| {
+            let method = kind.rsplit('.').next().unwrap_or_default();
+            kind.starts_with(CNS_TASK_PREFIX)
+                && ["attachvolume", "detachvolume", "extendvolume"].contains(&method)
+        };
+        self.await_untracked_tasks(None, changes_devices).await
+    }
+
+    async fn own_tasks(&self) -> vclib::Result<HashSet<MoRef>> {
+        Ok(&self.tasks.ask(GetOwn).await? | &self.cns_tasks.ask(GetOwn).await?)
+    }
+}
+
+/// A fault is a task's own verdict. After any other error it may still be running.
+fn has_ended(outcome: vclib::Result<TaskResult>) -> vclib::Result<()> {
+    match outcome {
+        Ok(_) | Err(vclib::Error::Fault(_)) => Ok(()),
+        Err(unknown) => Err(unknown),
     }
 }

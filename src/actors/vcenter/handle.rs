@@ -8,7 +8,7 @@ use tokio::sync::watch;
 use super::VCenterApi;
 use super::cache::CacheActor;
 use super::session::{Session, SessionOptions};
-use super::tasks::{Progress, TaskActor};
+use super::tasks::{Progress, TaskActor, TaskApi};
 use super::watch::{VmWatch, WatchReport};
 use super::zones::ZoneActor;
 use crate::actors::credentials::CurrentAccess;
@@ -51,8 +51,11 @@ impl VCenterHandle {
         session.adopt(tokio::spawn(VmWatch::new(session.clone(), members, detail, listeners).run())).await?;
 
         let zones = Mailbox::start(metrics, name, ZoneActor::new(session.clone()));
-        let tasks = Mailbox::start(metrics, name, TaskActor::new(session.clone(), progress));
-        let api = VCenterApi::new(session, tasks, request_deadline);
+        let tasks = |instance: &str, api| {
+            Mailbox::start(metrics, instance, TaskActor::new(api, session.clone(), progress.clone()))
+        };
+        let (tasks, cns_tasks) = (tasks(name, TaskApi::Vsphere), tasks(&format!("{name}/cns"), TaskApi::Cns));
+        let api = VCenterApi::new(session, tasks, cns_tasks, request_deadline);
         let cache = |kind| Mailbox::start(metrics, &format!("{name}/{kind}"), CacheActor::new(api.clone()));
         Ok(Self { zones, inventory: cache("inventory"), listings: cache("listings"), api })
     }

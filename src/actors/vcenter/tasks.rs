@@ -21,7 +21,15 @@ const OUTAGE_TOLERANCE: Duration = Duration::from_secs(20);
 /// Told how far the task that last reported has come, in percent.
 pub type Progress = watch::Sender<Option<u8>>;
 
+/// The API whose tasks an actor follows. Each needs a watch of its own, which speaks that API.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum TaskApi {
+    Vsphere,
+    Cns,
+}
+
 pub struct TaskActor {
+    api: TaskApi,
     waiters: HashMap<MoRef, Vec<oneshot::Sender<Result<TaskResult>>>>,
     unfinished: watch::Sender<HashSet<MoRef>>,
     own: HashSet<MoRef>,
@@ -30,8 +38,9 @@ pub struct TaskActor {
 }
 
 impl TaskActor {
-    pub fn new(session: Session, progress: Option<Progress>) -> Self {
+    pub fn new(api: TaskApi, session: Session, progress: Option<Progress>) -> Self {
         Self {
+            api,
             waiters: HashMap::new(),
             unfinished: watch::Sender::default(),
             own: HashSet::new(),
@@ -46,6 +55,7 @@ impl Actor for TaskActor {
 
     fn started(&mut self, context: &mut Context<Self>) {
         let follower = Follower {
+            api: self.api,
             session: self.session.clone(),
             wanted: self.unfinished.subscribe(),
             actor: context.address().downgrade(),
@@ -118,6 +128,7 @@ impl Handler<Ended> for TaskActor {
 }
 
 struct Follower {
+    api: TaskApi,
     session: Session,
     wanted: watch::Receiver<HashSet<MoRef>>,
     actor: WeakAddr<TaskActor>,
@@ -156,7 +167,11 @@ impl Follower {
 
     /// Ends without an error when a new watch is called for.
     async fn follow(&mut self, login: &Login, failing_since: &mut Option<Instant>) -> Result<()> {
-        let mut watch = TaskWatch::open(login.client.clone(), self.progress.is_some()).await?;
+        let client = match self.api {
+            TaskApi::Vsphere => login.client.clone(),
+            TaskApi::Cns => login.client.speaking_cns().await?,
+        };
+        let mut watch = TaskWatch::open(client, self.progress.is_some()).await?;
         let session = self.session.clone();
         let failure = tokio::select! {
             biased;

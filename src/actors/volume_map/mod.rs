@@ -18,9 +18,11 @@ use super::mailbox::{labels, metered};
 use super::vcenter::WatchReport;
 use crate::node::identity::ObjectId;
 use crate::vclib::Disk;
+use crate::volume::handle::{DiskName, VolumeHandle};
 use crate::volume::holder::DisksByVm;
 use crate::volume::identity::Identity;
 use crate::volume::path::DiskPath;
+use crate::volume::plan::reconfigure::Direction;
 use crate::volume::record::Move;
 
 const EXPIRY_INTERVAL: Duration = Duration::from_secs(30);
@@ -41,7 +43,9 @@ pub struct VolumeMapActor {
     /// For each VM, the `changeVersion` of a reconfigure that got no answer, and so may yet arrive.
     unanswered: Expiring<ObjectId, String, DELIVERY_SECONDS>,
     /// The disks without a PV that must still be taken off VMs whose Nodes were out of service.
-    left_on: HashSet<(DiskPath, ObjectId)>,
+    left_on: HashSet<(VolumeHandle, ObjectId)>,
+    /// What each vCenter has lately failed to do to a First Class Disk by a reconfigure.
+    needs_cns: Expiring<(Arc<str>, Direction), (), HOUR>,
     /// The VM folders that were lately searched for leftover carriers.
     sweeps: Expiring<ObjectId, (), SWEEP_SECONDS>,
     files_changed_at: Option<Instant>,
@@ -57,6 +61,14 @@ impl VolumeMapActor {
         self.protected.expire(now);
         self.unanswered.expire(now);
         self.sweeps.expire(now);
+        self.needs_cns.expire(now);
+    }
+
+    fn forget_holder(&mut self, key: &String, is_own: impl Fn(&VolumeHandle) -> bool, vm: &ObjectId) {
+        self.left_on.retain(|(handle, old)| !(is_own(handle) && old == vm));
+        if self.destinations.get(key) == Some(vm) {
+            self.destinations.remove(key);
+        }
     }
 
     fn wake_upkeep_if_needed(&mut self) {
@@ -79,6 +91,7 @@ labels! {
     GetSnapshot => "GetSnapshot",
     GetHistory => "GetTrail",
     GetProtection => "GetProtection",
+    NeedsCns => "NeedsCns",
     GetUnanswered => "GetUnanswered",
     GetUpkeep => "GetUpkeep",
     ClaimSweep => "ClaimSweep",
@@ -154,7 +167,7 @@ impl Handler<GetHistory> for VolumeMapActor {
             left_on: self
                 .left_on
                 .iter()
-                .filter(|(path, _)| volume.has_path(path))
+                .filter(|(handle, _)| volume.is_named_by(handle))
                 .map(|it| it.1.clone())
                 .collect(),
             was_deleted: self.deleted.get(&volume.path).is_some(),
@@ -172,6 +185,19 @@ impl Handler<GetProtection> for VolumeMapActor {
 
     fn handle(&mut self, GetProtection(url): GetProtection, _: &mut Context<Self>) -> bool {
         self.protected.get(&url).is_some() || self.opted_out.contains(&url)
+    }
+}
+
+/// Whether this vCenter has lately failed to attach, or to detach, a First Class Disk by a reconfigure.
+#[derive(Message)]
+#[rtype(result = "bool")]
+pub struct NeedsCns(pub Arc<str>, pub Direction);
+
+impl Handler<NeedsCns> for VolumeMapActor {
+    type Result = bool;
+
+    fn handle(&mut self, NeedsCns(vcenter, direction): NeedsCns, _: &mut Context<Self>) -> bool {
+        self.needs_cns.get(&(vcenter, direction)).is_some()
     }
 }
 
@@ -193,7 +219,7 @@ pub struct Upkeep {
     /// Notified when there may be more.
     pub wake: Arc<Notify>,
     pub moves: Vec<(DiskPath, Move)>,
-    pub left_on: Vec<(DiskPath, ObjectId)>,
+    pub left_on: Vec<(VolumeHandle, ObjectId)>,
 }
 
 #[derive(Message)]
@@ -235,8 +261,13 @@ pub enum Note {
     OptedOut(String),
     Attaching(Identity, ObjectId),
     Detached(Identity, ObjectId),
-    /// There is no path if the volume's PV has it on record.
-    LeftOn(Option<DiskPath>, ObjectId),
+    DetachedById(DiskName, ObjectId),
+    /// With the vCenter's name.
+    NeedsCns(Arc<str>, Direction),
+    /// There is no handle if the volume's PV has it on record.
+    LeftOn(Option<VolumeHandle>, ObjectId),
+    /// The disk is no longer to be taken off the VM.
+    Cleared(VolumeHandle, ObjectId),
     Moved(DiskPath, Move),
     /// With the VM's disks afterwards, if those are known.
     Reconfigured(ObjectId, Option<Arc<[Disk]>>),
@@ -263,18 +294,18 @@ impl Handler<Note> for VolumeMapActor {
             Note::OptedOut(url) => _ = self.opted_out.insert(url),
             Note::Attaching(volume, vm) => {
                 self.deleted.remove(&volume.path);
-                self.left_on.retain(|(path, old)| !(volume.has_path(path) && *old == vm));
+                self.left_on.retain(|(handle, old)| !(volume.is_named_by(handle) && *old == vm));
                 self.destinations.insert(volume.key(), vm);
             }
-            Note::Detached(volume, vm) => {
-                self.left_on.retain(|(path, old)| !(volume.has_path(path) && *old == vm));
-                if self.destinations.get(&volume.key()) == Some(&vm) {
-                    self.destinations.remove(&volume.key());
-                }
-            }
-            Note::LeftOn(path, vm) => {
-                self.left_on.extend(path.map(|path| (path, vm)));
+            Note::Detached(volume, vm) => self.forget_holder(&volume.key(), |it| volume.is_named_by(it), &vm),
+            Note::DetachedById(name, vm) => self.forget_holder(&name.key(), |it| name.is_named_by(it), &vm),
+            Note::NeedsCns(vcenter, direction) => self.needs_cns.insert((vcenter, direction), ()),
+            Note::LeftOn(handle, vm) => {
+                self.left_on.extend(handle.map(|handle| (handle, vm)));
                 self.upkeep.notify_one();
+            }
+            Note::Cleared(handle, vm) => {
+                self.left_on.retain(|(it, old)| !(it.is_spelt_like(&handle) && *old == vm))
             }
             Note::Moved(from, to) => self.watched.record_move(from, to),
             Note::Reconfigured(vm, disks) => self.watched.record_own_change(vm, disks),

@@ -8,20 +8,132 @@ use futures::future::{join_all, try_join_all};
 use super::storage::Storage;
 use crate::actors::volume_map::GetSnapshot;
 use crate::error::Error;
-use crate::node::identity::ObjectId;
+use crate::k8s;
+use crate::node::identity::{ObjectId, ProviderId};
 use crate::node::matching::{Lookup, SearchDepth};
 use crate::node::snapshot::{ClusterNode, NodeSnapshot};
+use crate::node::state::OUT_OF_SERVICE_TAINT;
 use crate::services::nodes::NodeRef;
 use crate::vclib::{Disk, MoRef};
-use crate::volume::holder::{DiskRead, VmRead, VmReads};
-use crate::volume::plan::holders::HolderFacts;
+use crate::volume::holder::{DiskRead, Holder, VmRead, VmReads};
+use crate::volume::identity::Identity;
+use crate::volume::plan::attach::is_expected_on;
+use crate::volume::plan::guard::GuardFacts;
+use crate::volume::plan::holders::{HolderFacts, has_disk, unknown};
 use crate::volume::plan::list::NodeDisks;
+use crate::volume::record::VolumeRecord;
+use crate::volume::refusal::Refusal;
 use crate::volume::store::Store;
 
 /// Each Node's VM, and that VM's disks.
 pub type DisksByNode = HashMap<NodeRef, (ObjectId, Arc<[Disk]>)>;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    /// For an attach, which vSphere's lock on the disk refuses if a VM that we pass over is running on it.
+    Nodes,
+    /// For what would harm the disk of a VM that is off: every VM on the disk's datastore is read.
+    AllVms,
+}
+
 impl Storage {
+    /// Each holder is confirmed by a read. `views` are those of the volume's storage, whose VMs are all read.
+    /// `records` is awaited only if some Node cannot be read.
+    pub(super) async fn find_holders(
+        &self,
+        volume: &Identity,
+        views: &[&Store],
+        scope: Scope,
+        records: impl Future<Output = Result<Arc<[VolumeRecord]>, Error>>,
+    ) -> Result<Vec<Holder>, Error> {
+        let history = self.history(volume).await?;
+        let mut facts = HolderFacts { destination: history.destination, ..self.holder_facts(views).await? };
+        if scope == Scope::Nodes {
+            let declared = facts.nodes.on_vms().filter(|node| node.view.node.has_taint(OUT_OF_SERVICE_TAINT));
+            facts.out_of_service =
+                declared.filter_map(ClusterNode::vm_id).cloned().chain(history.left_on).collect();
+        }
+        if let Some(vm) = facts.destination.as_ref().filter(|vm| !facts.out_of_service.contains(vm))
+            && let Some(node) = facts.nodes.node_on(vm)
+        {
+            self.settle_earlier_changes(vm).await.map_err(|why| unknown(node, why.to_string()))?;
+        }
+        let reads = self.read_disks(facts.vms_to_read(volume)).await;
+        if !facts.is_every_node_known(&reads) {
+            for record in records.await?.iter().filter(|record| record.is_about(volume)) {
+                facts.attached_to.extend(record.attachments.iter().map(|attachment| attachment.node.clone()));
+                if scope == Scope::Nodes {
+                    facts.out_of_service.extend(record.left_on.iter().cloned());
+                }
+            }
+        }
+        Ok(facts.holders(volume, &reads)?)
+    }
+
+    /// The Nodes, other than the one on `destination`, that have the disk though nothing expects it there.
+    /// `records` is awaited only if another Node has it.
+    pub(super) async fn abandoned_on(
+        &self,
+        volume: &Identity,
+        holders: &[Holder],
+        destination: &ObjectId,
+        records: impl Future<Output = Result<Arc<[VolumeRecord]>, Error>>,
+    ) -> Result<Vec<Arc<str>>, Error> {
+        let others = Vec::from_iter(
+            holders.iter().filter(|holder| holder.vm != *destination).filter_map(Holder::node),
+        );
+        if others.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (records, mut abandoned_on) = (records.await?, Vec::new());
+        for node in others {
+            if !is_expected_on(node, volume, &records, &k8s::nodes::volumes_in_use(self.kube()?, node).await?)
+            {
+                abandoned_on.push(node.clone());
+            }
+        }
+        Ok(abandoned_on)
+    }
+
+    /// For a person, who must not take a disk from under a pod.
+    pub(super) async fn allow_detachment(&self, facts: &GuardFacts<'_>, vm: &ObjectId) -> Result<(), Error> {
+        let nodes = self.nodes.snapshot().await?;
+        let node = nodes.node_on(vm).map(|node| &**node.name());
+        let in_use = match node {
+            Some(node) => k8s::nodes::volumes_in_use(self.kube()?, node).await?,
+            None => Vec::new(),
+        };
+        Ok(facts.allow_detachment(node.map(|node| (node, &in_use[..])))?)
+    }
+
+    /// A stopped VM reports no host name, and no search finds an inaccessible one. So a Node whose VM was not
+    /// found may still mean one of the VMs on `stores`, which the volume may be on.
+    pub(super) async fn confirm_vm_is_gone(
+        &self,
+        node: &NodeRef,
+        volume: &Identity,
+        stores: &[&Store],
+    ) -> Result<(), Error> {
+        let (unknown_name, uuid) = match (node, self.nodes.node(node).await) {
+            (NodeRef::ProviderId(id), _) => (None, ProviderId::parse(id).uuid()),
+            (NodeRef::Named(_), Some(node)) => (None, node.provider_id.as_ref().and_then(ProviderId::uuid)),
+            (NodeRef::Named(name), None) => (Some(name), None),
+        };
+        let is_another =
+            |read: &VmRead| read.uuid.zip(uuid).is_some_and(|(own, uuid)| !uuid.both_orders().contains(&own));
+        for (vm, read) in &self.other_vms_on(stores).await? {
+            match unknown_name {
+                Some(name) if !read.has_host_name && has_disk(vm, read, volume)?.is_some() => {
+                    let (name, path, vm) = (name.clone(), volume.to_string(), vm.to_string());
+                    return Err(Refusal::NamelessHolder { name, path, vm }.into());
+                }
+                None if !is_another(read) => _ = has_disk(vm, read, volume)?,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
     /// What is known before any VM is read. `views` are those of the volume's storage, or none for Nodes only.
     pub(super) async fn holder_facts(&self, views: &[&Store]) -> Result<HolderFacts, Error> {
         let (nodes, on_datastore) = tokio::try_join!(self.nodes.snapshot(), self.vms_on(views))?;

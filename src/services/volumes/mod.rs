@@ -1,21 +1,32 @@
 //! The operations on volumes.
 //!
-//! [`VolumeService`] is the way in. It hands each request to the folder for its kind of handle, and the other
-//! files here gather the facts that all kinds need.
+//! [`VolumeService`] is the way in. It hands each request to the folder for its kind of handle, `path`, `disk`
+//! or `share`. The last two share `cns`, and the other files here gather the facts that all kinds need.
 
+mod cns;
+mod create;
+mod detach;
+mod disk;
 mod holders;
 mod late_requests;
+mod list;
+mod migration;
 mod operations;
+mod out_of_service;
 mod path;
 mod placement;
 mod policies;
 mod request;
+mod resolve;
 mod service;
+mod share;
+mod snapshot;
 mod storage;
 mod topology;
 mod upkeep;
 
 pub use path::{Protection, Whereabouts};
-pub use request::{Action, AttachOptions, NewVolume, Takeover};
+pub use request::{Action, AttachOptions, ContentSource, Form, NewVolume, Takeover};
 pub use service::VolumeService;
+pub use snapshot::SnapshotFilter;
 pub use storage::Storage;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures::future::join_all;
 
+use super::request::Form;
 use super::storage::Storage;
 use crate::actors::vcenter::cache::{Freshness, MissingPrivileges, PlacementTags};
 use crate::error::Error;
@@ -16,6 +17,22 @@ use crate::volume::parameters::Parameters;
 use crate::volume::path::DatastoreName;
 use crate::volume::placement::{CnsRules, PlacementRequest, SegmentKeys, StorageTopology};
 use crate::volume::plan::create::Accessibility;
+
+pub async fn for_form<'a>(
+    storage: &Storage,
+    form: Form,
+    parameters: &'a Parameters,
+    accessibility: &Accessibility,
+    bytes: u64,
+    topology: &StorageTopology,
+) -> Result<PlacementRequest<'a>, Error> {
+    match form {
+        Form::CnsDisk => for_cns(storage, parameters, accessibility, bytes, topology).await,
+        Form::Path | Form::RegisteredPath | Form::Share => {
+            for_path(storage, parameters, accessibility, bytes, topology).await
+        }
+    }
+}
 
 pub async fn for_path<'a>(
     storage: &Storage,

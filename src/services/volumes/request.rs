@@ -1,7 +1,7 @@
 //! What the doors ask for, once they have parsed it.
 
 use crate::services::nodes::NodeRef;
-use crate::volume::handle::VolumeHandle;
+use crate::volume::handle::{SnapshotHandle, VolumeHandle};
 use crate::volume::operation::OperationKind;
 use crate::volume::parameters::{Parameters, SizeRange};
 use crate::volume::plan::create::Accessibility;
@@ -13,8 +13,26 @@ pub struct NewVolume {
     pub size: SizeRange,
     pub parameters: Parameters,
     pub accessibility: Accessibility,
-    /// A detached volume to start as a copy of.
-    pub source: Option<VolumeHandle>,
+    pub source: Option<ContentSource>,
+    pub form: Form,
+    /// The namespace and the name of its claim, for vCenter's Container Volumes view.
+    pub claim: Option<(String, String)>,
+}
+
+/// What a new volume starts as a copy of.
+pub enum ContentSource {
+    Volume(VolumeHandle),
+    Snapshot(SnapshotHandle),
+}
+
+/// What to make. A copy of a CNS volume or of a snapshot is a CNS volume, whatever this says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    Path,
+    /// A path that is also registered with CNS, as VMware's driver needs of a migrated class's volume.
+    RegisteredPath,
+    CnsDisk,
+    Share,
 }
 
 impl NewVolume {
@@ -34,6 +52,8 @@ pub struct AttachOptions {
     pub takeover: Takeover,
     /// Leave a plain disk as it is, so that deleting the VM deletes it.
     pub skips_protection: bool,
+    /// Afterwards, register a path volume with CNS and write its migration record.
+    pub registers_path: bool,
 }
 
 /// What to do when another Node has the disk.

@@ -11,20 +11,24 @@ use tokio::sync::oneshot;
 
 use super::holders::DisksByNode;
 use super::operations::Operations;
-use super::request::{Action, AttachOptions, NewVolume};
+use super::request::{Action, AttachOptions, Form, NewVolume};
+use super::resolve::{self, Resolved};
+use super::snapshot::{self, SnapshotFilter};
 use super::storage::Storage;
-use super::{path, upkeep};
+use super::{create, detach, disk, list, migration, path, share, upkeep};
 use crate::actors::operations::{Operation, OperationActor};
 use crate::actors::{ActorThread, Mailbox, Stopped};
 use crate::error::Error;
 use crate::node::zones::Zone;
 use crate::services::nodes::NodeRef;
-use crate::volume::handle::VolumeHandle;
+use crate::volume::handle::{DiskName, SnapshotHandle, VolumeHandle};
 use crate::volume::operation::OperationKind;
-use crate::volume::outcome::{Attachment, Created, Effect, Publication, VolumeListing};
+use crate::volume::outcome::{Attachment, Created, Effect, Publication, Snapshot, VolumeListing};
 use crate::volume::parameters::Parameters;
 use crate::volume::plan::create::Accessibility;
 use crate::volume::plan::guard::Caller;
+use crate::volume::refusal::Refusal;
+use crate::volume::store::Store;
 
 #[derive(Clone)]
 pub struct VolumeService {
@@ -56,7 +60,7 @@ impl VolumeService {
 
     pub async fn create(&self, request: NewVolume) -> Result<Created, Error> {
         self.run(request.kind(), request.name.clone(), move |storage, operation| async move {
-            path::create::run(&storage, &operation, &request).await
+            create::run(&storage, &operation, &request).await
         })
         .await
     }
@@ -64,9 +68,16 @@ impl VolumeService {
     /// A volume that is gone already is no error.
     pub async fn delete(&self, volume: VolumeHandle, caller: Caller) -> Result<Effect, Error> {
         self.run(OperationKind::Delete, volume.to_string(), move |storage, operation| async move {
-            match &volume {
-                VolumeHandle::Path(path) => path::delete::run(&storage, &operation, path, caller).await,
-                VolumeHandle::Disk(_) | VolumeHandle::Share(_) => Err(volume.not_served()),
+            match resolve::within(&storage, &operation, &volume).await? {
+                Resolved::Path(path, stale_records) => {
+                    let effect = path::delete::run(&storage, &operation, &path, caller).await?;
+                    for id in &stale_records {
+                        storage.remove_records(id).await?;
+                    }
+                    Ok(effect)
+                }
+                Resolved::Disk(name) => disk::change::delete(&storage, &operation, &name, caller).await,
+                Resolved::Share => share::delete(&storage, &operation, &volume, caller).await,
             }
         })
         .await
@@ -79,14 +90,25 @@ impl VolumeService {
         options: AttachOptions,
     ) -> Result<Attachment, Error> {
         self.run(OperationKind::Attach, volume.to_string(), move |storage, operation| async move {
-            match &volume {
-                VolumeHandle::Path(path) => {
-                    path::attach::run(&storage, &operation, path, &node, &options).await
+            resolve::lock_handle(&operation, &volume).await?;
+            match resolve::within(&storage, &operation, &volume).await? {
+                Resolved::Path(path, _) => {
+                    let attachment = path::attach::run(&storage, &operation, &path, &node, &options).await?;
+                    if options.registers_path && !options.skips_protection {
+                        migration::register_or_warn(&storage, &operation, &path).await;
+                    }
+                    Ok(attachment)
                 }
-                VolumeHandle::Disk(_) | VolumeHandle::Share(_) => Err(volume.not_served()),
+                Resolved::Disk(name) => disk::attach::run(&storage, &operation, &name, &node, &options).await,
+                Resolved::Share => Err(Refusal::NotForShares("be attached").into()),
             }
         })
         .await
+    }
+
+    /// What Nodes mount of a share.
+    pub async fn access_point(&self, share: &VolumeHandle) -> Result<String, Error> {
+        share::access_point(&self.storage, share).await
     }
 
     /// Without a Node, it takes the volume off every Node.
@@ -97,12 +119,7 @@ impl VolumeService {
         caller: Caller,
     ) -> Result<Effect, Error> {
         self.run(OperationKind::Detach, volume.to_string(), move |storage, operation| async move {
-            match &volume {
-                VolumeHandle::Path(path) => {
-                    path::detach::run(&storage, &operation, path, node.as_ref(), caller).await
-                }
-                VolumeHandle::Disk(_) | VolumeHandle::Share(_) => Err(volume.not_served()),
-            }
+            detach::run(&storage, &operation, &volume, node.as_ref(), caller).await
         })
         .await
     }
@@ -110,9 +127,10 @@ impl VolumeService {
     /// Returns the volume's size, which may be more than was asked for.
     pub async fn grow(&self, volume: VolumeHandle, bytes: u64) -> Result<u64, Error> {
         self.run(OperationKind::Grow, volume.to_string(), move |storage, operation| async move {
-            match &volume {
-                VolumeHandle::Path(path) => path::grow::run(&storage, &operation, path, bytes).await,
-                VolumeHandle::Disk(_) | VolumeHandle::Share(_) => Err(volume.not_served()),
+            match resolve::within(&storage, &operation, &volume).await? {
+                Resolved::Path(path, _) => path::grow::run(&storage, &operation, &path, bytes).await,
+                Resolved::Disk(name) => disk::change::grow(&storage, &operation, &name, bytes).await,
+                Resolved::Share => share::grow(&storage, &operation, &volume, bytes).await,
             }
         })
         .await
@@ -120,15 +138,36 @@ impl VolumeService {
 
     pub async fn protect(&self, volume: VolumeHandle) -> Result<(), Error> {
         self.run(OperationKind::Protect, volume.to_string(), move |storage, operation| async move {
-            match &volume {
-                VolumeHandle::Path(path) => path::protect::run(&storage, &operation, path).await,
-                VolumeHandle::Disk(_) | VolumeHandle::Share(_) => Err(volume.not_served()),
+            match resolve::within(&storage, &operation, &volume).await? {
+                Resolved::Path(path, _) => path::protect::run(&storage, &operation, &path).await,
+                Resolved::Disk(name) => disk::change::protect(&storage, &operation, &name).await,
+                // A share belongs to no VM.
+                Resolved::Share => share::existing(&storage, &volume).await.map(drop),
             }
         })
         .await
     }
 
-    /// The steps that [`VolumeService::create`] would take. There are none if the volume exists.
+    /// The same name always gives the same snapshot.
+    pub async fn create_snapshot(&self, name: String, source: VolumeHandle) -> Result<Snapshot, Error> {
+        self.run(OperationKind::CreateSnapshot, source.to_string(), move |storage, operation| async move {
+            snapshot::create(&storage, &operation, &name, &source).await
+        })
+        .await
+    }
+
+    pub async fn delete_snapshot(&self, handle: SnapshotHandle) -> Result<(), Error> {
+        self.run(OperationKind::DeleteSnapshot, handle.to_string(), move |storage, operation| async move {
+            snapshot::delete(&storage, &operation, &handle).await
+        })
+        .await
+    }
+
+    pub async fn snapshots(&self, filter: &SnapshotFilter) -> Result<Vec<Snapshot>, Error> {
+        snapshot::list(&self.storage, filter).await
+    }
+
+    /// The steps that [`VolumeService::create`] would take for an empty path volume. There are none if it exists.
     pub async fn dry_run_creation(&self, request: NewVolume) -> Result<Vec<String>, Error> {
         self.run(OperationKind::DryRun, request.name.clone(), move |storage, operation| async move {
             path::create::dry_run(&storage, &operation, &request).await
@@ -139,58 +178,71 @@ impl VolumeService {
     /// The steps that the action would take, or the refusal that it would meet.
     pub async fn dry_run(&self, volume: VolumeHandle, action: Action) -> Result<Vec<String>, Error> {
         self.run(OperationKind::DryRun, volume.to_string(), move |storage, operation| async move {
-            match &volume {
-                VolumeHandle::Path(path) => path::dry_run(&storage, &operation, path, &action).await,
-                VolumeHandle::Disk(_) | VolumeHandle::Share(_) => Err(volume.not_served()),
+            match resolve::within(&storage, &operation, &volume).await? {
+                Resolved::Path(path, _) => path::dry_run(&storage, &operation, &path, &action).await,
+                Resolved::Disk(name) => disk::dry_run(&storage, &operation, &name, &action).await,
+                Resolved::Share => share::dry_run(&storage, &operation, &volume, &action).await,
             }
         })
         .await
     }
 
     pub async fn ensure_exists(&self, volume: &VolumeHandle) -> Result<(), Error> {
-        match volume {
-            VolumeHandle::Path(path) => path::zones::existing_file(&self.storage, path).await.map(drop),
-            VolumeHandle::Disk(_) | VolumeHandle::Share(_) => Err(volume.not_served()),
+        self.datastore_of(volume).await.map(drop)
+    }
+
+    /// The zones in which every host, with or without Nodes, reaches the volume. A share is bound to none.
+    pub async fn zones(&self, volume: &VolumeHandle) -> Result<Vec<Zone>, Error> {
+        match self.datastore_of(volume).await? {
+            Some(store) => self.storage.zones_mounting(&store).await,
+            None => Ok(Vec::new()),
         }
     }
 
-    /// The zones in which every host, with or without Nodes, reaches the volume.
-    pub async fn zones(&self, volume: &VolumeHandle) -> Result<Vec<Zone>, Error> {
-        match volume {
-            VolumeHandle::Path(path) => path::zones::of(&self.storage, path).await,
-            VolumeHandle::Disk(_) | VolumeHandle::Share(_) => Err(volume.not_served()),
+    /// `None` for a share.
+    async fn datastore_of(&self, volume: &VolumeHandle) -> Result<Option<Store>, Error> {
+        match resolve::resolve(&self.storage, volume).await? {
+            Resolved::Path(path, _) => {
+                Ok(Some(path::existing::existing_file(&self.storage, &path).await?.store))
+            }
+            Resolved::Disk(name) => Ok(Some(self.storage.existing_disk(&name).await?.store)),
+            Resolved::Share => share::existing(&self.storage, volume).await.map(|_| None),
         }
     }
 
     /// Reads the disks of many Nodes at once, for a caller with many questions about them.
     pub async fn check_attachments(&self, nodes: &[NodeRef]) -> Result<AttachmentCheck<'_>, Error> {
-        Ok(AttachmentCheck { storage: &self.storage, read: self.storage.read_nodes(nodes).await? })
+        let (read, migrated) =
+            tokio::try_join!(self.storage.read_nodes(nodes), self.storage.migrated_disks())?;
+        Ok(AttachmentCheck { service: self, read, migrated })
     }
 
     pub async fn is_attached(&self, volume: &VolumeHandle, node: &NodeRef) -> Result<bool, Error> {
-        match volume {
-            VolumeHandle::Path(path) => path::attached::is_attached(&self.storage, path, node).await,
-            VolumeHandle::Disk(_) | VolumeHandle::Share(_) => Err(volume.not_served()),
-        }
+        detach::is_attached(&self.storage, &resolve::resolve(&self.storage, volume).await?, node).await
     }
 
     /// The most that one new volume with these parameters could take.
     pub async fn capacity(
         &self,
+        form: Form,
         parameters: &Parameters,
         accessibility: &Accessibility,
     ) -> Result<u64, Error> {
-        path::create::capacity(&self.storage, parameters, accessibility).await
+        create::capacity(&self.storage, form, parameters, accessibility).await
     }
 
-    /// Every volume that Kubernetes names, and every disk that this cluster has made.
+    /// Every volume that Kubernetes names, and every one that this cluster has made.
     pub async fn list(&self) -> Result<Vec<VolumeListing>, Error> {
-        path::list::listings(&self.storage).await
+        list::listings(&self.storage).await
     }
 
-    /// For each handle of `driver`, the ids of the Nodes that have it.
-    pub async fn publications(&self, driver: &str) -> Result<BTreeMap<String, Publication>, Error> {
-        path::list::publications(&self.storage, driver).await
+    /// For each handle of `driver`, the ids of the Nodes that have it. `form` is that of its new volumes.
+    pub async fn publications(
+        &self,
+        driver: &str,
+        form: Form,
+    ) -> Result<BTreeMap<String, Publication>, Error> {
+        list::publications(&self.storage, driver, form).await
     }
 
     /// Runs `work` apart from its caller.
@@ -219,19 +271,20 @@ impl VolumeService {
 }
 
 pub struct AttachmentCheck<'a> {
-    storage: &'a Storage,
+    service: &'a VolumeService,
     read: DisksByNode,
+    migrated: Vec<DiskName>,
 }
 
 impl AttachmentCheck<'_> {
     pub async fn is_attached(&self, volume: &VolumeHandle, node: &NodeRef) -> Result<bool, Error> {
-        match (volume, self.read.get(node)) {
-            (VolumeHandle::Path(path), Some((vm, disks))) => {
-                Ok(path::attached::disk_among(self.storage, disks, vm, path).await?.is_some())
+        let path = volume.as_path().filter(|_| !self.migrated.iter().any(|name| name.is_named_by(volume)));
+        match (path, self.read.get(node)) {
+            (Some(path), Some((vm, disks))) => {
+                Ok(path::attached::disk_among(&self.service.storage, disks, vm, path).await?.is_some())
             }
-            // Its VM was not found, or may have been registered anew since it was looked up.
-            (VolumeHandle::Path(path), None) => path::attached::is_attached(self.storage, path, node).await,
-            (VolumeHandle::Disk(_) | VolumeHandle::Share(_), _) => Err(volume.not_served()),
+            // It goes by an id, or its VM was not found, or that may have been registered anew since.
+            _ => self.service.is_attached(volume, node).await,
         }
     }
 }

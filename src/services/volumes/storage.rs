@@ -1,13 +1,15 @@
 //! The handles that volume operations work with.
 
+use std::convert::Infallible;
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::actors::Mailbox;
 use crate::actors::creations::{CreationActor, EditCreation, Edited};
 use crate::actors::disk_queue::{DiskQueueActor, Submit};
 use crate::actors::operations::{EnsureSoleDriver, OperationActor};
 use crate::actors::vcenter::VCenters;
-use crate::actors::volume_map::{GetHistory, Note, VolumeHistory, VolumeMapActor};
+use crate::actors::volume_map::{GetHistory, NeedsCns, Note, VolumeHistory, VolumeMapActor};
 use crate::error::Error;
 use crate::k8s;
 use crate::metrics::Metrics;
@@ -15,10 +17,10 @@ use crate::node::identity::ObjectId;
 use crate::services::cluster_id::ClusterIdService;
 use crate::services::nodes::NodeService;
 use crate::vclib::Hardware;
-use crate::volume::creations::Edit;
+use crate::volume::creations::{Edit, RENEWAL_SECONDS};
 use crate::volume::identity::Identity;
 use crate::volume::naming::maker_of;
-use crate::volume::plan::reconfigure::{self, DesiredState, DiskChange, Step};
+use crate::volume::plan::reconfigure::{self, DesiredState, Direction, DiskChange, Route, Step};
 use crate::volume::record::VolumeRecord;
 
 pub struct Storage {
@@ -31,6 +33,8 @@ pub struct Storage {
     pub operations: Mailbox<OperationActor>,
     /// Where VMware's CSI driver keeps its Leases and its records.
     pub csi_namespace: String,
+    /// Attach and detach every First Class Disk through CNS, one task for each.
+    pub attaches_through_cns: bool,
     /// `None` without a cluster.
     pub kube: Option<kube::Client>,
     pub metrics: Arc<Metrics>,
@@ -43,6 +47,10 @@ impl Storage {
             Some(kube) => k8s::volumes::records(kube).await,
             None => Ok(Vec::new()),
         }
+    }
+
+    pub(super) async fn shared_records(&self) -> Result<Arc<[VolumeRecord]>, Error> {
+        self.records().await.map(Into::into)
     }
 
     /// Fails while the controller of VMware's CSI driver runs. Whatever changes a volume asks this first.
@@ -72,11 +80,41 @@ impl Storage {
         self.creations.ask(EditCreation(file_name.into(), edit)).await?
     }
 
+    /// Runs a creation. A large copy can take hours, and must not pass for abandoned meanwhile.
+    pub(super) async fn keeping_entry<T>(&self, key: &str, creation: impl Future<Output = T>) -> T {
+        tokio::select! {
+            made = creation => made,
+            never = self.keep_entry(key) => match never {},
+        }
+    }
+
+    async fn keep_entry(&self, key: &str) -> Infallible {
+        loop {
+            tokio::time::sleep(Duration::from_secs(RENEWAL_SECONDS)).await;
+            _ = self.edit_creation(key, Edit::Ask).await;
+        }
+    }
+
     /// Queues a change to one of the VM's disks, and returns the VM's hardware as read once it was met.
     pub(super) async fn reconfigure(
         &self,
         vm: &ObjectId,
         change: DiskChange,
+    ) -> Result<Arc<Hardware>, Error> {
+        self.change_disk(vm, change, Route::Reconfigure).await
+    }
+
+    /// Whether this vCenter's First Class Disks must all take the slow route.
+    pub(super) async fn needs_cns(&self, vcenter: &Arc<str>, direction: Direction) -> Result<bool, Error> {
+        Ok(self.attaches_through_cns || self.volume_map.ask(NeedsCns(vcenter.clone(), direction)).await?)
+    }
+
+    /// As [`Storage::reconfigure`], by either route.
+    pub(super) async fn change_disk(
+        &self,
+        vm: &ObjectId,
+        change: DiskChange,
+        route: Route,
     ) -> Result<Arc<Hardware>, Error> {
         self.outdate_unanswered_request(vm).await?;
         let request = match change.desired {
@@ -87,7 +125,7 @@ impl Storage {
         let (api, controller) =
             (self.vcenters.api(&vm.vcenter)?, self.vcenters.config().storage.scsi_controller);
         let submission =
-            async { self.disk_queue.ask(Submit { api, vm: vm.clone(), controller, change }).await? };
+            async { self.disk_queue.ask(Submit { api, vm: vm.clone(), controller, change, route }).await? };
         let outcome = self.metrics.api_requests.time(request, submission).await;
         let disks = outcome.as_ref().ok().map(|hardware| hardware.disks[..].into());
         self.note(Note::Reconfigured(vm.clone(), disks)).await?;

@@ -13,6 +13,7 @@ use crate::actors::vcenter::cache::{Datacenters, Datastores, Freshness};
 use crate::config::VCenter;
 use crate::error::Error;
 use crate::node::snapshot::NodeSnapshot;
+use crate::node::zones::Zone;
 use crate::vclib::{Datacenter, Datastore};
 use crate::volume::placement::StorageTopology;
 use crate::volume::store::{Store, UnreadVCenter};
@@ -104,6 +105,39 @@ impl Storage {
         Datacenters(
             self.vcenters.config().vcenter(vcenter).map(|it| it.datacenters.clone()).unwrap_or_default(),
         )
+    }
+
+    /// Each datacenter's and vCenter's view of the same storage.
+    pub(super) async fn views_of(&self, store: &Store) -> Result<Vec<Store>, Error> {
+        let mut views = self.datastores(Freshness::within(MOUNT_LIFE)).await?.stores;
+        views.retain(|view| view.is_same_storage(store));
+        Ok(views)
+    }
+
+    /// The zones in which every host, with or without Nodes, mounts the datastore.
+    pub(super) async fn zones_mounting(&self, store: &Store) -> Result<Vec<Zone>, Error> {
+        let (views, mut zones) = (self.views_of(store).await?, self.nodes.zoned_hosts().await?);
+        zones.retain(|_, hosts| {
+            hosts.iter().all(|(host, _)| views.iter().any(|view| view.is_usable_from(host)))
+        });
+        Ok(zones.into_keys().collect())
+    }
+
+    /// One of the vCenter's datastores, preferably an accessible one. They are read again if none will do.
+    pub(super) async fn store_where(
+        &self,
+        vcenter: &Arc<str>,
+        is_wanted: impl Fn(&Store) -> bool,
+    ) -> Result<Option<Store>, Error> {
+        let mut best = None;
+        for freshness in [Freshness::within(MOUNT_LIFE), Freshness::now()] {
+            let wanted = self.stores(vcenter, freshness).await?.into_iter().filter(&is_wanted);
+            best = wanted.min_by_key(|store| !store.datastore.is_accessible);
+            if best.as_ref().is_some_and(|store| store.datastore.is_accessible) {
+                break;
+            }
+        }
+        Ok(best)
     }
 
     pub(super) fn is_in_workspace(&self, store: &Store) -> bool {

@@ -6,12 +6,14 @@ use std::time::Duration;
 use tokio::time::sleep;
 
 use super::operations::Operations;
-use super::path::{abandoned, moves, out_of_service};
+use super::path::{abandoned, moves};
+use super::{cns, out_of_service};
 use crate::actors::creations::GetAbandoned;
 use crate::actors::vcenter::cache::Freshness;
 use crate::actors::volume_map::GetUpkeep;
 use crate::backoff::Backoff;
 use crate::error::Error;
+use crate::volume::naming::is_file_key;
 use crate::volume::operation::OperationKind;
 
 const REMOVAL_INTERVAL: Duration = Duration::from_secs(900);
@@ -53,17 +55,17 @@ async fn one_pass(operations: &Operations) -> Result<bool, Error> {
     let (upkeep, records) = (storage.volume_map.ask(GetUpkeep).await?, storage.records().await?);
     let noted = moves::note_all(storage, &records, &upkeep.moves).await;
 
-    let recorded = records.iter().filter_map(|record| Some((record.handle.as_path()?, &record.left_on)));
-    let recorded = recorded.flat_map(|(path, vms)| vms.iter().map(|vm| (path.clone(), vm.clone())));
+    let recorded =
+        records.iter().flat_map(|record| record.left_on.iter().map(|vm| (record.handle.clone(), vm.clone())));
     let mut is_done = true;
-    for (path, vm) in Vec::from_iter(recorded.chain(upkeep.left_on)) {
+    for (handle, vm) in Vec::from_iter(recorded.chain(upkeep.left_on)) {
         if !out_of_service::has_returned(storage, &vm).await {
             is_done = false;
             continue;
         }
         let clearing =
-            operations.begin(OperationKind::CleanUp, path.to_string(), |storage, operation| async move {
-                out_of_service::clear(&storage, &operation, &path, &vm).await
+            operations.begin(OperationKind::CleanUp, handle.to_string(), |storage, operation| async move {
+                out_of_service::clear(&storage, &operation, &handle, &vm).await
             });
         let cleared = clearing.await?.await;
         is_done &= cleared.inspect_err(|error| tracing::warn!("cannot take a disk off its old VM: {error}"))
@@ -78,7 +80,10 @@ async fn remove_abandoned_creations(operations: &Operations) -> Result<(), Error
         for name in operations.storage.creations.ask(GetAbandoned).await? {
             let removal =
                 operations.begin(OperationKind::CleanUp, name.clone(), |storage, operation| async move {
-                    abandoned::remove(&storage, &operation, &name).await
+                    match is_file_key(&name) {
+                        true => abandoned::remove(&storage, &operation, &name).await,
+                        false => cns::attempt::give_up(&storage, &name).await,
+                    }
                 });
             if let Err(error) = async { removal.await?.await }.await {
                 tracing::warn!("cannot remove what an abandoned creation has left: {error}");

@@ -1,6 +1,6 @@
 //! Follows the references between inventory objects, and tells whether an object still exists.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::located::Datacenter;
 use super::tree::{ENTITY_PATHS, Entity};
@@ -29,6 +29,16 @@ impl Client {
             Some((None, Some(fault))) => Err(fault.clone().into()),
             _ => Err(Error::Inventory(format!("{} {object} has no {path}", object.kind()))),
         }
+    }
+
+    /// The clusters that these hosts are in. A host that stands alone or is hidden adds none.
+    pub async fn clusters_of(&self, hosts: impl ExactSizeIterator<Item = &MoRef>) -> Result<BTreeSet<MoRef>> {
+        if hosts.len() == 0 {
+            return Ok(BTreeSet::new());
+        }
+        let hosts = self.retrieve(Query::of(MoRef::HOST, &["parent"]).objects(hosts)).await?;
+        let parents = hosts.iter().filter_map(|host| host.link("parent"));
+        Ok(parents.filter(|parent| parent.kind() == "ClusterComputeResource").collect())
     }
 
     /// Those of the objects that are gone, or that the account may not see.

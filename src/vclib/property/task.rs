@@ -15,6 +15,9 @@ const RESULT: &str = "info.result";
 const KIND: &str = "info.descriptionId";
 const REASON: &str = "info.reason";
 const PROGRESS: &str = "info.progress";
+const OPERATION_ID: &str = "info.activationId";
+/// The user that vCenter shows for a task which CNS runs on someone's behalf.
+const CNS_USER: &str = "com.vmware.cns";
 
 /// What a task that succeeded has to show.
 #[derive(Clone, Debug, Default)]
@@ -41,8 +44,9 @@ pub struct TaskWatch {
 impl TaskWatch {
     /// Each report of progress costs a request, so it is for someone who is looking.
     pub async fn open(client: Client, reports_progress: bool) -> Result<Self> {
-        let paths =
-            Vec::from_iter([STATE, ERROR, RESULT].into_iter().chain(reports_progress.then_some(PROGRESS)));
+        let optional =
+            [reports_progress.then_some(PROGRESS), client.action.is_some().then_some(OPERATION_ID)];
+        let paths = Vec::from_iter([STATE, ERROR, RESULT].into_iter().chain(optional.into_iter().flatten()));
         Ok(Self {
             collector: Collector::open(client, Query::of("Task", &paths)).await?,
             properties: HashMap::new(),
@@ -71,11 +75,14 @@ impl TaskWatch {
             );
             updates
                 .extend(known.remove(PROGRESS).and_then(|percent| percent.value()).map(TaskUpdate::Percent));
+            let operation = known.get(OPERATION_ID).map(|id| id.text.trim()).filter(|id| !id.is_empty());
+            let failure = |fault: &Element| Err(Fault::from_localized(fault).in_operation(operation).into());
+            // A task of CNS may end in success although it has failed. The fault is then in its result.
+            let inner_fault = known.get(RESULT).and_then(|it| it.child("volumeResults")?.child("fault"));
             let ended = match (known.get(STATE).map(|state| state.text.trim()), known.get(ERROR)) {
+                (Some("success"), _) if let Some(fault) = inner_fault => failure(fault),
                 (Some("success"), _) => Ok(TaskResult(known.remove(RESULT).unwrap_or_default().into())),
-                (Some("error"), fault) => {
-                    Err(Fault::from_localized(fault.unwrap_or(&Element::default())).into())
-                }
+                (Some("error"), fault) => failure(fault.unwrap_or(&Element::default())),
                 _ if let Some(why) = out_of_sight => Err(why),
                 _ => {
                     self.properties.insert(task, known);
@@ -133,13 +140,15 @@ impl Client {
         let query =
             Query::of("Task", &[STATE, KIND, REASON]).reaching([&owner], &step(owner.kind(), "recentTask"));
         let mut tasks = self.retrieve(query).await?;
-        tasks.retain(|task| matches!(task.text(STATE), Some("queued" | "running")));
+        tasks.retain(is_unfinished);
         if vm.is_none()
             && !tasks.is_empty()
             && let Some(account) = self.account().await?
         {
             let user = |task: &Object| Some(task.get(REASON)?.text_of("userName")?.to_owned());
-            tasks.retain(|task| user(task).is_none_or(|user| user.eq_ignore_ascii_case(&account)));
+            tasks.retain(|task| {
+                user(task).is_none_or(|user| user.eq_ignore_ascii_case(account) || user == CNS_USER)
+            });
         }
         Ok(tasks
             .into_iter()
@@ -147,11 +156,24 @@ impl Client {
             .collect())
     }
 
-    /// As vCenter spells it, which need not be as the config does.
-    async fn account(&self) -> Result<Option<String>> {
-        let manager = self.service.manager("sessionManager")?;
-        let objects =
-            self.retrieve(Query::of(manager.kind(), &["currentSession"]).objects([&manager])).await?;
-        Ok(objects.first().and_then(|it| it.get("currentSession")?.text_of("userName")).map(str::to_owned))
+    /// False also for a task that vCenter no longer shows.
+    pub async fn is_running(&self, task: &MoRef) -> Result<bool> {
+        Ok(self.retrieve(Query::of("Task", &[STATE]).objects([task])).await?.iter().any(is_unfinished))
     }
+
+    /// As vCenter spells it, which need not be as the config does.
+    pub(in crate::vclib) async fn account(&self) -> Result<Option<&str>> {
+        let read = || async {
+            let manager = self.service.manager("sessionManager")?;
+            let objects =
+                self.retrieve(Query::of(manager.kind(), &["currentSession"]).objects([&manager])).await?;
+            let name = objects.first().and_then(|it| it.get("currentSession")?.text_of("userName"));
+            Ok::<_, Error>(name.map(str::to_owned))
+        };
+        Ok(self.learnt.account.get_or_try_init(read).await?.as_deref())
+    }
+}
+
+fn is_unfinished(task: &Object) -> bool {
+    matches!(task.text(STATE), Some("queued" | "running"))
 }

@@ -2,8 +2,11 @@
 
 use std::collections::HashMap;
 
-use crate::vclib::client::Client;
-use crate::vclib::wire::{Element, Error, Fault, MoRef, Result, Xml, soap};
+use crate::vclib::client::{Client, SideService};
+use crate::vclib::wire::{Element, Error, Fault, MoRef, Result, Xml};
+
+const PBM: SideService<'_> =
+    SideService { path: "/pbm", namespace: "urn:pbm", action: "urn:pbm/6.5", takes_cookie_in_envelope: true };
 
 /// One vCenter's policies.
 #[derive(Clone, Debug, Default)]
@@ -75,18 +78,7 @@ impl Client {
     }
 
     async fn call_pbm(&self, method: &'static str, this: &MoRef, arguments: Xml) -> Result<Element> {
-        let header = Xml::new().text("vcSessionCookie", self.cookie.expose().trim_matches('"'));
-        let body =
-            Xml::new().namespaced(method, "urn:pbm", Xml::new().reference("_this", this).then(arguments));
-        let request = soap::post(
-            &self.transport,
-            "/pbm",
-            "urn:pbm/6.5",
-            soap::envelope(&header.finish()?, &body.finish()?),
-        );
-        self.transport
-            .exchange(method, self.authenticated(request), |reply| soap::response(method, &reply))
-            .await
+        self.call_service(PBM, method, this, arguments).await
     }
 }
 

@@ -10,6 +10,10 @@ pub enum Profile {
 }
 
 impl Profile {
+    pub(super) fn optional(profile: Option<&Self>) -> Xml {
+        profile.map(Self::spec).unwrap_or_default()
+    }
+
     pub(in crate::vclib) fn spec(&self) -> Xml {
         let fields = match self {
             Self::Id(id) => Xml::new().text("profileId", id),

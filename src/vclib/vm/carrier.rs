@@ -1,7 +1,7 @@
 //! The short-lived VM that carries a storage policy onto a new disk.
 
 use super::hardware::{ScsiControllerType, Slot};
-use super::reconfigure::{DeviceChange, disk_device, flat_backing};
+use super::reconfigure::{DeviceChange, DiskMode, disk_device, flat_backing};
 use crate::vclib::client::Client;
 use crate::vclib::storage::{Datastore, DiskFormat, Profile};
 use crate::vclib::wire::{MoRef, Result, Xml};
@@ -24,7 +24,12 @@ impl Carrier<'_> {
         let flags = Xml::new()
             .text("thinProvisioned", self.format == DiskFormat::Thin)
             .text("eagerlyScrub", self.format == DiskFormat::EagerZeroedThick);
-        let backing = flat_backing(&self.datastore.path_of(self.path), &self.datastore.reference, flags);
+        let backing = flat_backing(
+            &self.datastore.path_of(self.path),
+            &self.datastore.reference,
+            DiskMode::Independent,
+            flags,
+        );
         let creation = Xml::new().text("operation", "add").text("fileOperation", "create");
         let creation = creation.then(disk_device(-2, backing, Slot { controller: -1, unit: 0 }, self.bytes));
         Xml::new()

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::description::DiskDescription;
 use crate::vclib::client::Client;
 use crate::vclib::property::{Object, Query};
-use crate::vclib::storage::DiskUuid;
+use crate::vclib::storage::{DiskUuid, VolumeId};
 use crate::vclib::wire::{Element, Error, Fault, FaultKind, MoRef, Result};
 
 pub const DEVICES: &str = "config.hardware.device";
@@ -13,12 +13,16 @@ pub const UUID_FLAG: &str = "config.flags.diskUuidEnabled";
 pub const ENABLE_UUID: &str = r#"config.extraConfig["disk.EnableUUID"]"#;
 const BOOT_OPTIONS: &str = "config.bootOptions";
 const VMX_FILE: &str = "config.files.vmPathName";
+const TRACKS_CHANGES: &str = "config.changeTrackingEnabled";
+const KEY: &str = "config.keyId";
 const PATHS: &[&str] = &[
     DEVICES,
     "config.changeVersion",
     "config.annotation",
     BOOT_OPTIONS,
     VMX_FILE,
+    TRACKS_CHANGES,
+    KEY,
     UUID_FLAG,
     ENABLE_UUID,
     "runtime.connectionState",
@@ -57,6 +61,8 @@ pub struct Disk {
     /// The file that is written to, then its parents. There are parents under a snapshot.
     pub files: Vec<String>,
     pub uuid: Option<DiskUuid>,
+    /// Its id as a First Class Disk. vCenter may leave that out for one that was attached by its path.
+    pub first_class_id: Option<VolumeId>,
     pub bytes: u64,
     pub mode: String,
 }
@@ -112,6 +118,8 @@ pub struct Hardware {
     pub annotation: String,
     pub shows_disk_uuids: bool,
     pub is_powered_off: bool,
+    pub tracks_changes: bool,
+    pub is_encrypted: bool,
     /// The name of the snapshot that it runs on.
     pub snapshot: Option<String>,
 }
@@ -140,6 +148,8 @@ impl Hardware {
             annotation: vm.text("config.annotation").unwrap_or_default().to_owned(),
             shows_disk_uuids: shows_disk_uuids(vm),
             is_powered_off: vm.text("runtime.powerState") == Some("poweredOff"),
+            tracks_changes: vm.get(TRACKS_CHANGES).is_some_and(Element::is_true),
+            is_encrypted: vm.get(KEY).is_some_and(|key| key.text_of("keyId").is_some()),
             snapshot: vm
                 .get("snapshot")
                 .and_then(|info| snapshot_name(info, "rootSnapshotList", info.text_of("currentSnapshot")?)),
@@ -163,6 +173,7 @@ pub fn disks(devices: &Element) -> Vec<Disk> {
             slot: slot(device).unwrap_or(Slot { controller: 0, unit: 0 }),
             files: chain.filter_map(|backing| backing.text_of("fileName")).map(str::to_owned).collect(),
             uuid: backing.and_then(|backing| DiskUuid::parse(backing.text_of("uuid")?)),
+            first_class_id: device.child("vDiskId").and_then(|id| id.text_of("id")).map(VolumeId::new),
             bytes: number(device, "capacityInBytes").unwrap_or_else(kib),
             mode: backing.and_then(|it| it.text_of("diskMode")).unwrap_or_default().to_owned(),
         }

@@ -15,6 +15,6 @@ pub use disk_listing::DiskListing;
 pub use facts::{ConnectionState, Detail, PowerState, Role, VmFacts};
 pub use guest::{Guest, GuestNic};
 pub use hardware::{Disk, Hardware, ScsiController, ScsiControllerType, Slot};
-pub use reconfigure::DeviceChange;
+pub use reconfigure::{DeviceChange, DiskMode};
 pub use settings::{Tools, VmSettings};
 pub use watch::{Change, Watch};

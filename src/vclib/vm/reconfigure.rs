@@ -8,11 +8,19 @@ use crate::vclib::client::Client;
 use crate::vclib::storage::Profile;
 use crate::vclib::wire::{MoRef, Result, Xml};
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DiskMode {
+    /// A snapshot of the VM neither forks the disk nor rolls it back.
+    Independent,
+    /// As CNS attaches disks. Only such a disk can have a snapshot of its own taken while it is attached.
+    Dependent,
+}
+
 /// New devices have negative keys, distinct within one task.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum DeviceChange {
     AddController { key: i32, bus: i32, kind: ScsiControllerType },
-    Attach { key: i32, slot: Slot, file: String, datastore: MoRef, profile: Option<Profile> },
+    Attach { key: i32, slot: Slot, file: String, datastore: MoRef, mode: DiskMode, profile: Option<Profile> },
     Detach(Disk),
     Grow(DiskDescription, u64),
 }
@@ -25,8 +33,8 @@ impl DeviceChange {
                 let device = Xml::new().text("key", key).text("busNumber", bus).text("hotAddRemove", true);
                 operation("add").typed("device", kind.type_name(), device.text("sharedBus", "noSharing"))
             }
-            Self::Attach { key, slot, file, datastore, profile } => operation("add")
-                .then(disk_device(*key, flat_backing(file, datastore, Xml::new()), *slot, 0))
+            Self::Attach { key, slot, file, datastore, mode, profile } => operation("add")
+                .then(disk_device(*key, flat_backing(file, datastore, *mode, Xml::new()), *slot, 0))
                 .each(profile, |xml, profile| xml.then(profile.spec())),
             Self::Grow(description, bytes) => operation("edit").then(description.with_size(*bytes)),
             Self::Detach(disk) => {
@@ -37,12 +45,12 @@ impl DeviceChange {
     }
 }
 
-/// The disk is independent, so that a snapshot of the VM neither forks the disk nor rolls it back.
-pub(super) fn flat_backing(file: &str, datastore: &MoRef, flags: Xml) -> Xml {
-    let fields = Xml::new()
-        .text("fileName", file)
-        .reference("datastore", datastore)
-        .text("diskMode", "independent_persistent");
+pub(super) fn flat_backing(file: &str, datastore: &MoRef, mode: DiskMode, flags: Xml) -> Xml {
+    let mode = match mode {
+        DiskMode::Independent => "independent_persistent",
+        DiskMode::Dependent => "persistent",
+    };
+    let fields = Xml::new().text("fileName", file).reference("datastore", datastore).text("diskMode", mode);
     Xml::new().typed("backing", "VirtualDiskFlatVer2BackingInfo", fields.then(flags))
 }
 

@@ -31,6 +31,14 @@ pub enum Error {
     Inventory(String),
     #[error("{0}")]
     Credentials(String),
+    /// The server is too old for the request, or is no vCenter.
+    #[error("{0}")]
+    Unsupported(String),
+    #[error(
+        "{file} is the base of the First Class Disk {id}, and a change to it would ruin that disk's snapshots; \
+         name the volume by that id, or delete its snapshots"
+    )]
+    SnapshotBase { file: String, id: String },
 }
 
 impl Error {
@@ -69,7 +77,11 @@ impl Error {
             Self::Tls(_) => "tls_error",
             Self::Http(_) => "http_error",
             Self::TooLarge(_) | Self::Malformed(_) => "bad_reply",
-            Self::Unsendable(_) | Self::Inventory(_) | Self::Credentials(_) => "bad_request",
+            Self::Unsendable(_)
+            | Self::Inventory(_)
+            | Self::Credentials(_)
+            | Self::Unsupported(_)
+            | Self::SnapshotBase { .. } => "bad_request",
         }
     }
 }

@@ -16,8 +16,13 @@ pub enum FaultKind {
     NoDiskSpace,
     DuplicateName,
     AlreadyExists,
-    /// The catalogue of First Class Disks has no such entry.
+    /// CNS, or the catalogue of First Class Disks, has no such entry.
     NotFound,
+    /// A VM has the disk.
+    InUse,
+    NoFreeSlot,
+    /// The disk has the new snapshot, but CNS has failed to record it.
+    SnapshotNotRecorded,
     NotImplemented,
     /// The request can never succeed as it stands.
     Rejected,
@@ -44,7 +49,7 @@ pub struct Fault {
     pub(super) privilege: Option<String>,
     /// The file that it is about.
     pub file: Option<String>,
-    /// What exists already.
+    /// What exists already, by its name or its id.
     pub name: Option<String>,
     /// The position, in a reconfigure, of the change that it is about.
     pub device_index: Option<usize>,
@@ -62,6 +67,13 @@ impl Fault {
             name: None,
             device_index: None,
         }
+    }
+
+    /// VMware's support asks for the operation's id, which finds it in the logs of CNS.
+    pub(in crate::vclib) fn in_operation(self, id: Option<&str>) -> Self {
+        let parts = Some(self.message).filter(|it| !it.is_empty()).into_iter();
+        let message = Vec::from_iter(parts.chain(id.map(|id| format!("operation {id}")))).join("; ");
+        Self { message, ..self }
     }
 
     /// For the reply to a request that carried a secret, which the server's text may quote.

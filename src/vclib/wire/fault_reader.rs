@@ -46,6 +46,13 @@ impl Fault {
         let type_name = detail.map_or("ServerFault", |detail| {
             detail.xsi_type.as_deref().unwrap_or_else(|| detail.name.trim_end_matches("Fault"))
         });
+        // A plain CnsFault often says only "VSLM task failed", and keeps the real fault as its cause.
+        if let Some(cause) = detail.filter(|_| type_name == "CnsFault").and_then(|it| it.child("faultCause"))
+        {
+            let cause = Self::from_localized(cause);
+            let message = Some(cause.message).filter(|it| !it.is_empty());
+            return Self { message: message.unwrap_or_else(|| explanation(detail, None)), ..cause };
+        }
         let kind = match type_name {
             "NotAuthenticated" => FaultKind::NotAuthenticated,
             "InvalidLogin" | "PasswordExpired" | "InvalidClientCertificate" => FaultKind::InvalidLogin,
@@ -56,8 +63,15 @@ impl Fault {
             "FileLocked" => FaultKind::FileLocked,
             "InvalidDatastorePath" => FaultKind::InvalidDatastorePath,
             "NoDiskSpace" | "InsufficientStorageSpace" => FaultKind::NoDiskSpace,
-            "AlreadyExists" => FaultKind::AlreadyExists,
-            "NotFound" => FaultKind::NotFound,
+            "AlreadyExists" | "CnsAlreadyRegisteredFault" | "CnsVolumeAlreadyExistsFault" => {
+                FaultKind::AlreadyExists
+            }
+            "NotFound" | "CnsVolumeNotFoundFault" | "CnsNotRegisteredFault" | "CnsSnapshotNotFoundFault" => {
+                FaultKind::NotFound
+            }
+            "ResourceInUse" => FaultKind::InUse,
+            "CnsMissingControllerFault" => FaultKind::NoFreeSlot,
+            "CnsSnapshotCreatedFault" => FaultKind::SnapshotNotRecorded,
             "NotImplemented" => FaultKind::NotImplemented,
             "DuplicateName" => FaultKind::DuplicateName,
             "ConcurrentAccess" | "TaskInProgress" | "VAppTaskInProgress" => FaultKind::Contended,
@@ -75,13 +89,31 @@ impl Fault {
         Self {
             kind,
             type_name: type_name.to_owned(),
-            message: message.unwrap_or_default().trim().chars().take(MAX_MESSAGE_CHARS).collect(),
+            message: explanation(detail, message),
             privilege: privilege.map(str::to_owned),
             file: detail.and_then(|detail| detail.text_of("file")).map(str::to_owned),
-            name: detail.and_then(|detail| detail.text_of("name")).map(str::to_owned),
+            name: detail
+                .and_then(|it| it.text_of("name").or_else(|| it.child("volumeId")?.text_of("id")))
+                .map(str::to_owned),
             device_index: detail.and_then(|detail| detail.child("deviceIndex")?.value()),
         }
     }
+}
+
+/// The text of a fault of CNS is spread over several fields.
+fn explanation(detail: Option<&Element>, message: Option<&str>) -> String {
+    let mut text = message.unwrap_or_default().trim().to_owned();
+    if let Some(detail) =
+        detail.filter(|it| it.xsi_type.as_deref().is_some_and(|name| name.starts_with("Cns")))
+    {
+        let further = detail.all("faultMessage").filter_map(|it| it.text_of("message"));
+        for part in detail.text_of("reason").into_iter().chain(further).map(str::trim) {
+            if !text.contains(part) {
+                text.extend([if text.is_empty() { "" } else { "; " }, part]);
+            }
+        }
+    }
+    text.chars().take(MAX_MESSAGE_CHARS).collect()
 }
 
 #[cfg(test)]
@@ -104,6 +136,24 @@ mod tests {
         );
         assert_eq!(soap_fault("<InvalidLoginFault/>").kind, FaultKind::InvalidLogin);
         assert_eq!(soap_fault("").kind, FaultKind::Other);
+    }
+
+    #[test]
+    fn a_fault_of_cns_is_told_by_its_cause_and_one_without_a_cause_proves_nothing() {
+        let cause = r#"<faultCause><fault xsi:type="NoDiskSpace"/></faultCause>"#;
+        let fault =
+            |cause| soap_fault(&format!(r#"<F xsi:type="CnsFault">{cause}<reason>VSLM</reason></F>"#));
+        assert_eq!(
+            (fault(cause).kind, fault(cause).to_string()),
+            (FaultKind::NoDiskSpace, "NoDiskSpace (VSLM)".into())
+        );
+        assert_eq!(
+            (fault("").kind, fault("").to_string()),
+            (FaultKind::Other, "CnsFault (Zugriff; VSLM)".into())
+        );
+        let registered =
+            soap_fault(r#"<F xsi:type="CnsAlreadyRegisteredFault"><volumeId><id>7</id></volumeId></F>"#);
+        assert_eq!((registered.kind, registered.name), (FaultKind::AlreadyExists, Some("7".into())));
     }
 
     #[test]

@@ -9,6 +9,7 @@ use crate::volume::parameters::Parameters;
 use crate::volume::path::DatastoreName;
 use crate::volume::store::Store;
 
+#[derive(Clone)]
 pub struct PlacementRequest<'a> {
     pub parameters: &'a Parameters,
     pub default_datastore: Option<DatastoreName>,

@@ -8,7 +8,6 @@ use crate::vclib::DiskUuid;
 use crate::volume::holder::{Holder, Owner, VmReads};
 use crate::volume::identity::Identity;
 use crate::volume::located::{LocatedVolume, VolumeFile};
-use crate::volume::path::DiskPath;
 use crate::volume::presence::Presence;
 use crate::volume::record::VolumeRecord;
 use crate::volume::refusal::Refusal;
@@ -92,14 +91,18 @@ fn is_releasable(holder: &Holder, file: &VolumeFile) -> bool {
 /// Whether anything in Kubernetes still expects the volume on a Node, whose kubelet reports `volumes_in_use`.
 pub fn is_expected_on(
     node: &str,
-    volume: &DiskPath,
+    volume: &Identity,
     records: &[VolumeRecord],
     volumes_in_use: &[String],
 ) -> bool {
-    let attachments = records.iter().filter(|record| record.may_own(volume)).flat_map(|it| &it.attachments);
-    let stem = volume.file_name().trim_end_matches(".vmdk");
-    attachments.into_iter().any(|attachment| attachment.node == node)
-        || volumes_in_use.iter().any(|name| name.contains(stem))
+    let old_path = volume.first_class.as_ref().and_then(|name| name.old_path.as_ref());
+    let paths = Vec::from_iter([&volume.path].into_iter().chain(old_path));
+    let is_own =
+        |record: &&VolumeRecord| record.is_about(volume) || paths.iter().any(|path| record.may_own(path));
+    let stems = paths.iter().map(|path| path.file_name().trim_end_matches(".vmdk"));
+    let mut words = stems.chain(volume.id().map(|id| id.as_str()));
+    records.iter().filter(is_own).any(|record| record.is_attached_to(node))
+        || words.any(|word| volumes_in_use.iter().any(|name| name.contains(word)))
 }
 
 #[cfg(test)]
@@ -173,9 +176,14 @@ mod tests {
 
     #[test]
     fn an_attachment_or_the_kubelets_word_makes_a_volume_expected() {
-        let (path, records) = (identity(PATH).path, [attached(record("a", PATH), 1)]);
+        let (path, records) = (identity(PATH), [attached(record("a", PATH), 1)]);
         assert!(is_expected_on("wrk-1", &path, &records, &[]));
         assert!(is_expected_on("wrk-2", &path, &records, &[format!("kubernetes.io/csi/ours^{PATH}")]));
         assert!(!is_expected_on("wrk-2", &path, &records, &[]));
+
+        let (disk, records) = (fcd().identity, [attached(record("a", FCD_ID), 1)]);
+        assert!(is_expected_on("wrk-1", &disk, &records, &[]));
+        assert!(is_expected_on("wrk-2", &disk, &[], &[format!("kubernetes.io/csi/ours^{FCD_ID}")]));
+        assert!(!is_expected_on("wrk-2", &disk, &records, &[]));
     }
 }

@@ -91,14 +91,26 @@ pub fn adopt(
     topology: &StorageTopology,
     request: &PlacementRequest<'_>,
 ) -> Result<CreatePlan, Refusal> {
-    let wrong_size = (!size.contains(bytes)).then(|| format!("has {bytes} bytes"));
-    let misplaced = topology.objection(&file.store, request)?.map(|why| format!("its datastore {why}"));
-    let is_permitted = topology.views_of(&file.store).iter().any(|view| request.permits(view));
-    let elsewhere = (!is_permitted).then(|| "is not on the datastore that was asked for".to_owned());
-    match wrong_size.or(elsewhere).or(misplaced) {
+    match wrong_size(bytes, size).or(wrong_place(&file.store, topology, request)?) {
         Some(difference) => Err(Refusal::ExistsDifferently { file: file.full_path(), difference }),
         None => Ok(CreatePlan::Adopt(file, bytes)),
     }
+}
+
+/// How a volume that exists differs from the request, in words that complete "it exists already, but".
+pub fn wrong_size(bytes: u64, size: SizeRange) -> Option<String> {
+    (!size.contains(bytes)).then(|| format!("has {bytes} bytes"))
+}
+
+/// As [`wrong_size`], for its datastore.
+pub fn wrong_place(
+    store: &Store,
+    topology: &StorageTopology,
+    request: &PlacementRequest<'_>,
+) -> Result<Option<String>, Refusal> {
+    let misplaced = topology.objection(store, request)?.map(|why| format!("its datastore {why}"));
+    let is_permitted = topology.views_of(store).iter().any(|view| request.permits(view));
+    Ok((!is_permitted).then(|| "is not on the datastore that was asked for".to_owned()).or(misplaced))
 }
 
 /// For a name that no disk has yet.

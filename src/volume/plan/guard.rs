@@ -1,12 +1,15 @@
 //! Decides whether a caller may detach or delete a disk, by what Kubernetes has on record about it.
 
 use super::attach::is_expected_on;
-use crate::vclib::DiskUuid;
+use crate::vclib::{CnsVolume, DiskUuid, FirstClassDisk};
+use crate::volume::handle::VolumeHandle;
 use crate::volume::identity::Identity;
 use crate::volume::naming::{file_prefix, maker_of};
 use crate::volume::path::DiskPath;
 use crate::volume::record::VolumeRecord;
 use crate::volume::refusal::Refusal;
+
+const DELETE_CLAIM: &str = "delete the claim and its pods first";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Caller {
@@ -21,20 +24,19 @@ pub enum Caller {
 pub struct GuardFacts<'a> {
     pub volume: &'a Identity,
     pub uuid: Option<&'a DiskUuid>,
-    /// Its name in the catalogue, if that was looked up. Unlike its file's name, this stays through a move.
-    pub registered_name: Option<&'a str>,
+    /// A file's entry in the catalogue, if that was looked up. Its name and its id stay through a move.
+    pub entry: Option<&'a FirstClassDisk>,
+    /// For a disk that is served by its id, the ids of the clusters that CNS has on record for it.
+    pub cns_clusters: &'a [String],
     pub records: &'a [VolumeRecord],
     pub cluster_id: Option<&'a str>,
 }
 
 impl GuardFacts<'_> {
     pub fn allow_deletion(&self, caller: Caller) -> Result<(), Refusal> {
-        let is_in_use = |it: &&VolumeRecord| {
-            it.claim.is_some() || (caller == Caller::Person && !it.attachments.is_empty())
-        };
-        match self.own_records(caller).find(is_in_use) {
+        match self.own_records(caller).find(|record| is_in_use(record, caller)) {
             _ if caller == Caller::Forced => Ok(()),
-            Some(record) => Err(self.in_use(user_of(record), "delete the claim and its pods first")),
+            Some(record) => Err(self.in_use(user_of(record), DELETE_CLAIM)),
             None => self.require_ours(caller),
         }
     }
@@ -43,7 +45,7 @@ impl GuardFacts<'_> {
     pub fn allow_detachment(&self, node: Option<(&str, &[String])>) -> Result<(), Refusal> {
         if let Some((node, volumes_in_use)) = node {
             let tied = self.own_records(Caller::Person).find(|record| record.is_attached_to(node));
-            if tied.is_some() || is_expected_on(node, &self.volume.path, &[], volumes_in_use) {
+            if tied.is_some() || is_expected_on(node, self.volume, &[], volumes_in_use) {
                 let user = tied
                     .or_else(|| self.own_records(Caller::Person).next())
                     .map_or("a volume".into(), user_of);
@@ -56,14 +58,23 @@ impl GuardFacts<'_> {
     }
 
     fn require_ours(&self, caller: Caller) -> Result<(), Refusal> {
-        let name = self.registered_name.unwrap_or(self.volume.path.file_name());
-        let is_ours = self.cluster_id.is_some_and(|id| name.starts_with(&file_prefix(id)));
-        match maker_of(name) {
-            Some(cluster) if !is_ours && self.own_records(caller).next().is_none() => {
-                Err(Refusal::OtherCluster { path: self.volume.path.to_string(), cluster: cluster.into() })
+        match self.other_cluster() {
+            Some(cluster) if self.own_records(caller).next().is_none() => {
+                Err(Refusal::OtherCluster { path: self.volume.to_string(), cluster: cluster.into() })
             }
             _ => Ok(()),
         }
+    }
+
+    /// The cluster that made the volume, unless that is this one.
+    fn other_cluster(&self) -> Option<&str> {
+        if self.volume.id().is_some() {
+            return stranger_among(self.cns_clusters, self.cluster_id);
+        }
+        let file_name = self.volume.path.file_name();
+        let name =
+            self.entry.filter(|_| maker_of(file_name).is_none()).map_or(file_name, |entry| &entry.name);
+        maker_of(name).filter(|_| !self.cluster_id.is_some_and(|id| name.starts_with(&file_prefix(id))))
     }
 
     /// A person may name a disk by any path that vCenter shows, also one that it has only just moved to.
@@ -72,13 +83,49 @@ impl GuardFacts<'_> {
             let mut paths =
                 record.handle.as_path().into_iter().chain(record.moved_to.iter().map(|it| &it.path));
             paths.any(|path| self.volume.has_path(path) || is_named_form_of(path, &self.volume.path))
+                || record.is_about(self.volume)
+                || self.entry.is_some_and(|entry| record.handle.cns_id().as_ref() == Some(&entry.id))
                 || (caller == Caller::Person && self.uuid.is_some() && record.disk_uuid() == self.uuid)
         })
     }
 
     fn in_use(&self, user: String, remedy: &'static str) -> Refusal {
-        Refusal::InUse { path: self.volume.path.to_string(), user, remedy }
+        Refusal::InUse { path: self.volume.to_string(), user, remedy }
     }
+}
+
+/// Several PersistentVolumes, also of other clusters, may name one share, and vSphere cannot tell who mounts it.
+pub fn allow_share_deletion(
+    handle: &VolumeHandle,
+    share: &CnsVolume,
+    records: &[VolumeRecord],
+    cluster_id: Option<&str>,
+    caller: Caller,
+) -> Result<(), Refusal> {
+    if caller == Caller::Forced {
+        return Ok(());
+    }
+    let own = Vec::from_iter(records.iter().filter(|record| record.handle.is_spelt_like(handle)));
+    let path = handle.to_string();
+    if let Some(record) = own.iter().find(|record| is_in_use(record, caller)) {
+        return Err(Refusal::InUse { path, user: user_of(record), remedy: DELETE_CLAIM });
+    }
+    if let Some(cluster) = stranger_among(&share.clusters, cluster_id).filter(|_| own.is_empty()) {
+        return Err(Refusal::OtherCluster { path, cluster: cluster.into() });
+    }
+    match share.entities.iter().find(|entity| cluster_id.is_some_and(|own| entity.cluster_id != own)) {
+        Some(entity) => Err(Refusal::SharedWithCluster { volume: path, cluster: entity.cluster_id.clone() }),
+        None => Ok(()),
+    }
+}
+
+fn is_in_use(record: &VolumeRecord, caller: Caller) -> bool {
+    record.claim.is_some() || (caller == Caller::Person && !record.attachments.is_empty())
+}
+
+/// One of a volume's clusters, unless ours is among them.
+fn stranger_among<'a>(clusters: &'a [String], own: Option<&str>) -> Option<&'a str> {
+    clusters.first().filter(|_| clusters.iter().all(|it| Some(&**it) != own)).map(String::as_str)
 }
 
 /// On vSAN a PV may call a folder by its name while vCenter shows its UUID.
@@ -119,7 +166,8 @@ mod tests {
         let facts = GuardFacts {
             volume: &identity(path),
             uuid: Some(&uuid(1)),
-            registered_name: None,
+            entry: None,
+            cns_clusters: &[],
             records,
             cluster_id: Some("c1"),
         };
@@ -152,6 +200,21 @@ mod tests {
             let verdict = judge(path, &[record], |facts| facts.allow_deletion(caller));
             assert!(verdict.contains(expected), "{path} {caller:?}: {verdict}");
         }
+    }
+
+    #[test]
+    fn a_claim_on_a_disks_id_also_guards_its_file_and_cns_tells_whose_it_is() {
+        let (disk, file, strangers) = (fcd(), identity(FCD_PATH), ["c2".to_owned()]);
+        let is_allowed = |volume, entry, cns_clusters, records: &[VolumeRecord]| {
+            let facts =
+                GuardFacts { volume, uuid: None, entry, cns_clusters, records, cluster_id: Some("c1") };
+            facts.allow_deletion(Person).is_ok()
+        };
+        assert!(!is_allowed(&file, Some(&disk.entry), &[], &[bound(FCD_ID)]));
+        assert!(!is_allowed(&disk.identity, None, &[], &[bound(FCD_ID)]));
+        assert!(!is_allowed(&disk.identity, None, &[], &[bound(FCD_PATH)]));
+        assert!(!is_allowed(&disk.identity, None, &strangers, &[]));
+        assert!(is_allowed(&disk.identity, None, &strangers, &[record("a", FCD_ID)]));
     }
 
     #[test]

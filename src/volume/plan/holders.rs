@@ -110,8 +110,7 @@ pub fn has_disk<'a>(vm: &ObjectId, read: &'a VmRead, volume: &Identity) -> Resul
         DiskRead::NotShown(_) => Ok(None),
         DiskRead::Disconnected { last_seen: Some(disks), .. } if volume.find(disks).is_none() => Ok(None),
         DiskRead::Disconnected { why, .. } => unknown(format!(
-            "{why}, and it may have {}; restore the VM, or remove it from the inventory",
-            volume.path
+            "{why}, and it may have {volume}; restore the VM, or remove it from the inventory"
         )),
         DiskRead::Failed(why) => unknown(why.clone()),
     }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use super::holders::unknown;
 use crate::node::identity::BiosUuid;
 use crate::node::snapshot::ClusterNode;
-use crate::vclib::{Disk, DiskUuid};
+use crate::vclib::{Disk, DiskUuid, VolumeId};
+use crate::volume::handle::VolumeHandle;
 use crate::volume::holder::{Holder, Owner};
 use crate::volume::identity::Identity;
 use crate::volume::outcome::{Publication, VolumeListing};
@@ -25,26 +26,31 @@ pub struct NodeDisks<'a> {
 }
 
 type Attached<'a> = (&'a NodeDisks<'a>, &'a Disk);
+/// The Nodes that have a volume, and why they are only those that were last seen.
+pub type Holders<'a> = (Vec<&'a ClusterNode>, Option<String>);
 
-/// Every Node's disks, by their files' names and by their UUIDs.
+/// Every Node's disks, by their files' names, their UUIDs and their ids.
 #[derive(Default)]
 pub struct DiskIndex<'a> {
     by_name: HashMap<&'a str, Vec<Attached<'a>>>,
     by_uuid: HashMap<&'a DiskUuid, Vec<Attached<'a>>>,
-    in_doubt: HashMap<&'a str, &'a NodeDisks<'a>>,
+    by_id: HashMap<&'a VolumeId, Vec<Attached<'a>>>,
+    nodes: HashMap<&'a str, &'a NodeDisks<'a>>,
 }
 
 impl<'a> DiskIndex<'a> {
     pub fn new(nodes: &'a [NodeDisks<'a>]) -> Self {
-        let in_doubt =
-            nodes.iter().filter(|it| it.doubt.is_some()).map(|it| (&**it.node.name(), it)).collect();
-        let mut index = Self { in_doubt, ..Self::default() };
+        let mut index =
+            Self { nodes: nodes.iter().map(|it| (&**it.node.name(), it)).collect(), ..Self::default() };
         for (node, disk) in nodes.iter().flat_map(|node| node.disks.iter().map(move |disk| (node, disk))) {
             for name in disk.files.iter().filter_map(|file| file.rsplit(['/', ']']).next()) {
                 index.by_name.entry(name.trim_start()).or_default().push((node, disk));
             }
             if let Some(uuid) = &disk.uuid {
                 index.by_uuid.entry(uuid).or_default().push((node, disk));
+            }
+            if let Some(id) = &disk.first_class_id {
+                index.by_id.entry(id).or_default().push((node, disk));
             }
         }
         index
@@ -62,36 +68,65 @@ impl<'a> DiskIndex<'a> {
             .unwrap_or(by_path)
     }
 
+    /// The UUID counts only on a device that shows no id.
+    fn attached_by_id(&self, id: &VolumeId, record: Option<&VolumeRecord>) -> Vec<Attached<'a>> {
+        let by_uuid = record.and_then(|record| self.by_uuid.get(record.disk_uuid()?)).into_iter().flatten();
+        let by_uuid = by_uuid.filter(|(_, disk)| disk.first_class_id.is_none());
+        self.by_id.get(id).cloned().unwrap_or_else(|| by_uuid.copied().collect())
+    }
+
+    /// For a disk or a share that goes by its id. vSphere does not know who mounts a share, so there every
+    /// attachment that was answered counts.
+    pub fn holders_by_id(&self, id: &VolumeId, record: Option<&VolumeRecord>) -> Holders<'a> {
+        match record {
+            Some(share @ VolumeRecord { handle: VolumeHandle::Share(_), .. }) => {
+                let answered = share.attachments.iter().filter(|attachment| attachment.is_attached);
+                (answered.filter_map(|it| Some(self.nodes.get(&*it.node)?.node)).collect(), None)
+            }
+            _ => self.holders(self.attached_by_id(id, record), record),
+        }
+    }
+
+    fn holders_by_path(&self, volume: &Identity, record: Option<&VolumeRecord>) -> Holders<'a> {
+        self.holders(self.attached(volume, record), record)
+    }
+
     /// The attacher acts on what is missing, so a Node that cannot be read keeps what Kubernetes has put there.
-    fn holders(
-        &self,
-        volume: &Identity,
-        record: Option<&VolumeRecord>,
-    ) -> (Vec<&'a ClusterNode>, Option<String>) {
+    fn holders(&self, attached: Vec<Attached<'a>>, record: Option<&VolumeRecord>) -> Holders<'a> {
         let attachments = record.iter().flat_map(|record| &record.attachments);
-        let presumed = attachments.filter_map(|attachment| self.in_doubt.get(&*attachment.node).copied());
+        let tied = attachments.filter_map(|attachment| self.nodes.get(&*attachment.node).copied());
         let mut holders =
-            Vec::from_iter(self.attached(volume, record).into_iter().map(|it| it.0).chain(presumed));
+            Vec::from_iter(attached.into_iter().map(|it| it.0).chain(tied.filter(|it| it.doubt.is_some())));
         holders.sort_by_key(|it| it.node.name());
         holders.dedup_by_key(|it| it.node.name());
         let condition = holders.iter().find_map(|it| Some(unknown(it.node, it.doubt.clone()?).to_string()));
         (holders.into_iter().map(|it| it.node).collect(), condition)
     }
+}
 
-    /// The attacher compares ids as exact strings with its own, so they are spelt its way.
-    fn publication(&self, volume: &Identity, record: Option<&VolumeRecord>) -> Publication {
-        let id = |node: &ClusterNode| {
-            let mut attachments = record.iter().flat_map(|record| &record.attachments);
-            let published =
-                attachments.find(|it| *it.node == **node.name()).and_then(|it| it.node_id.clone());
-            let uuid = match node.vm() {
-                Ok(vm) => BiosUuid::of(&vm.facts),
-                Err(_) => node.view.node.provider_id.as_ref().and_then(|id| id.uuid()),
-            };
-            published.or(uuid.map(|uuid| uuid.to_string()))
+/// The attacher compares ids as exact strings with its own, so they are spelt its way.
+pub fn publication((holders, condition): Holders<'_>, record: Option<&VolumeRecord>) -> Publication {
+    let id = |node: &ClusterNode| {
+        let mut attachments = record.iter().flat_map(|record| &record.attachments);
+        let published = attachments.find(|it| *it.node == **node.name()).and_then(|it| it.node_id.clone());
+        let uuid = match node.vm() {
+            Ok(vm) => BiosUuid::of(&vm.facts),
+            Err(_) => node.view.node.provider_id.as_ref().and_then(|id| id.uuid()),
         };
-        let (holders, condition) = self.holders(volume, record);
-        Publication { node_ids: holders.into_iter().filter_map(id).collect(), condition }
+        published.or(uuid.map(|uuid| uuid.to_string()))
+    };
+    Publication { node_ids: holders.into_iter().filter_map(id).collect(), condition }
+}
+
+/// The row of a volume that Kubernetes names, but for what only vCenter can tell.
+pub fn listing((holders, condition): Holders<'_>, record: &VolumeRecord) -> VolumeListing {
+    VolumeListing {
+        path: record.volume_id.clone(),
+        persistent_volume: record.pv.clone(),
+        holders: holders.iter().map(|node| node.name().to_string()).collect(),
+        condition,
+        is_inline: record.pv.is_none(),
+        ..VolumeListing::default()
     }
 }
 
@@ -109,17 +144,8 @@ impl<'a> RecordedVolume<'a> {
     }
 
     pub fn listing(&self, index: &DiskIndex<'_>) -> VolumeListing {
-        let (holders, condition) = index.holders(&self.identity, Some(self.record));
-        VolumeListing {
-            path: self.record.volume_id.clone(),
-            bytes: self.bytes,
-            persistent_volume: self.record.pv.clone(),
-            holders: holders.iter().map(|node| node.name().to_string()).collect(),
-            moved_to: self.moved_to.clone(),
-            condition,
-            is_inline: self.record.pv.is_none(),
-            ..VolumeListing::default()
-        }
+        let row = listing(index.holders_by_path(&self.identity, Some(self.record)), self.record);
+        VolumeListing { bytes: self.bytes, moved_to: self.moved_to.clone(), ..row }
     }
 }
 
@@ -166,14 +192,15 @@ pub fn publications(
 ) -> BTreeMap<String, Publication> {
     let mut published: BTreeMap<String, Publication> = BTreeMap::new();
     for RecordedVolume { record, identity, .. } in volumes {
-        let Publication { node_ids, condition } = index.publication(identity, Some(record));
-        let merged = published.entry(record.volume_id.clone()).or_default();
-        merged.node_ids.extend(node_ids);
-        merged.condition = condition.or(merged.condition.take());
+        let own = publication(index.holders_by_path(identity, Some(record)), Some(record));
+        published.entry(record.volume_id.clone()).or_default().absorb(own);
     }
     let recorded_names = file_names(records);
     for (path, _) in files.iter().filter(|(path, _)| !recorded_names.contains(path.file_name())) {
-        published.insert(path.to_string(), index.publication(&Identity::of(path.clone()), None));
+        published.insert(
+            path.to_string(),
+            publication(index.holders_by_path(&Identity::of(path.clone()), None), None),
+        );
     }
     published
 }
@@ -187,6 +214,7 @@ mod tests {
     use super::*;
     use crate::node::fixtures::UUID;
     use crate::volume::fixtures::*;
+    use crate::volume::record::AttachmentRecord;
 
     fn recorded(record: &VolumeRecord) -> RecordedVolume<'_> {
         let mut identity = identity(&record.volume_id);
@@ -227,6 +255,22 @@ mod tests {
             [NodeDisks { node: &node, disks: [disk(1, &["[red] wrk-1/wrk-1_1.vmdk"])].into(), doubt: None }];
         let published = publications(&[recorded(&records[0])], &records, &[], &DiskIndex::new(&disks));
         assert_eq!(published[PATH], Publication { node_ids: vec![UUID.to_owned()], condition: None });
+    }
+
+    #[test]
+    fn a_disk_is_published_where_its_id_is_and_a_share_wherever_it_has_an_attachment() {
+        let (one, two, id) = (node(1), node(2), VolumeId::new(FCD_ID));
+        let disks = [
+            NodeDisks { node: &one, disks: [].into(), doubt: None },
+            NodeDisks { node: &two, disks: [attached_fcd()].into(), doubt: None },
+        ];
+        let names = |record: &VolumeRecord| {
+            listing(DiskIndex::new(&disks).holders_by_id(&id, Some(record)), record).holders
+        };
+        assert_eq!(names(&attached(record("a", FCD_ID), 1)), ["wrk-2"]);
+        let mut share = attached(record("a", &format!("file:{FCD_ID}")), 1);
+        share.attachments.push(AttachmentRecord { node: "wrk-2".into(), ..share.attachments[0].clone() });
+        assert_eq!(names(&share), ["wrk-1", "wrk-2"]);
     }
 
     #[test]

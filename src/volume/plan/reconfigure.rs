@@ -2,9 +2,9 @@
 
 mod boot;
 
-use self::boot::may_boot_from;
+pub use self::boot::may_boot_from;
 use crate::error::Error;
-use crate::vclib::{DeviceChange, Disk, DiskUuid, Hardware, MoRef, Profile, ScsiControllerType};
+use crate::vclib::{DeviceChange, Disk, DiskMode, DiskUuid, Hardware, MoRef, Profile, ScsiControllerType};
 use crate::volume::identity::Identity;
 use crate::volume::located::VolumeFile;
 use crate::volume::refusal::Refusal;
@@ -24,19 +24,34 @@ pub enum DesiredState {
     Size(u64),
 }
 
+/// How a change reaches the VM.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    /// In one task with the VM's other changes.
+    Reconfigure,
+    /// In a task of its own. CNS names the disk by its id, so it always takes the top of the disk's chain.
+    Cns,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Direction {
+    Attach,
+    Detach,
+}
+
 /// The file to attach.
 #[derive(Clone, Debug)]
 pub struct Source {
     pub file: String,
     pub datastore: MoRef,
-    pub uuid: DiskUuid,
+    pub uuid: Option<DiskUuid>,
     pub profile: Option<Profile>,
 }
 
 impl Source {
     pub fn of(file: &VolumeFile, uuid: &DiskUuid, profile: Option<Profile>) -> Self {
         let datastore = file.store.datastore.reference.clone();
-        Self { file: file.full_path(), datastore, uuid: uuid.clone(), profile }
+        Self { file: file.full_path(), datastore, uuid: Some(uuid.clone()), profile }
     }
 }
 
@@ -61,27 +76,27 @@ pub fn plan(hardware: &Hardware, changes: &[&DiskChange], kind: ScsiControllerTy
     let mut steps = Vec::new();
     for DiskChange { volume, desired } in changes {
         steps.push(match (desired, volume.find(&hardware.disks)) {
-            (_, Some(disk)) if may_boot_from(disk, hardware) => {
-                refuse(Refusal::BootDisk(volume.path.to_string()))
-            }
+            (_, Some(disk)) if may_boot_from(disk, hardware) => refuse(Refusal::BootDisk(volume.to_string())),
             (DesiredState::Attached(_), Some(_)) | (DesiredState::Detached, None) => Step::Settled(Ok(())),
             (DesiredState::Detached, Some(disk)) => {
-                unless_under_snapshot(disk, hardware, DeviceChange::Detach(disk.clone()))
+                unless_under_snapshot(volume, disk, hardware, DeviceChange::Detach(disk.clone()))
             }
             (DesiredState::Size(bytes), Some(disk)) if disk.bytes >= *bytes => Step::Settled(Ok(())),
             (DesiredState::Size(bytes), Some(disk)) => {
                 let description = hardware.descriptions.get(&disk.key).cloned().unwrap_or_default();
-                unless_under_snapshot(disk, hardware, DeviceChange::Grow(description, *bytes))
+                unless_under_snapshot(volume, disk, hardware, DeviceChange::Grow(description, *bytes))
             }
             (DesiredState::Size(_), None) => refuse(Refusal::LeftVm),
             (DesiredState::Attached(source), None) => {
-                match uuids.iter().find(|(uuid, _)| **uuid == source.uuid) {
+                match uuids.iter().find(|(uuid, _)| Some(*uuid) == source.uuid.as_ref()) {
                     Some((_, twin)) => {
                         refuse(Refusal::SameUuid { file: source.file.clone(), twin: twin.to_string() })
                     }
                     None => {
-                        uuids.push((&source.uuid, &source.file));
-                        attach(source, &mut slots, frees_slots)
+                        uuids.extend(source.uuid.iter().map(|uuid| (uuid, &source.file)));
+                        let mode =
+                            if volume.id().is_some() { DiskMode::Dependent } else { DiskMode::Independent };
+                        attach(source, mode, &mut slots, frees_slots)
                     }
                 }
             }
@@ -95,12 +110,12 @@ fn refuse(refusal: Refusal) -> Step {
     Step::Settled(Err(refusal.into()))
 }
 
-fn attach(source: &Source, slots: &mut Slots, frees_slots: bool) -> Step {
+fn attach(source: &Source, mode: DiskMode, slots: &mut Slots, frees_slots: bool) -> Step {
     let Some((slot, controller)) = slots.take() else {
         return if frees_slots { Step::Change(Vec::new()) } else { refuse(Refusal::NoFreeSlot) };
     };
     let Source { file, datastore, profile, .. } = source.clone();
-    let disk = DeviceChange::Attach { key: slots.new_key(), slot, file, datastore, profile };
+    let disk = DeviceChange::Attach { key: slots.new_key(), slot, file, datastore, mode, profile };
     Step::Change(controller.into_iter().chain([disk]).collect())
 }
 
@@ -118,9 +133,9 @@ fn put_controllers_first(steps: &mut [Step]) {
 }
 
 /// What was written since a snapshot is in the delta, and would be lost to the next user of the file.
-fn unless_under_snapshot(disk: &Disk, hardware: &Hardware, change: DeviceChange) -> Step {
+fn unless_under_snapshot(volume: &Identity, disk: &Disk, hardware: &Hardware, change: DeviceChange) -> Step {
     match &disk.files[..] {
-        [delta, _, ..] => refuse(Refusal::UnderSnapshot {
+        [delta, parents @ ..] if parents.len() > volume.own_parents => refuse(Refusal::UnderSnapshot {
             delta: delta.clone(),
             snapshot: hardware.snapshot.clone().unwrap_or_else(|| "(none shown)".into()),
         }),
@@ -132,13 +147,13 @@ fn unless_under_snapshot(disk: &Disk, hardware: &Hardware, change: DeviceChange)
 mod tests {
     use super::*;
     use crate::vclib::{ScsiController, Slot};
-    use crate::volume::fixtures::{disk, identity, uuid};
+    use crate::volume::fixtures::{FCD_PATH, attached_fcd, disk, fcd, identity, uuid};
 
     fn attach(file: &str, number: i32) -> DiskChange {
         let source = Source {
             file: file.into(),
             datastore: MoRef::new("Datastore", "1"),
-            uuid: uuid(number),
+            uuid: Some(uuid(number)),
             profile: None,
         };
         DiskChange { volume: identity(file), desired: DesiredState::Attached(source) }
@@ -205,6 +220,22 @@ mod tests {
             "{refusals:?}"
         );
         assert!(refusals[2].is_empty() && refusals[3].contains("[ds] b.vmdk"), "{refusals:?}");
+    }
+
+    #[test]
+    fn a_first_class_disk_leaves_with_its_own_snapshots_but_not_from_under_the_vms() {
+        let device =
+            Disk { files: vec!["[ds] fcd/7d3c-000001.vmdk".into(), FCD_PATH.into()], ..attached_fcd() };
+        let hardware =
+            Hardware { disks: vec![device], snapshot: Some("nightly".into()), ..Hardware::default() };
+        let leaves = |own_parents| {
+            let change = DiskChange {
+                volume: Identity { own_parents, ..fcd().identity },
+                desired: DesiredState::Detached,
+            };
+            matches!(steps(&hardware, &[change])[..], [Step::Change(_)])
+        };
+        assert_eq!([leaves(1), leaves(0)], [true, false]);
     }
 
     #[test]

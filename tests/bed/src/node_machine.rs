@@ -173,7 +173,8 @@ impl NodePlugin {
 
     /// How many of its threads have this name.
     pub fn threads_named(&self, name: &str) -> usize {
-        let threads = std::fs::read_dir(format!("/proc/{}/task", self.process.id())).expect("the plugin runs");
+        let threads =
+            std::fs::read_dir(format!("/proc/{}/task", self.process.id())).expect("the plugin runs");
         let names = threads.flatten().filter_map(|it| std::fs::read_to_string(it.path().join("comm")).ok());
         names.filter(|own| own.trim_end() == name).count()
     }

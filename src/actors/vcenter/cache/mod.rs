@@ -3,6 +3,8 @@
 //! Each key has one fetch at a time, and keys do not wait for each other. So a call that vCenter never
 //! answers holds up only those who need its answer, and those only until the look-up's deadline.
 
+mod cns_queries;
+mod cns_searches;
 mod entry;
 mod placement;
 mod queries;
@@ -12,6 +14,8 @@ use std::time::Instant;
 use actix::prelude::*;
 use tokio::sync::oneshot;
 
+pub use cns_queries::{ClusterVolumes, FileService};
+pub use cns_searches::CnsSearch;
 pub use entry::Freshness;
 pub use placement::{MissingPrivileges, PlacementTags};
 pub use queries::{
@@ -19,19 +23,33 @@ pub use queries::{
     StoragePolicies,
 };
 
+use self::cns_searches::{CnsSearches, SearchGroup};
 use self::queries::{Query, Tables};
 use super::VCenterApi;
 use crate::actors::mailbox::{Labelled, Mailbox, Stopped, metered};
 use crate::error::Error;
+use crate::vclib::CnsVolume;
 
 pub struct CacheActor {
     api: VCenterApi,
     tables: Tables,
+    cns_searches: CnsSearches,
 }
 
 impl CacheActor {
     pub(super) fn new(api: VCenterApi) -> Self {
-        Self { api, tables: Tables::default() }
+        Self { api, tables: Tables::default(), cns_searches: CnsSearches::default() }
+    }
+
+    fn search_cns_if_due(&mut self, group: SearchGroup, context: &mut Context<Self>) {
+        let Some(query) = self.cns_searches.next_query(group.clone()) else { return };
+        let api = self.api.clone();
+        let search = tokio::spawn(async move {
+            let found =
+                api.in_time("its container volumes".into(), api.call(|client| query.send(client))).await;
+            query.answer(&found);
+        });
+        context.spawn(search.into_actor(self).map(|_, this, context| this.search_cns_if_due(group, context)));
     }
 
     /// Starts a fetch, if someone waits for the answer and none is running.
@@ -108,7 +126,32 @@ impl<Q: Query> Handler<Peek<Q>> for CacheActor {
     }
 }
 
+#[derive(Message)]
+#[rtype(result = "Result<Vec<CnsVolume>, Error>")]
+struct SearchCns(CnsSearch);
+
+impl Labelled for SearchCns {
+    const LABEL: &'static str = "SearchCns";
+}
+
+impl Handler<SearchCns> for CacheActor {
+    type Result = ResponseFuture<Result<Vec<CnsVolume>, Error>>;
+
+    fn handle(&mut self, SearchCns(search): SearchCns, context: &mut Context<Self>) -> Self::Result {
+        let (reply, answer) = oneshot::channel();
+        if let Some(group) = self.cns_searches.add(search, reply) {
+            self.search_cns_if_due(group, context);
+        }
+        Box::pin(async move { answer.await.map_err(|_| Stopped)? })
+    }
+}
+
 impl Mailbox<CacheActor> {
+    /// What CNS has now. The query begins after this call.
+    pub async fn search_cns(&self, search: CnsSearch) -> Result<Vec<CnsVolume>, Error> {
+        self.ask(SearchCns(search)).await?
+    }
+
     /// The last answer to `query`, however old. It never leads to a request.
     pub async fn peek<Q: Query>(&self, query: Q) -> Option<Q::Answer> {
         self.ask(Peek(query)).await.ok()?

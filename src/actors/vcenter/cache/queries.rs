@@ -9,7 +9,7 @@ use crate::actors::vcenter::VCenterApi;
 use crate::config::TopologyLabel;
 use crate::error::Error;
 use crate::node::topology::TagsForPlacement;
-use crate::vclib::{self, Client, Datacenter, Datastore, FirstClassDisk, Located, MoRef, Policies};
+use crate::vclib::{self, Client, Datacenter, Datastore, FirstClassDisk, Located, MoRef, Policies, VolumeId};
 
 pub trait Query: Clone + Send + Sync + Unpin + 'static {
     type Answer: Clone + Send + 'static;
@@ -42,6 +42,8 @@ pub struct Tables {
     disk_sizes: HashMap<(FolderKey, String), Entry<NamedSizes>>,
     pub(super) missing_privileges: Entry<Arc<HashMap<MoRef, Vec<&'static str>>>>,
     pub(super) placement_tags: HashMap<Vec<TopologyLabel>, Entry<Arc<TagsForPlacement>>>,
+    pub(super) cluster_volumes: HashMap<String, Entry<Arc<[VolumeId]>>>,
+    pub(super) file_services: HashMap<MoRef, Entry<bool>>,
 }
 
 /// The datacenters of these names, or all if there are no names.

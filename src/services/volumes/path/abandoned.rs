@@ -55,7 +55,7 @@ pub async fn remove(storage: &Storage, operation: &Operation, file_name: &str) -
     let edit = if removed.is_ok() {
         Edit::Forget
     } else {
-        Edit::Begin { replaces: Some(datastore.clone()), datastore }
+        Edit::Begin { replaces: Some(datastore.clone()), datastore, volume: None }
     };
     storage.edit_creation(file_name, edit).await.and(removed)
 }

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use super::holders::{self, Scope};
-use super::open::{Resolver, lock_handle};
+use super::holders;
+use super::open::Resolver;
 use super::protect;
 use crate::actors::operations::Operation;
 use crate::actors::vcenter::cache::Freshness;
 use crate::actors::volume_map::Note;
 use crate::error::Error;
-use crate::k8s;
 use crate::node::matching::{SearchDepth, Vm};
 use crate::services::nodes::NodeRef;
+use crate::services::volumes::holders::Scope;
 use crate::services::volumes::request::{AttachOptions, Takeover};
 use crate::services::volumes::storage::Storage;
 use crate::services::volumes::topology::MOUNT_LIFE;
@@ -33,7 +33,6 @@ pub async fn run(
     node: &NodeRef,
     options: &AttachOptions,
 ) -> Result<Attachment, Error> {
-    lock_handle(operation, path).await?;
     let attach = |vm: Vm| async move {
         let planned = operation.plan(Step::Planning, plan(storage, operation, path, &vm, options)).await?;
         carry_out(storage, operation, &vm, planned).await
@@ -86,15 +85,12 @@ async fn plan(
     let mut resolver = Resolver::new(storage, &stores);
     let mut volume = resolver.lock_and_open(operation, path).await?;
     let holders = holders::find(&mut resolver, &mut volume, Scope::Nodes).await?;
-    let mut abandoned_on: Vec<Arc<str>> = Vec::new();
-    if options.takeover == Takeover::IfAbandoned {
-        for node in holders.iter().filter(|holder| holder.vm != vm.id).filter_map(|holder| holder.node()) {
-            let in_use = k8s::nodes::volumes_in_use(storage.kube()?, node).await?;
-            if !attach::is_expected_on(node, path, &resolver.records().await?, &in_use) {
-                abandoned_on.push(node.clone());
-            }
+    let abandoned_on = match options.takeover {
+        Takeover::IfAbandoned => {
+            storage.abandoned_on(&volume.identity, &holders, &vm.id, resolver.records()).await?
         }
-    }
+        Takeover::Never => Vec::new(),
+    };
     let plan =
         attach::plan(&AttachFacts { vm, volume: &volume, holders: &holders, abandoned_on: &abandoned_on })?;
     let profile = match &options.policy {
@@ -141,13 +137,9 @@ async fn carry_out(
         }
         AttachPlan::Attach { release_from, file, uuid } => (release_from, file, uuid),
     };
-    let protect_if = async |moment: Protect| {
-        match protection == Some(moment) {
-        true => protect::protect(storage, operation, &file).await.map_err(|error| {
- Error::Unknown(format!("{error}; to attach it unprotected, pass --no-protect-on-attach to the controller, or --no-protect to `volume attach`"))
- }),
+    let protect_if = async |moment: Protect| match protection == Some(moment) {
+        true => protect::protect(storage, operation, &file).await.map_err(suggest_opting_out),
         false => Ok(None),
-    }
     };
     let warning = protect_if(Protect::BeforeAttaching).await?;
     operation.enter(Step::ReconfiguringVm).await?;
@@ -168,6 +160,16 @@ async fn carry_out(
     let warning =
         warning.or(protect_if(Protect::AfterAttaching).await?).inspect(|risk| tracing::warn!("{risk}"));
     Ok(Attachment { warning, ..attachment(shown.unwrap_or(&uuid), &hardware) })
+}
+
+fn suggest_opting_out(error: Error) -> Error {
+    match error {
+        Error::Blocked(_) => error,
+        _ => Error::Unknown(format!(
+            "{error}; to attach it unprotected, pass --no-protect-on-attach to the controller, or --no-protect to \
+             `volume attach`"
+        )),
+    }
 }
 
 fn attachment(uuid: &DiskUuid, hardware: &Hardware) -> Attachment {

@@ -3,54 +3,24 @@
 use super::open::Resolver;
 use crate::actors::vcenter::cache::Freshness;
 use crate::error::Error;
-use crate::node::identity::{ObjectId, ProviderId};
-use crate::node::matching::{SearchDepth, Vm};
-use crate::services::nodes::{NodeRef, OnVm};
+use crate::node::identity::ObjectId;
+use crate::services::nodes::NodeRef;
 use crate::services::volumes::storage::Storage;
 use crate::services::volumes::topology::MOUNT_LIFE;
 use crate::vclib::Disk;
-use crate::volume::holder::VmRead;
 use crate::volume::located::LocatedVolume;
 use crate::volume::naming::is_reusable_name;
 use crate::volume::path::DiskPath;
 use crate::volume::plan::detach::{find_disk, is_settled_by_file};
-use crate::volume::plan::holders::has_disk;
 use crate::volume::presence::Presence;
 use crate::volume::refusal::Refusal;
 use crate::volume::store::Store;
 
-pub async fn is_attached(storage: &Storage, path: &DiskPath, node: &NodeRef) -> Result<bool, Error> {
-    let check = |vm: Vm| async move { Ok(disk_on(storage, &vm.id, path).await?.is_some()) };
-    match storage.nodes.on_vm(node, SearchDepth::Proof, check).await? {
-        OnVm::Done(is_attached) => Ok(is_attached),
-        OnVm::VmAbsent(_) => confirm_vm_is_gone(storage, path, node).await.map(|()| false),
-    }
-}
-
-/// A stopped VM reports no host name, and no search finds an inaccessible one. So a miss may still mean
-/// a VM on the volume's datastore.
 pub async fn confirm_vm_is_gone(storage: &Storage, path: &DiskPath, node: &NodeRef) -> Result<(), Error> {
-    let (unknown_name, uuid) = match (node, storage.nodes.node(node).await) {
-        (NodeRef::ProviderId(id), _) => (None, ProviderId::parse(id).uuid()),
-        (NodeRef::Named(_), Some(node)) => (None, node.provider_id.as_ref().and_then(ProviderId::uuid)),
-        (NodeRef::Named(name), None) => (Some(name), None),
-    };
-    let is_another =
-        |read: &VmRead| read.uuid.zip(uuid).is_some_and(|(own, uuid)| !uuid.both_orders().contains(&own));
     let stores = storage.datastores(Freshness::now()).await?.stores;
     let volume = Resolver::new(storage, &stores).open(path).await?.identity;
     let has_a_path = |store: &&Store| volume.paths().any(|it| it.datastore.name == store.datastore.name);
-    for (vm, read) in &storage.other_vms_on(&Vec::from_iter(stores.iter().filter(has_a_path))).await? {
-        match unknown_name {
-            Some(name) if !read.has_host_name && has_disk(vm, read, &volume)?.is_some() => {
-                let (name, path, vm) = (name.clone(), path.to_string(), vm.to_string());
-                return Err(Refusal::NamelessHolder { name, path, vm }.into());
-            }
-            None if !is_another(read) => _ = has_disk(vm, read, &volume)?,
-            _ => {}
-        }
-    }
-    Ok(())
+    storage.confirm_vm_is_gone(node, &volume, &Vec::from_iter(stores.iter().filter(has_a_path))).await
 }
 
 /// The volume's disk on the VM, by a fresh read.

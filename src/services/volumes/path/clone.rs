@@ -3,16 +3,17 @@
 //! The copy gets its final name last, so a file of that name is whole, has its own UUID and its full size.
 
 use super::browse::size_of;
-use super::holders::{self, Scope};
+use super::holders;
 use super::open::Resolver;
 use crate::actors::operations::Operation;
 use crate::error::Error;
 use crate::node::notice::Notice;
+use crate::services::volumes::holders::Scope;
 use crate::services::volumes::storage::Storage;
 use crate::vclib::{DiskFormat, DiskSpec, DiskUuid, FaultKind, Profile};
-use crate::volume::handle::VolumeHandle;
 use crate::volume::located::VolumeFile;
 use crate::volume::naming::partial_name;
+use crate::volume::path::DiskPath;
 use crate::volume::placement::StorageTopology;
 use crate::volume::plan::clone;
 use crate::volume::store::Store;
@@ -21,10 +22,9 @@ use crate::volume::store::Store;
 pub async fn open_source(
     storage: &Storage,
     operation: &Operation,
-    source: &VolumeHandle,
+    path: &DiskPath,
     topology: &StorageTopology,
 ) -> Result<(VolumeFile, u64), Error> {
-    let path = source.as_path().ok_or_else(|| source.not_served())?;
     let mut resolver = Resolver::new(storage, &topology.stores).despite(&topology.unread);
     let mut volume = resolver.lock_and_open(operation, path).await?;
     let holders = holders::find(&mut resolver, &mut volume, Scope::AllVms).await?;

@@ -4,8 +4,6 @@
 //! the disk. To the provisioner a final refusal means that there is no disk, so none is given until that is sure.
 
 use std::collections::BTreeSet;
-use std::convert::Infallible;
-use std::time::Duration;
 
 use futures::future::{join_all, try_join_all};
 
@@ -20,18 +18,17 @@ use crate::actors::volume_map::Note;
 use crate::error::Error;
 use crate::node::notice::Notice;
 use crate::services::volumes::placement;
-use crate::services::volumes::request::NewVolume;
+use crate::services::volumes::request::{Form, NewVolume};
 use crate::services::volumes::storage::Storage;
-use crate::volume::creations::{CreationState, Edit, RENEWAL_SECONDS};
+use crate::volume::creations::{CreationState, Edit};
 use crate::volume::located::VolumeFile;
-use crate::volume::naming::{file_name, partial_name};
+use crate::volume::naming::{cns_file_name, file_name, partial_name};
 use crate::volume::operation::Step;
 use crate::volume::outcome::{Created, Volume};
-use crate::volume::parameters::{Parameters, SizeRange};
+use crate::volume::parameters::SizeRange;
 use crate::volume::path::{DatastoreName, DiskPath};
 use crate::volume::placement::{PlacementRequest, StorageTopology};
-use crate::volume::plan::create::{self, Accessibility, CreatePlan};
-use crate::volume::refusal::Refusal;
+use crate::volume::plan::create::{self, CreatePlan};
 use crate::volume::store::Store;
 
 /// One try, and what is on record about those before it.
@@ -39,6 +36,7 @@ struct Attempt<'a> {
     storage: &'a Storage,
     operation: &'a Operation,
     request: &'a NewVolume,
+    source: Option<&'a DiskPath>,
     file_name: String,
     earlier: Edited,
 }
@@ -49,8 +47,14 @@ struct Planned<'a> {
     plan: CreatePlan,
 }
 
-pub async fn run(storage: &Storage, operation: &Operation, request: &NewVolume) -> Result<Created, Error> {
-    let attempt = Attempt::begin(storage, operation, request).await?;
+/// `source` is the request's, as a path.
+pub async fn run(
+    storage: &Storage,
+    operation: &Operation,
+    request: &NewVolume,
+    source: Option<&DiskPath>,
+) -> Result<Created, Error> {
+    let attempt = Attempt::begin(storage, operation, request, source).await?;
     let mut planned = operation.plan(Step::Planning, attempt.plan()).await?;
     if let CreatePlan::DiscardPartialCopies(files) = &planned.plan {
         operation.enter(Step::DeletingDisk).await?;
@@ -65,7 +69,7 @@ pub async fn run(storage: &Storage, operation: &Operation, request: &NewVolume) 
             protect(storage, operation, &file).await?.map(|risk| Notice::warning("VolumeNotProtected", risk)),
         );
     }
-    let finish = Edit::Finish { datastore: file.store.id().to_string() };
+    let finish = Edit::Finish { datastore: file.store.id().to_string(), volume: None };
     storage.edit_creation(&attempt.file_name, finish).await?.entry.ok_or_else(|| attempt.busy())?;
 
     notices.iter().for_each(|notice| tracing::warn!("{}", notice.message));
@@ -86,24 +90,8 @@ pub async fn dry_run(
     operation: &Operation,
     request: &NewVolume,
 ) -> Result<Vec<String>, Error> {
-    let attempt = Attempt::begin(storage, operation, request).await?;
+    let attempt = Attempt::begin(storage, operation, request, None).await?;
     Ok(operation.plan(Step::Planning, attempt.plan()).await?.plan.describe(&attempt.file_name))
-}
-
-/// The most that one new disk with these parameters could take.
-pub async fn capacity(
-    storage: &Storage,
-    parameters: &Parameters,
-    accessibility: &Accessibility,
-) -> Result<u64, Error> {
-    let topology = storage.topology(Freshness::now()).await?;
-    let placement = placement::for_path(storage, parameters, accessibility, 0, &topology).await?;
-    match topology.choose(&placement) {
-        Err(Refusal::NoDatastoreQualifies(_)) => {
-            placement.unusable.into_values().next().map_or(Ok(0), |why| Err(Error::Unknown(why)))
-        }
-        chosen => Ok(chosen?.datastore.free_bytes),
-    }
 }
 
 impl<'a> Attempt<'a> {
@@ -111,12 +99,14 @@ impl<'a> Attempt<'a> {
         storage: &'a Storage,
         operation: &'a Operation,
         request: &'a NewVolume,
+        source: Option<&'a DiskPath>,
     ) -> Result<Self, Error> {
         if request.name.is_empty() {
             return Err(Error::Invalid("the volume's name is empty".into()));
         }
         request.size.pick()?;
-        let file_name = file_name(&storage.cluster_id.get().await?, &request.name);
+        let name_of = if request.form == Form::CnsDisk { cns_file_name } else { file_name };
+        let file_name = name_of(&storage.cluster_id.get().await?, &request.name);
         operation.lock(file_name.clone()).await?;
         let earlier = storage.edit_creation(&file_name, Edit::Ask).await?;
         if earlier.entry.as_ref().is_some_and(|entry| entry.state == CreationState::Removing) {
@@ -124,7 +114,7 @@ impl<'a> Attempt<'a> {
                 "what an abandoned try at {file_name} has left is being removed"
             )));
         }
-        Ok(Self { storage, operation, request, file_name, earlier })
+        Ok(Self { storage, operation, request, source, file_name, earlier })
     }
 
     fn earlier_choice(&self) -> Option<&str> {
@@ -132,18 +122,17 @@ impl<'a> Attempt<'a> {
     }
 
     async fn plan(&self) -> Result<Planned<'_>, Error> {
-        let (storage, NewVolume { size, parameters, accessibility, source, .. }) =
-            (self.storage, self.request);
-        let topology = storage.topology(Freshness::now()).await.map_err(not_final)?;
+        let (storage, NewVolume { size, parameters, accessibility, form, .. }) = (self.storage, self.request);
+        let topology = storage.topology(Freshness::now()).await.map_err(Error::not_final)?;
         let placement =
-            placement::for_path(storage, parameters, accessibility, size.pick()?, &topology).await;
-        let placement =
-            placement.map_err(|error| if self.earlier.entry.is_some() { not_final(error) } else { error })?;
+            placement::for_form(storage, *form, parameters, accessibility, size.pick()?, &topology).await;
+        let placement = placement
+            .map_err(|error| if self.earlier.entry.is_some() { error.not_final() } else { error })?;
         let mut placement = PlacementRequest { earlier_choice: self.earlier_choice(), ..placement };
 
         let (earlier, partial_copies) =
-            self.look_for_earlier(&topology, &mut placement).await.map_err(not_final)?;
-        let plan = match (earlier, source) {
+            self.look_for_earlier(&topology, &mut placement).await.map_err(Error::not_final)?;
+        let plan = match (earlier, self.source) {
             (Some(earlier), _) => match placement.unusable.get(&earlier.0.store.datastore.url) {
                 Some(why) => return Err(Error::Unknown(why.clone())),
                 None => Ok(create::adopt(earlier, *size, &topology, &placement)?),
@@ -185,7 +174,7 @@ impl<'a> Attempt<'a> {
         let mut partial_copies = Vec::new();
         for (store, file) in stores.into_iter().zip(files) {
             match file {
-                Ok(_) if self.request.source.is_none() => {}
+                Ok(_) if self.source.is_none() => {}
                 Ok(_) => {
                     partial_copies.extend(probe_own(storage, store, &partial_name(&self.file_name)).await?)
                 }
@@ -212,7 +201,7 @@ impl<'a> Attempt<'a> {
         let makes_disks = |kind: &str| {
             kind.ends_with(".createVirtualDisk")
                 || kind.ends_with(".createVm")
-                || (self.request.source.is_some() && kind.ends_with("VirtualDisk"))
+                || (self.source.is_some() && kind.ends_with("VirtualDisk"))
         };
         for vcenter in BTreeSet::from_iter(stores.iter().map(|store| &store.vcenter)) {
             let api = self.storage.vcenters.api(vcenter)?;
@@ -240,16 +229,16 @@ impl<'a> Attempt<'a> {
                 let begin = Edit::Begin {
                     datastore: store.id().to_string(),
                     replaces: self.earlier_choice().map(Into::into),
+                    volume: None,
                 };
                 storage.edit_creation(file_name, begin).await?.entry.ok_or_else(|| self.busy())?;
                 operation
                     .enter(if source.is_some() { Step::CopyingDisk } else { Step::CreatingDisk })
                     .await?;
                 let making = make(storage, store, source.as_ref(), file_name, topology, placement);
-                let made = tokio::select! {
-                    made = storage.metrics.api_requests.time("CreateVolume", making) => made,
-                    never = self.keep_entry() => match never {},
-                };
+                let made = storage
+                    .keeping_entry(file_name, storage.metrics.api_requests.time("CreateVolume", making))
+                    .await;
                 storage.note(Note::FilesChanged).await?;
                 // An earlier try's request may still arrive, and then its entry is what has the file removed.
                 if made.as_ref().is_err_and(Error::is_final) && self.earlier.entry.is_none() {
@@ -260,19 +249,7 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    /// A large copy can take hours, and must not pass for abandoned meanwhile.
-    async fn keep_entry(&self) -> Infallible {
-        loop {
-            tokio::time::sleep(Duration::from_secs(RENEWAL_SECONDS)).await;
-            _ = self.storage.edit_creation(&self.file_name, Edit::Ask).await;
-        }
-    }
-
     fn busy(&self) -> Error {
         Error::Busy(format!("another process is working on {}", self.file_name))
     }
-}
-
-fn not_final(error: Error) -> Error {
-    if error.is_final() { Error::unknown(error) } else { error }
 }

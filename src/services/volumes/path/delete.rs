@@ -1,15 +1,17 @@
 //! Deletes a volume's file, once it is sure which file that is and that nothing uses it.
 
-use super::holders::{self, Scope};
+use super::holders;
 use super::open::Resolver;
 use crate::actors::operations::Operation;
 use crate::actors::vcenter::VCenterApi;
 use crate::actors::vcenter::cache::Freshness;
 use crate::actors::volume_map::Note;
 use crate::error::Error;
+use crate::services::volumes::holders::Scope;
 use crate::services::volumes::storage::Storage;
 use crate::vclib::{self, Client, FaultKind, FirstClassDisk, unless};
 use crate::volume::creations::Edit;
+use crate::volume::handle::VolumeHandle;
 use crate::volume::identity::Identity;
 use crate::volume::located::VolumeFile;
 use crate::volume::naming::{file_prefix, maker_of};
@@ -85,26 +87,27 @@ async fn guard(
     file: Option<&VolumeFile>,
     caller: Caller,
 ) -> Result<(), Error> {
-    let (storage, mut registered_name) = (resolver.storage, None);
+    let (storage, records, mut entry) = (resolver.storage, resolver.records().await?, None);
     // A move drops the cluster's id from the file's name, and a person may have copied the new path from vCenter.
-    if let Some(file) =
-        file.filter(|_| caller == Caller::Person && maker_of(volume.path.file_name()).is_none())
-    {
+    let may_be_renamed = caller == Caller::Person && maker_of(volume.path.file_name()).is_none();
+    let may_go_by_id = records.iter().any(|record| matches!(record.handle, VolumeHandle::Disk(_)));
+    if let Some(file) = file.filter(|_| may_be_renamed || may_go_by_id) {
         let api = storage.vcenters.api(&file.store.vcenter)?;
-        registered_name = match api.session.call(|client| entry_of(client, file)).await {
+        entry = match api.session.call(|client| entry_of(client, file)).await {
             Err(error) if error.is_refusal() => None,
-            entry => entry.map_err(|error| api.explain(error))?.map(|entry| entry.name),
+            entry => entry.map_err(|error| api.explain(error))?,
         };
     }
-    let cluster_id = match registered_name {
+    let cluster_id = match entry {
         Some(_) => storage.cluster_id.get().await.ok(),
         None => storage.cluster_id_for(volume).await,
     };
     let facts = GuardFacts {
         volume,
         uuid: file.and_then(|file| file.uuid.as_ref()),
-        registered_name: registered_name.as_deref(),
-        records: &resolver.records().await?,
+        entry: entry.as_ref(),
+        cns_clusters: &[],
+        records: &records,
         cluster_id: cluster_id.as_deref(),
     };
     Ok(facts.allow_deletion(caller)?)

@@ -1,8 +1,8 @@
-//! Detaches a disk. It succeeds only when the disk is surely off the VM, or the VM's Node is out of service.
+//! Takes a path volume's disk off a VM. It succeeds only when the disk is surely off.
 
-use super::attached::{confirm_vm_is_gone, disk_on};
-use super::holders::{self, Scope};
-use super::open::{Resolver, lock_handle};
+use super::attached::disk_on;
+use super::holders;
+use super::open::Resolver;
 use crate::actors::operations::Operation;
 use crate::actors::vcenter::cache::Freshness;
 use crate::actors::volume_map::Note;
@@ -10,13 +10,11 @@ use crate::error::Error;
 use crate::k8s;
 use crate::node::identity::ObjectId;
 use crate::node::matching::{SearchDepth, Vm};
-use crate::node::snapshot::ClusterNode;
-use crate::node::state::OUT_OF_SERVICE_TAINT;
-use crate::services::nodes::{NodeRef, OnVm};
+use crate::services::nodes::NodeRef;
+use crate::services::volumes::holders::Scope;
 use crate::services::volumes::storage::Storage;
 use crate::services::volumes::topology::{DatastoreList, MOUNT_LIFE};
 use crate::vclib::Disk;
-use crate::volume::holder::DiskRead;
 use crate::volume::identity::Identity;
 use crate::volume::operation::Step;
 use crate::volume::outcome::Effect;
@@ -26,37 +24,6 @@ use crate::volume::plan::guard::{Caller, GuardFacts};
 use crate::volume::plan::holders::unknown;
 use crate::volume::plan::reconfigure::{DesiredState, DiskChange};
 use crate::volume::presence::Presence;
-
-/// Without a Node, it takes the disk off every Node.
-pub async fn run(
-    storage: &Storage,
-    operation: &Operation,
-    path: &DiskPath,
-    node: Option<&NodeRef>,
-    caller: Caller,
-) -> Result<Effect, Error> {
-    lock_handle(operation, path).await?;
-    let Some(node) = node else {
-        let vms = operation.plan(Step::Planning, vms_with(storage, path)).await?;
-        for vm in &vms {
-            detach_from(storage, operation, path, vm, caller).await?;
-        }
-        return Ok(if vms.is_empty() { Effect::NothingToDo } else { Effect::Changed });
-    };
-    if caller == Caller::Kubernetes
-        && let Some(vm) = operation.plan(Step::Planning, lost_vm(storage, node)).await?
-    {
-        return leave_on(storage, path, vm).await.map(|()| Effect::Changed);
-    }
-    let detach = |vm: Vm| async move { detach_from(storage, operation, path, &vm.id, caller).await };
-    match storage.nodes.on_vm(node, SearchDepth::Proof, detach).await? {
-        OnVm::Done(effect) => Ok(effect),
-        OnVm::VmAbsent(_) => {
-            operation.plan(Step::Planning, confirm_vm_is_gone(storage, path, node)).await?;
-            Ok(Effect::NothingToDo)
-        }
-    }
-}
 
 pub async fn dry_run(
     storage: &Storage,
@@ -73,30 +40,6 @@ pub async fn dry_run(
         Ok(plan.describe(&vm.to_string()))
     };
     storage.nodes.on_vm(node, SearchDepth::Proof, describe).await?.required()
-}
-
-/// The Node's VM, if the Node is declared out of service and vCenter says that it has lost touch with the VM.
-async fn lost_vm(storage: &Storage, node: &NodeRef) -> Result<Option<ObjectId>, Error> {
-    let declared = storage.nodes.node(node).await.filter(|node| node.has_taint(OUT_OF_SERVICE_TAINT));
-    let Some(declared) = declared else { return Ok(None) };
-    let nodes = storage.nodes.snapshot().await?;
-    let Some(vm) = nodes.named(&declared.name).and_then(ClusterNode::vm_id) else { return Ok(None) };
-    Ok(matches!(storage.read_vm(vm).await, DiskRead::Disconnected { .. }).then(|| vm.clone()))
-}
-
-/// Notes that the disk must be taken off the VM when that is back.
-async fn leave_on(storage: &Storage, path: &DiskPath, vm: ObjectId) -> Result<(), Error> {
-    let (volume, records) = (Identity::of(path.clone()), storage.records().await?);
-    let own = records.iter().filter(|record| record.is_about(&volume));
-    let pvs = Vec::from_iter(own.filter_map(|record| Some((record.pv.as_ref()?, &record.left_on))));
-    for (pv, left_on) in pvs.iter().filter(|(_, left_on)| !left_on.contains(&vm)) {
-        k8s::volumes::note_left_on(storage.kube()?, pv, &[&left_on[..], std::slice::from_ref(&vm)].concat())
-            .await?;
-    }
-    tracing::warn!(
-        "the Node is out of service, so the disk counts as detached; it leaves VM {vm} when that is back"
-    );
-    storage.note(Note::LeftOn(pvs.is_empty().then(|| path.clone()), vm)).await
 }
 
 pub async fn detach_from(
@@ -138,10 +81,8 @@ async fn plan(
         found = disk_on(storage, vm, path).await?;
     }
     let Some(disk) = found else { return Ok((volume, None)) };
-    if caller == Caller::Person
-        && let Some(kube) = &storage.kube
-    {
-        guard(&mut resolver, kube, &volume, vm, &disk).await?;
+    if caller == Caller::Person && storage.kube.is_some() {
+        guard(&mut resolver, &volume, vm, &disk).await?;
     }
     let records = if detach::has_moved(&volume, &disk) { resolver.records().await? } else { [].into() };
     let plan = detach::plan(&volume, &disk, &records)?;
@@ -150,27 +91,20 @@ async fn plan(
 
 async fn guard(
     resolver: &mut Resolver<'_>,
-    kube: &kube::Client,
     volume: &Identity,
     vm: &ObjectId,
     disk: &Disk,
 ) -> Result<(), Error> {
-    let (nodes, cluster_id) =
-        (resolver.storage.nodes.snapshot().await?, resolver.storage.cluster_id_for(volume).await);
-    let node = nodes.node_on(vm).map(|node| &**node.name());
-    let in_use = match node {
-        Some(node) => k8s::nodes::volumes_in_use(kube, node).await?,
-        None => Vec::new(),
-    };
-    let records = resolver.records().await?;
+    let (cluster_id, records) = (resolver.storage.cluster_id_for(volume).await, resolver.records().await?);
     let facts = GuardFacts {
         volume,
         uuid: disk.uuid.as_ref(),
-        registered_name: None,
+        entry: None,
+        cns_clusters: &[],
         records: &records,
         cluster_id: cluster_id.as_deref(),
     };
-    Ok(facts.allow_detachment(node.map(|node| (node, &in_use[..])))?)
+    resolver.storage.allow_detachment(&facts, vm).await
 }
 
 async fn carry_out(
@@ -199,7 +133,8 @@ fn removal(plan: &DetachPlan) -> DiskChange {
     DiskChange { volume: Identity::of(plan.file.clone()), desired: DesiredState::Detached }
 }
 
-async fn vms_with(storage: &Storage, path: &DiskPath) -> Result<Vec<ObjectId>, Error> {
+/// The VMs of the Nodes that have the disk.
+pub async fn vms_with(storage: &Storage, path: &DiskPath) -> Result<Vec<ObjectId>, Error> {
     let DatastoreList { stores, unread } = storage.datastores(Freshness::now()).await?;
     let mut resolver = Resolver::new(storage, &stores).despite(&unread);
     if let Ok(mut volume) = resolver.open(path).await

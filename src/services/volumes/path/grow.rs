@@ -1,14 +1,12 @@
 //! Grows a disk, attached or not.
 
 use super::browse::size_of;
-use super::holders::{self, Scope};
-use super::open::Resolver;
+use super::existing::lock_and_find_holders;
 use crate::actors::operations::Operation;
-use crate::actors::vcenter::cache::Freshness;
 use crate::actors::volume_map::Note;
 use crate::error::Error;
 use crate::services::volumes::storage::Storage;
-use crate::services::volumes::topology::DatastoreList;
+use crate::vclib;
 use crate::volume::identity::Identity;
 use crate::volume::located::VolumeFile;
 use crate::volume::operation::Step;
@@ -41,10 +39,7 @@ async fn plan(
     operation: &Operation,
     path: &DiskPath,
 ) -> Result<(Identity, GrowPlan), Error> {
-    let DatastoreList { stores, unread } = storage.datastores(Freshness::now()).await?;
-    let mut resolver = Resolver::new(storage, &stores).despite(&unread);
-    let mut volume = resolver.lock_and_open(operation, path).await?;
-    let holders = holders::find(&mut resolver, &mut volume, Scope::AllVms).await?;
+    let (volume, holders) = lock_and_find_holders(storage, operation, path).await?;
     let plan = grow::plan(&volume, &holders)?;
     Ok((volume.identity, plan))
 }
@@ -52,6 +47,13 @@ async fn plan(
 async fn grow_file(storage: &Storage, file: &VolumeFile, bytes: u64) -> Result<u64, Error> {
     let (api, present) = (storage.vcenters.api(&file.store.vcenter)?, size_of(storage, file).await?);
     if present < bytes {
+        // An older role may not be able to look, so only a sure sign of snapshots stops the growth.
+        let entry = api
+            .session
+            .call(|client| async move { client.registration(&file.store.datastore, &file.path).await });
+        if let Err(base @ vclib::Error::SnapshotBase { .. }) = entry.await {
+            return Err(api.explain(base));
+        }
         let task = api.run_task(|client| async move {
             client.start_disk_growth(&file.store.datastore, &file.path, bytes).await
         });

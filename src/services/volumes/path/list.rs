@@ -8,7 +8,6 @@ use std::time::Duration;
 use super::browse::{own_files, size_of};
 use super::open::Resolver;
 use crate::actors::vcenter::cache::Freshness;
-use crate::actors::volume_map::GetSnapshot;
 use crate::error::Error;
 use crate::services::volumes::storage::Storage;
 use crate::volume::identity::Identity;
@@ -18,10 +17,11 @@ use crate::volume::path::DiskPath;
 use crate::volume::placement::StorageTopology;
 use crate::volume::plan::list::{self, DiskIndex, OwnFile, RecordedVolume};
 use crate::volume::presence::Presence;
+use crate::volume::record::VolumeRecord;
 use crate::volume::refusal::Refusal;
 
 /// The attacher asks every minute, and that should cost vCenter nothing while nothing changes.
-const IDLE_LIFE: Duration = Duration::from_secs(3600);
+pub const IDLE_LIFE: Duration = Duration::from_secs(3600);
 
 pub async fn listings(storage: &Storage) -> Result<Vec<VolumeListing>, Error> {
     let topology = storage.topology(Freshness::now()).await?;
@@ -52,7 +52,6 @@ pub async fn listings(storage: &Storage) -> Result<Vec<VolumeListing>, Error> {
     }
     let mut rows = Vec::from_iter(volumes.iter().map(|volume| volume.listing(&index)));
     rows.extend(unrecorded_listings(&resolver, &topology, &list::unrecorded(&volumes, &files)).await);
-    rows.sort_by(|a, b| a.path.cmp(&b.path));
     Ok(rows)
 }
 
@@ -111,24 +110,20 @@ async fn unrecorded_listings(
     rows
 }
 
-/// The attacher acts on what is missing from this, so a volume in doubt is listed where it was last seen.
-pub async fn publications(storage: &Storage, driver: &str) -> Result<BTreeMap<String, Publication>, Error> {
-    let changed_at = storage.volume_map.ask(GetSnapshot).await?.files_changed_at;
-    let since_change = Freshness::within(changed_at.map_or(IDLE_LIFE, |at| at.elapsed().min(IDLE_LIFE)));
-    let topology = storage.topology(since_change).await?;
-    let (files, _) = own_files(storage, &topology.in_use(), since_change).await;
-    let (nodes, resolver) = (storage.nodes.snapshot().await?, Resolver::new(storage, &topology.stores));
-    let (records, disks) = tokio::try_join!(storage.records(), storage.all_disks(&nodes))?;
-    // With no vCenter in reach, the list would say nothing that Kubernetes does not know.
-    let watches = storage.nodes.watches().await?;
-    if let Some((vcenter, Err(why))) =
-        watches.first_key_value().filter(|_| watches.values().all(Result::is_err))
-        && disks.iter().all(|node| node.doubt.is_some())
-        && !disks.is_empty()
-    {
-        return Err(Error::Unknown(format!("vCenter {vcenter}: {why}")));
-    }
-
+/// The driver's path volumes by their handles. With `files_as_of`, also this cluster's files that nothing names.
+pub async fn publications(
+    storage: &Storage,
+    driver: &str,
+    records: &[VolumeRecord],
+    index: &DiskIndex<'_>,
+    files_as_of: Option<Freshness>,
+) -> Result<BTreeMap<String, Publication>, Error> {
+    let topology = storage.topology(files_as_of.unwrap_or(Freshness::within(IDLE_LIFE))).await?;
+    let files = match files_as_of {
+        Some(freshness) => own_files(storage, &topology.in_use(), freshness).await.0,
+        None => Vec::new(),
+    };
+    let resolver = Resolver::new(storage, &topology.stores);
     let mut volumes = Vec::new();
     for record in records.iter().filter(|record| record.driver == driver) {
         if let Some(path) = record.handle.as_path() {
@@ -138,7 +133,7 @@ pub async fn publications(storage: &Storage, driver: &str) -> Result<BTreeMap<St
             ));
         }
     }
-    Ok(list::publications(&volumes, &records, &files, &DiskIndex::new(&disks)))
+    Ok(list::publications(&volumes, records, &files, index))
 }
 
 /// If its other spellings cannot be looked up, the disk is still known by this one and by its UUID.

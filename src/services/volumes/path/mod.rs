@@ -12,16 +12,15 @@ mod clone;
 pub mod create;
 pub mod delete;
 pub mod detach;
+pub mod existing;
 pub mod grow;
 mod holders;
 pub mod list;
 mod make;
 pub mod moves;
 mod open;
-pub mod out_of_service;
 pub mod protect;
 mod report;
-pub mod zones;
 
 pub use report::{Protection, Whereabouts};
 

@@ -183,9 +183,3 @@ async fn find_in_listing(
     let file = || VolumeFile { store: store.clone(), path: path.to_owned(), uuid: None };
     folders[&key].as_ref().map(|names| names.contains(name).then(file)).map_err(Error::clone).into()
 }
-
-/// Finding the volume's own lock can take vCenter's help. Without this one, an attachment that waits for that
-/// could land after a later detachment has answered.
-pub async fn lock_handle(operation: &Operation, path: &DiskPath) -> Result<(), Error> {
-    operation.lock(format!("volume {path}")).await
-}

@@ -7,6 +7,7 @@ use crate::actors::volume_map::{GetProtection, Note};
 use crate::error::Error;
 use crate::services::volumes::storage::Storage;
 use crate::services::volumes::topology::DatastoreList;
+use crate::vclib;
 use crate::volume::located::VolumeFile;
 use crate::volume::operation::Step;
 use crate::volume::path::DiskPath;
@@ -72,6 +73,7 @@ pub async fn protect(
     let why = match protected.await {
         Ok(true) => return storage.note(Note::Protected(file.url())).await.map(|()| None),
         Ok(false) => "that needs vCenter 6.7 or later".to_owned(),
+        Err(base @ vclib::Error::SnapshotBase { .. }) => return Err(api.explain(base)),
         Err(refusal) if refusal.is_refusal() => api.explain(refusal).to_string(),
         Err(error) => {
             let why = api.explain(error);

@@ -1,7 +1,7 @@
 //! Tells the disks that a VM may boot from apart from its volumes.
 //!
 //! Firmware tries the boot order, and then the disks of each kind of controller from the first on. Volumes
-//! are only ever on SCSI. Ours are independent, but other drivers have attached dependent ones. Where the facts
+//! are only ever on SCSI. Path volumes are independent, but other drivers have attached dependent ones. Where the facts
 //! leave a doubt, the disk counts as a boot disk.
 
 use crate::vclib::{Disk, Hardware};
@@ -12,9 +12,10 @@ pub fn may_boot_from(disk: &Disk, hardware: &Hardware) -> bool {
         return true;
     }
     let vmx = boot.vmx_file.as_deref().and_then(|file| file.strip_suffix(".vmx"));
-    // An independent disk can be the system's only under the name that vSphere gives a VM's first disk.
+    // An independent disk or a First Class Disk can be the system's only under the name that vSphere gives a
+    // VM's first disk.
     let may_be_system = |disk: &Disk| {
-        !disk.is_independent()
+        !(disk.is_independent() || disk.first_class_id.is_some())
             || vmx.is_some_and(|vmx| disk.files.iter().any(|file| file.strip_suffix(".vmdk") == Some(vmx)))
     };
     let on_scsi = disks.iter().filter(|disk| !boot.outside_scsi.contains(&disk.key));

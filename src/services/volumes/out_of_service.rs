@@ -5,17 +5,16 @@
 //! on the disk refuses every attach elsewhere.
 
 use super::detach::detach_from;
-use super::open::lock_handle;
+use super::resolve;
+use super::storage::Storage;
 use crate::actors::operations::Operation;
 use crate::actors::volume_map::Note;
 use crate::error::Error;
 use crate::k8s;
 use crate::node::identity::ObjectId;
 use crate::node::snapshot::ClusterNode;
-use crate::services::volumes::storage::Storage;
+use crate::volume::handle::VolumeHandle;
 use crate::volume::holder::DiskRead;
-use crate::volume::identity::Identity;
-use crate::volume::path::DiskPath;
 use crate::volume::plan::guard::Caller;
 
 /// Whether [`clear`] has a chance, which it also has if the VM is gone.
@@ -27,13 +26,13 @@ pub async fn has_returned(storage: &Storage, vm: &ObjectId) -> bool {
 pub async fn clear(
     storage: &Storage,
     operation: &Operation,
-    path: &DiskPath,
+    handle: &VolumeHandle,
     vm: &ObjectId,
 ) -> Result<bool, Error> {
     // With this lock no attach can come between the look at the records and the detach.
-    lock_handle(operation, path).await?;
-    let (volume, records) = (Identity::of(path.clone()), storage.records().await?);
-    let own = Vec::from_iter(records.iter().filter(|record| record.is_about(&volume)));
+    resolve::lock_handle(operation, handle).await?;
+    let records = storage.records().await?;
+    let own = Vec::from_iter(records.iter().filter(|record| record.handle.is_spelt_like(handle)));
     let nodes = storage.nodes.snapshot().await?;
     // A Node whose VM is not known at present may be the one.
     let may_be_on_it =
@@ -42,7 +41,14 @@ pub async fn clear(
         return Ok(false);
     }
     if !matches!(storage.read_vm(vm).await, DiskRead::NotShown(_)) {
-        detach_from(storage, operation, path, vm, Caller::Forced).await?;
+        detach_from(
+            storage,
+            operation,
+            &resolve::within(storage, operation, handle).await?,
+            vm,
+            Caller::Forced,
+        )
+        .await?;
         tracing::info!("VM {vm} is back, and no longer has the disk");
     }
     for record in own.iter().filter(|record| record.left_on.contains(vm)) {
@@ -51,5 +57,5 @@ pub async fn clear(
             k8s::volumes::note_left_on(storage.kube()?, pv, &rest).await?;
         }
     }
-    storage.note(Note::Detached(volume, vm.clone())).await.map(|()| true)
+    storage.note(Note::Cleared(handle.clone(), vm.clone())).await.map(|()| true)
 }

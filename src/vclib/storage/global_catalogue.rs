@@ -1,0 +1,32 @@
+//! The service that finds a First Class Disk by its id alone, also one that CNS does not know.
+
+use super::first_class::FirstClassDisk;
+use super::volume_id::VolumeId;
+use crate::vclib::client::{Client, SideService};
+use crate::vclib::wire::{Error, FaultKind, MoRef, Result, Xml, unless};
+
+impl Client {
+    /// `None` if no datastore of this vCenter has the disk.
+    pub async fn find_first_class(&self, id: &VolumeId) -> Result<Option<FirstClassDisk>> {
+        if !self.has_first_class_disks() {
+            return Err(Error::Unsupported("it has no First Class Disks".into()));
+        }
+        let action = &format!("urn:vslm/{}", self.service.api_version);
+        let vslm =
+            SideService { path: "/vslm/sdk", namespace: "urn:vslm", action, takes_cookie_in_envelope: true };
+        let find_manager = || async {
+            let service = MoRef::new("VslmServiceInstance", "ServiceInstance");
+            match self.call_service(vslm, "RetrieveContent", &service, Xml::new()).await {
+                Err(Error::Http(404)) => {
+                    Err(Error::Unsupported("it cannot search for First Class Disks".into()))
+                }
+                content => MoRef::read_child(content?.required("returnval")?, "vStorageObjectManager"),
+            }
+        };
+        let manager = self.learnt.global_catalogue.get_or_try_init(find_manager).await?;
+        let reply = self.call_service(vslm, "VslmRetrieveVStorageObject", manager, id.named("id")).await;
+        unless(FaultKind::NotFound, reply)?
+            .map(|reply| FirstClassDisk::read(reply.required("returnval")?))
+            .transpose()
+    }
+}
