@@ -40,8 +40,9 @@ pub use relay::{Reply, Request, Rule, RuleId, Trigger};
 pub use solution_user::SolutionUser;
 pub use tools::{installed, tool};
 pub use vcenter::{
-    AccountRole, AttachedDisk, Bus, ConnectionState, Datastore, DatastoreSpec, DiskFile, DiskMode,
-    FirstClassDisk, GIB, Guest, MIB, Mount, Nic, ObjectRef, Power, Role, ScsiController, ScsiKind, TaskKind,
-    Usage, VCenter, VCenterOptions, Vm, VmSpec,
+    AbsentDetach, AccountRole, AttachedDisk, Bus, CLUSTER_ID, CnsEntity, CnsOwner, CnsVolume, CnsVolumeSpec,
+    ConnectionState, Datastore, DatastoreSpec, DiskFile, DiskMode, FaultPlace, Fcd, FcdSnapshot,
+    FirstClassDisk, GIB, Guest, MIB, Mount, NetPermission, Nic, ObjectRef, Power, Role, ScsiController,
+    ScsiKind, TaskKind, Usage, VCenter, VCenterOptions, Vm, VmSpec,
 };
 pub use wait::{consistently, eventually, eventually_within};

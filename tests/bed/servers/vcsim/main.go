@@ -16,6 +16,7 @@ import (
 	"syscall"
 
 	"github.com/vmware/govmomi/simulator"
+	"github.com/vmware/govmomi/vim25/types"
 
 	_ "github.com/vmware/govmomi/lookup/simulator"
 	_ "github.com/vmware/govmomi/pbm/simulator"
@@ -38,7 +39,11 @@ var (
 	serveControl   = flag.Bool("control", false, "serve the unauthenticated control API under /control/")
 	sharedSessions = flag.Bool("shared-sessions", false, "let a SOAP session read tags, as vCenter 8.0 U3 does")
 	strictStorage  = flag.Bool("strict-storage", false, "give disks, datastores and policies the rules of vCenter")
+	serveCNS       = flag.Bool("cns", true, "with strict storage, serve Cloud Native Storage if the release has it")
 )
+
+// strictRelease is vCenter 8.0 U3. The simulator's own release is older than CNS.
+const strictRelease = "8.0.3.0"
 
 func main() {
 	if err := serve(modelFromFlags()); err != nil {
@@ -67,12 +72,22 @@ func modelFromFlags() *simulator.Model {
 		host.Machine, host.Datastore = model.Machine, model.Datastore
 		model = host
 	}
+	if *apiVersion == "" && *strictStorage {
+		*apiVersion = strictRelease
+	}
 	if *apiVersion != "" {
-		model.ServiceContent.About.ApiVersion = *apiVersion
+		setRelease(&model.ServiceContent.About, *apiVersion)
 	}
 	model.DelayConfig.MethodDelay = delays
 	simulator.TaskDelay.MethodDelay = delays
 	return model
+}
+
+// setRelease keeps the product's version in step with the API's, since clients choose features by either.
+func setRelease(about *types.AboutInfo, apiVersion string) {
+	version := strings.Join(append(strings.Split(apiVersion, "."), "0", "0")[:3], ".")
+	about.FullName = strings.Replace(about.FullName, about.Version, version, 1)
+	about.ApiVersion, about.Version = apiVersion, version
 }
 
 func parseDelays(list string, delays map[string]int) error {
@@ -122,7 +137,9 @@ func serve(model *simulator.Model) error {
 			return err
 		}
 		defer os.RemoveAll(scratch)
-		store, err := storage.Install(service, scratch, logins.isSession, guard.MayDownload)
+		store, err := storage.Install(service, storage.Options{
+			Scratch: scratch, CNS: *serveCNS, IsSession: logins.isSession, Guard: guard,
+		})
 		if err != nil {
 			return err
 		}

@@ -50,7 +50,8 @@ impl Request {
 
     /// STS and the lookup service speak SOAP too, but VMware's tables do not cover them.
     pub(super) fn has_schema(&self) -> bool {
-        self.verb == Method::POST && (self.target.starts_with("/sdk") || self.target.starts_with("/pbm"))
+        self.verb == Method::POST
+            && ["/sdk", "/pbm", "/vsanHealth", "/vslm"].iter().any(|path| self.target.starts_with(path))
     }
 }
 

@@ -74,7 +74,7 @@ fn actual_type<'a>(element: Node<'a, '_>, declared: &'a str) -> Result<&'a str, 
     let (prefix, actual) = qualified.split_once(':').map_or((None, qualified), |(p, name)| (Some(p), name));
     let is_defined = match element.lookup_namespace_uri(prefix) {
         Some(XSD) => !TABLES.types.contains_key(actual),
-        Some("urn:vim25" | "urn:pbm") => TABLES.types.contains_key(actual),
+        Some("urn:vim25" | "urn:pbm" | "urn:vsan" | "urn:vslm") => TABLES.types.contains_key(actual),
         _ => false,
     };
     if !is_defined {

@@ -36,6 +36,10 @@ pub(crate) fn check(soap_action: Option<&str>, body: &str, server_version: &str)
 }
 
 fn version_of(action: &str, server_version: &str) -> Result<&'static Version, String> {
+    // govmomi sends the catalogue of disks the vim API's version, although the tables have none for 8.0.
+    let is_catalogue = action.strip_prefix("urn:vslm/") == Some(server_version);
+    let action =
+        if is_catalogue && !TABLES.versions.contains_key(action) { "urn:vslm/7.0.2.0" } else { action };
     let version = TABLES.versions.get(action).ok_or_else(|| format!("{action:?} names no API version"))?;
     let served = TABLES.versions.get(&format!("urn:vim25/{server_version}"));
     if action.starts_with("urn:vim25/") && served.is_some_and(|served| !served.includes(version)) {

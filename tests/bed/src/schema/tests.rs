@@ -112,6 +112,18 @@ fn the_soap_action_is_a_version_that_the_server_speaks() {
 }
 
 #[test]
+fn cns_requests_are_checked_by_the_version_of_vsan() {
+    let relocate = r#"<CnsRelocateVolume xmlns="urn:vsan"><_this type="CnsVolumeManager">manager</_this>
+        <relocateSpecs xsi:type="CnsBlockVolumeRelocateSpec"><volumeId><id>a</id></volumeId>
+        <datastore type="Datastore">datastore-1</datastore></relocateSpecs></CnsRelocateVolume>"#;
+    assert_eq!(check_as("urn:vsan/8.0.0.4", relocate), Ok(()));
+    assert_eq!(check_as("urn:vsan/vSAN 7.0U3", READ), Ok(()));
+    assert_refused(check_as("urn:vsan/vSAN 7.0U3", relocate), "CnsRelocateVolume is newer");
+    assert_refused(check_as("urn:vim25/8.0.3.0", relocate), "CnsRelocateVolume is newer");
+    assert_refused(check_as("urn:vsan/8.0.0.4", &relocate.replace("<id>a</id>", "a")), "lacks id");
+}
+
+#[test]
 fn inherited_nested_and_keyed_paths_pass() {
     for path in
         ["name", "config.ftInfo.role", r#"config.extraConfig["a.b"].value"#, "config.hardware.device[2]"]

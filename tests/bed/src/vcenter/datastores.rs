@@ -149,6 +149,21 @@ impl VCenter {
         self.change_datastore(datastore, "inMaintenance", in_maintenance).await;
     }
 
+    /// Sets or clears the custom attribute that keeps new container volumes off the datastore.
+    pub async fn suspend_datastore(&self, datastore: &Datastore, suspended: bool) {
+        self.change_datastore(datastore, "suspended", suspended).await;
+    }
+
+    /// Tags the datastore as one that the zone prefers for container volumes.
+    pub async fn prefer_datastore(&self, datastore: &Datastore, zone: &str) {
+        self.tag(&datastore.reference, "cns.vmware.topology-preferred-datastores", zone).await;
+    }
+
+    /// Takes from a restricted account the privilege that container volumes need on the datastore.
+    pub async fn fence_datastore(&self, datastore: &Datastore) {
+        self.revoke(&datastore.reference, "Datastore.FileManagement").await;
+    }
+
     /// Sets how the named host has the datastore.
     pub async fn set_mount(&self, datastore: &Datastore, host: &str, mount: Mount) {
         let change = json!({ "datastore": datastore.reference.id, "host": host, "state": mount });

@@ -22,6 +22,8 @@ pub struct AttachedDisk {
     pub uuid: String,
     /// Its capacity.
     pub bytes: u64,
+    /// Its `vDiskId`, if vCenter knows it for a First Class Disk.
+    pub id: Option<String>,
 }
 
 /// A SCSI controller of a VM.

@@ -1,9 +1,11 @@
 //! A simulated vCenter: vcsim behind the relay.
 
 mod boot;
+mod cns;
 mod datastores;
 mod devices;
 mod disk_files;
+mod first_class;
 mod inventory;
 mod logins;
 mod options;
@@ -22,14 +24,16 @@ use std::sync::atomic::{AtomicU8, Ordering};
 use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, SHA256};
 
 pub use boot::Bus;
+pub use cns::{AbsentDetach, CLUSTER_ID, CnsEntity, CnsOwner, CnsVolume, CnsVolumeSpec, NetPermission};
 pub use datastores::{Datastore, DatastoreSpec, GIB, MIB, Mount};
 pub use devices::{AttachedDisk, DiskMode, ScsiController, ScsiKind};
 pub use disk_files::{DiskFile, FirstClassDisk};
+pub use first_class::{Fcd, FcdSnapshot};
 pub use inventory::ObjectRef;
 pub use logins::Usage;
 pub use options::VCenterOptions;
 pub use privileges::AccountRole;
-pub use tasks::TaskKind;
+pub use tasks::{FaultPlace, TaskKind};
 pub use vm::{ConnectionState, Guest, Nic, Power, Role, Vm, VmSpec};
 
 use crate::net::{ReservedPort, TcpServer};
@@ -88,6 +92,11 @@ impl VCenter {
     /// The process id of vcsim.
     pub fn pid(&self) -> u32 {
         self.simulator.process.id()
+    }
+
+    /// The newest API version that it offers.
+    pub fn api_version(&self) -> &str {
+        &self.options.api_version
     }
 
     /// The user that it accepts.

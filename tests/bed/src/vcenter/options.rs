@@ -22,7 +22,9 @@ pub struct VCenterOptions {
     pub shared_sessions: bool,
     /// Give disks, datastores and policies the rules of vCenter. The methods that arrange storage need it.
     pub strict_storage: bool,
-    /// The newest API version on offer.
+    /// With strict storage, serve CNS and the catalogue of disks. Without it their endpoints answer 404.
+    pub cns: bool,
+    /// The newest API version on offer. Its first three numbers are also the product's version.
     pub api_version: String,
     /// The only user accepted.
     pub user: String,
@@ -42,6 +44,7 @@ impl Default for VCenterOptions {
             esxi: false,
             shared_sessions: false,
             strict_storage: true,
+            cns: true,
             api_version: "8.0.3.0".into(),
             user: "k8s@vsphere.local".into(),
             password: "simulated-Pa55".into(),
@@ -50,7 +53,17 @@ impl Default for VCenterOptions {
 }
 
 impl VCenterOptions {
-    pub(super) fn flags(&self) -> [String; 12] {
+    /// The default inventory on another release, such as `7.0.3.0`.
+    pub fn release(api_version: &str) -> Self {
+        Self { api_version: api_version.into(), ..Self::default() }
+    }
+
+    /// The default inventory on a vCenter whose CNS is missing.
+    pub fn without_cns() -> Self {
+        Self { cns: false, ..Self::default() }
+    }
+
+    pub(super) fn flags(&self) -> [String; 13] {
         [
             format!("-dc={}", self.datacenters),
             format!("-folder={}", self.folders),
@@ -61,6 +74,7 @@ impl VCenterOptions {
             format!("-esx={}", self.esxi),
             format!("-shared-sessions={}", self.shared_sessions),
             format!("-strict-storage={}", self.strict_storage),
+            format!("-cns={}", self.cns),
             format!("-api-version={}", self.api_version),
             format!("-username={}", self.user),
             format!("-password={}", self.password),

@@ -23,6 +23,8 @@ pub struct AccountRole {
     pub vm_folders: Vec<String>,
     /// On each root resource pool, propagated.
     pub pools: Vec<String>,
+    /// On each cluster, propagated to its hosts.
+    pub clusters: Vec<String>,
     /// How the names of carriers begin. They hold only what they inherit.
     pub carrier_prefix: String,
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde::Serialize;
+use serde_json::json;
 
 use super::VCenter;
 use crate::wait::eventually;
@@ -31,6 +32,52 @@ pub enum TaskKind {
     ReconfigureVm,
     #[serde(rename = "Destroy_Task")]
     DestroyVm,
+    #[serde(rename = "CreateDisk_Task")]
+    CreateFcd,
+    #[serde(rename = "CloneVStorageObject_Task")]
+    CloneFcd,
+    #[serde(rename = "ExtendDisk_Task")]
+    ExtendFcd,
+    #[serde(rename = "RelocateVStorageObject_Task")]
+    RelocateFcd,
+    #[serde(rename = "UpdateVStorageObjectPolicy_Task")]
+    UpdateFcdPolicy,
+    #[serde(rename = "VStorageObjectCreateSnapshot_Task")]
+    CreateFcdSnapshot,
+    #[serde(rename = "DeleteSnapshot_Task")]
+    DeleteFcdSnapshot,
+    #[serde(rename = "CnsCreateVolume")]
+    CnsCreate,
+    #[serde(rename = "CnsDeleteVolume")]
+    CnsDelete,
+    #[serde(rename = "CnsAttachVolume")]
+    CnsAttach,
+    #[serde(rename = "CnsDetachVolume")]
+    CnsDetach,
+    #[serde(rename = "CnsExtendVolume")]
+    CnsExtend,
+    #[serde(rename = "CnsUpdateVolumeMetadata")]
+    CnsUpdateMetadata,
+    #[serde(rename = "CnsRelocateVolume")]
+    CnsRelocate,
+    #[serde(rename = "CnsCreateSnapshots")]
+    CnsCreateSnapshot,
+    #[serde(rename = "CnsDeleteSnapshots")]
+    CnsDeleteSnapshot,
+    CnsQuerySnapshots,
+}
+
+/// Where CNS reports a fault.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub enum FaultPlace {
+    /// In the reply to the call, which starts no task.
+    Soap,
+    /// In the task's `info.error`.
+    Task,
+    /// In the volume's entry of the result of a task that succeeds.
+    Entry,
+    /// Nowhere: the call takes effect, and its task succeeds with a result that has no entry.
+    EmptyResult,
 }
 
 impl VCenter {
@@ -55,7 +102,24 @@ impl VCenter {
         eventually(&what, async || self.held_tasks(kind).await, |held| *held >= count).await;
     }
 
-    /// Makes each later task, of every kind, run this long before its effect.
+    /// The IDs of the tasks that have not ended, oldest first.
+    pub async fn running_tasks(&self, kind: TaskKind) -> Vec<String> {
+        self.simulator.ask("running-tasks", kind).await
+    }
+
+    /// Makes every task of this kind so far vanish. One that has not ended still takes effect.
+    pub async fn forget_tasks(&self, kind: TaskKind) {
+        self.simulator.tell("forget-tasks", kind).await;
+    }
+
+    /// Makes the next call of a CNS method fail without effect. Failures wait in turn.
+    ///
+    /// `fault` is a type's name, and may name its `faultCause` too, as in `CnsFault/NoDiskSpace`.
+    pub async fn fail_next(&self, kind: TaskKind, fault: &str, place: FaultPlace) {
+        self.simulator.tell("fail-next", json!({ "method": kind, "fault": fault, "place": place })).await;
+    }
+
+    /// Makes each later task, but for CNS's queries, run this long before its effect.
     pub async fn set_task_duration(&self, duration: Duration) {
         self.simulator.tell("set-task-duration", duration.as_nanos()).await;
     }

@@ -10,6 +10,8 @@ pub struct Client {
     http: reqwest::Client,
     url: String,
     pub cookie: String,
+    /// The SOAPAction of calls to `/sdk`.
+    pub action: String,
 }
 
 impl Client {
@@ -20,7 +22,8 @@ impl Client {
     pub fn from_builder(vcenter: &VCenter, builder: ClientBuilder) -> Self {
         let ca = Certificate::from_pem(&std::fs::read(vcenter.ca_path()).unwrap()).unwrap();
         let http = builder.tls_certs_only([ca]).build().unwrap();
-        Self { http, url: format!("https://{}", vcenter.address()), cookie: String::new() }
+        let action = format!("urn:vim25/{}", vcenter.api_version());
+        Self { http, url: format!("https://{}", vcenter.address()), cookie: String::new(), action }
     }
 
     pub async fn logged_in(vcenter: &VCenter) -> Self {
@@ -50,7 +53,11 @@ impl Client {
 
     pub async fn try_call(&self, method: &str, fields: &str) -> reqwest::Result<Reply> {
         let envelope = Reply::soap(&format!(r#"<{method} xmlns="urn:vim25">{fields}</{method}>"#)).body;
-        let request = self.request(Method::POST, "/sdk").header("SOAPAction", "urn:vim25/8.0.3.0");
+        self.post("/sdk", &self.action, envelope).await
+    }
+
+    pub async fn post(&self, path: &str, action: &str, envelope: String) -> reqwest::Result<Reply> {
+        let request = self.request(Method::POST, path).header("SOAPAction", action);
         let response = request.header("Cookie", &self.cookie).body(envelope).send().await?;
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
         Ok(Reply { status, headers, body: response.text().await? })

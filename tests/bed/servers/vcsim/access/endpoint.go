@@ -30,8 +30,10 @@ func (*endpoint) answers(ctx *simulator.Context, method *simulator.Method) bool 
 			ctx.Context = context.WithValue(ctx.Context, collectorKey{}, collector)
 		}
 		return ok
+	case "HasPrivilegeOnEntities", "HasUserPrivilegeOnEntities", "FetchUserPrivilegeOnEntities":
+		return true
 	}
-	return method.Name == "HasPrivilegeOnEntities"
+	return false
 }
 
 type collectorKey struct{}
@@ -41,20 +43,44 @@ func collectorOf(ctx *simulator.Context) *simulator.PropertyCollector {
 }
 
 func (e *endpoint) HasPrivilegeOnEntities(request *types.HasPrivilegeOnEntities) soap.HasFault {
+	reply := types.HasPrivilegeOnEntitiesResponse{Returnval: e.availability(request.Entity, request.PrivId)}
+	return &methods.HasPrivilegeOnEntitiesBody{Res: &reply}
+}
+
+// HasUserPrivilegeOnEntities answers for the account whichever user is named, since there is no other.
+func (e *endpoint) HasUserPrivilegeOnEntities(request *types.HasUserPrivilegeOnEntities) soap.HasFault {
+	reply := types.HasUserPrivilegeOnEntitiesResponse{Returnval: e.availability(request.Entities, request.PrivId)}
+	return &methods.HasUserPrivilegeOnEntitiesBody{Res: &reply}
+}
+
+func (e *endpoint) FetchUserPrivilegeOnEntities(request *types.FetchUserPrivilegeOnEntities) soap.HasFault {
 	e.guard.lock.RLock()
 	defer e.guard.lock.RUnlock()
-	reply := new(types.HasPrivilegeOnEntitiesResponse)
-	for _, entity := range request.Entity {
+	reply := new(types.FetchUserPrivilegeOnEntitiesResponse)
+	for _, object := range request.Entities {
+		entity := e.guard.entityBehind(object)
+		if entity == nil {
+			return &methods.FetchUserPrivilegeOnEntitiesBody{Fault_: simulator.Fault("", &types.ManagedObjectNotFound{Obj: object})}
+		}
+		reply.Returnval = append(reply.Returnval, types.UserPrivilegeResult{Entity: object, Privileges: e.guard.privilegesOn(entity)})
+	}
+	return &methods.FetchUserPrivilegeOnEntitiesBody{Res: reply}
+}
+
+func (e *endpoint) availability(entities []reference, privileges []string) (answers []types.EntityPrivilege) {
+	e.guard.lock.RLock()
+	defer e.guard.lock.RUnlock()
+	for _, entity := range entities {
 		answer := types.EntityPrivilege{Entity: entity}
-		for _, privilege := range request.PrivId {
+		for _, privilege := range privileges {
 			answer.PrivAvailability = append(answer.PrivAvailability, types.PrivilegeAvailability{
 				PrivId:    privilege,
 				IsGranted: e.guard.check([]need{{entity, privilege}}) == nil,
 			})
 		}
-		reply.Returnval = append(reply.Returnval, answer)
+		answers = append(answers, answer)
 	}
-	return &methods.HasPrivilegeOnEntitiesBody{Res: reply}
+	return answers
 }
 
 func (e *endpoint) RetrievePropertiesEx(ctx *simulator.Context, request *types.RetrievePropertiesEx) soap.HasFault {

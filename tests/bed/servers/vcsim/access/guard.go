@@ -4,6 +4,7 @@
 package access
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/vmware/govmomi/pbm"
@@ -36,6 +37,7 @@ func New(service *simulator.Service) *Guard {
 	g := &Guard{registry: service.Context.Map, changed: map[reference]permission{}}
 	g.root = g.registry.Get(vim25.ServiceInstance).(*simulator.ServiceInstance).Content.RootFolder
 	if g.registry.IsVPX() {
+		g.completeAdministrator()
 		policies := simulator.NewRegistry()
 		policies.Namespace, policies.Path, policies.Cookie = pbm.Namespace, pbm.Path, simulator.SOAPCookie
 		policies.Handler = func(ctx *simulator.Context, method *simulator.Method) (mo.Reference, fault) {
@@ -47,6 +49,17 @@ func New(service *simulator.Service) *Guard {
 		service.RegisterSDK(policies)
 	}
 	return g
+}
+
+// completeAdministrator adds privileges that are newer than the simulator's list.
+func (g *Guard) completeAdministrator() {
+	content := g.registry.Get(vim25.ServiceInstance).(*simulator.ServiceInstance).Content
+	roles := g.registry.Get(*content.AuthorizationManager).(*simulator.AuthorizationManager).RoleList
+	for index, role := range roles {
+		if role.Name == "Admin" {
+			roles[index].Privilege = slices.Concat(role.Privilege, []string{"Cns.Searchable", "StorageProfile.View"})
+		}
+	}
 }
 
 // Intercept must come after every other handler is installed, so that none of them sees a refused call.
@@ -67,6 +80,21 @@ func (g *Guard) Intercept() {
 		method.This = own.Reference()
 		return own, nil
 	}
+}
+
+// Require is for calls whose needs only the storage knows, such as the datastore of a volume.
+func (g *Guard) Require(ctx *simulator.Context, object reference, privileges ...string) fault {
+	if !g.restricts(ctx) {
+		return nil
+	}
+	g.lock.RLock()
+	defer g.lock.RUnlock()
+	for _, privilege := range privileges {
+		if refusal := g.check([]need{{object, privilege}}); refusal != nil {
+			return refusal
+		}
+	}
+	return nil
 }
 
 // restricts leaves out callers without a login, and the control API, whose client has no user.

@@ -16,7 +16,7 @@ const (
 
 // Role is what the account holds beyond Read-only on each kind of object, also on those made later.
 type Role struct {
-	Root, Datacenters, Datastores, VMs, VMFolders, Pools []string
+	Root, Datacenters, Datastores, VMs, VMFolders, Pools, Clusters []string
 	// A VM whose name begins with CarrierPrefix has no permission of its own, and so inherits.
 	CarrierPrefix string
 }
@@ -47,6 +47,8 @@ func (g *Guard) permissionOn(entity mo.Entity) (permission, bool) {
 		return permission{withReadOnly(g.role.Datastores), false}, true
 	case *simulator.VirtualMachine:
 		return permission{withReadOnly(g.role.VMs), false}, !strings.HasPrefix(entity.Name, g.role.CarrierPrefix)
+	case *simulator.ClusterComputeResource:
+		return permission{withReadOnly(g.role.Clusters), true}, len(g.role.Clusters) > 0
 	case *simulator.ResourcePool:
 		return permission{withReadOnly(g.role.Pools), true}, parent.Type != "ResourcePool"
 	case *simulator.Folder:

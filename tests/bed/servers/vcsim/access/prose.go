@@ -42,7 +42,31 @@ func (g *Guard) needsInProse(request any) []need {
 	case *types.ListVStorageObject:
 		return []need{{call.Datastore, browse}}
 	case *types.RetrieveVStorageObject:
-		return []need{{call.Datastore, browse}}
+		return g.toReadDisks(call.Datastore)
+	case *types.RetrieveSnapshotInfo:
+		return g.toReadDisks(call.Datastore)
+	case *types.RetrieveVStorageObjectAssociations:
+		var needs []need
+		for _, disk := range call.Ids {
+			needs = append(needs, g.toReadDisks(disk.Datastore)...)
+		}
+		return needs
+	case *types.CreateDisk_Task:
+		return []need{{datastoreIn(call.Spec.BackingSpec), fileManagement}}
+	case *types.CloneVStorageObject_Task:
+		return []need{{call.Datastore, fileManagement}, {datastoreIn(call.Spec.BackingSpec), fileManagement}}
+	case *types.RelocateVStorageObject_Task:
+		return []need{{call.Datastore, fileManagement}, {datastoreIn(call.Spec.BackingSpec), fileManagement}}
+	case *types.ExtendDisk_Task:
+		return []need{{call.Datastore, fileManagement}}
+	case *types.UpdateVStorageObjectPolicy_Task:
+		return []need{{call.Datastore, fileManagement}}
+	case *types.VStorageObjectCreateSnapshot_Task:
+		return []need{{call.Datastore, fileManagement}}
+	case *types.DeleteSnapshot_Task:
+		return []need{{call.Datastore, fileManagement}}
+	case *types.CreateDiskFromSnapshot_Task:
+		return []need{{call.Datastore, fileManagement}}
 	case *types.Destroy_Task:
 		if call.This.Type == "VirtualMachine" {
 			return []need{{call.This, "VirtualMachine.Inventory.Delete"}}
@@ -53,6 +77,22 @@ func (g *Guard) needsInProse(request any) []need {
 		return g.needsToReconfigure(call.This, call.Spec)
 	}
 	return nil
+}
+
+// toReadDisks takes either of two privileges: the API reference names the first, and VMware's roles for its
+// CSI driver, which makes these calls, have only the second.
+func (g *Guard) toReadDisks(datastore reference) []need {
+	if g.check([]need{{datastore, fileManagement}}) == nil {
+		return nil
+	}
+	return []need{{datastore, browse}}
+}
+
+func datastoreIn(backing types.BaseVslmCreateSpecBackingSpec) reference {
+	if backing == nil {
+		return reference{}
+	}
+	return backing.GetVslmCreateSpecBackingSpec().Datastore
 }
 
 // needsToCreate asks nothing for controllers, which come with the privilege to create the VM.

@@ -26,6 +26,7 @@ type DatastoreChange struct {
 	FreeBytes     *int64
 	Accessible    *bool
 	InMaintenance *bool
+	Suspended     *bool
 }
 
 // MountChange is one host's view of a datastore.
@@ -53,7 +54,19 @@ func (s *Store) ChangeDatastore(_ context.Context, change DatastoreChange) (Noth
 		}
 		s.update(datastore, assign("summary.maintenanceMode", string(mode)))
 	}
+	if change.Suspended != nil {
+		s.update(datastore, assign("customValue", suspensionMark(*change.Suspended)))
+	}
 	return Nothing{}, nil
+}
+
+// suspensionMark is the custom attribute with which VMware's CNS manager stops new volumes on a datastore.
+func suspensionMark(suspended bool) []types.BaseCustomFieldValue {
+	mark := &types.CustomFieldStringValue{CustomFieldValue: types.CustomFieldValue{Key: 101}}
+	if suspended {
+		mark.Value = "cns.vmware.com/datastoreSuspended"
+	}
+	return []types.BaseCustomFieldValue{mark}
 }
 
 // ChangeMount also adds a host that did not know the datastore.

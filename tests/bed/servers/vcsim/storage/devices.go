@@ -17,6 +17,9 @@ const (
 	controllerUnit     = 7
 	firstControllerKey = 1000
 	firstDiskKey       = 2000
+	// A PVSCSI controller can have this many units, and those past the usual 16 have keys of their own.
+	unitsPerWideBus  = 64
+	firstWideDiskKey = 131072
 )
 
 func controllersIn(devices object.VirtualDeviceList) object.VirtualDeviceList {
@@ -32,6 +35,9 @@ func scsi(device types.BaseVirtualDevice) *types.VirtualSCSIController {
 
 // diskKey follows from the slot, so a later disk in that slot gets the same key.
 func diskKey(bus, unit int32) int32 {
+	if unit >= unitsPerBus {
+		return firstWideDiskKey + bus*unitsPerWideBus + unit
+	}
 	return firstDiskKey + bus*unitsPerBus + unit
 }
 
@@ -52,7 +58,7 @@ func describeDisk(bus, unit int32, mode string, file location, disk Disk) *types
 		ControllerKey: firstControllerKey + bus,
 		UnitNumber:    &unit,
 		DeviceInfo: &types.Description{
-			Label:   fmt.Sprintf("Hard disk %d", key-firstDiskKey+1),
+			Label:   fmt.Sprintf("Hard disk %d", bus*unitsPerBus+unit+1),
 			Summary: fmt.Sprintf("%d KB", device.CapacityInKB),
 		},
 		Backing: &types.VirtualDiskFlatVer2BackingInfo{

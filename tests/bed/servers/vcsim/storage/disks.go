@@ -26,6 +26,10 @@ type Disk struct {
 	Policy      string                `json:"policy,omitempty"`
 	ProfileData string                `json:"profileData,omitempty"`
 	FirstClass  *firstClass           `json:"firstClass,omitempty"`
+	// Content stands for the data that a guest would read now. Only a chain's base has it.
+	Content string `json:"content,omitempty"`
+	// DeltaOf names the base, in the same folder, if a snapshot of a First Class Disk began this file.
+	DeltaOf string `json:"deltaOf,omitempty"`
 }
 
 func newDisk(bytes int64, format types.VirtualDiskType) Disk {

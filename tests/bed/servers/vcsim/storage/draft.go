@@ -17,6 +17,8 @@ type draft struct {
 	host    *simulator.HostSystem
 	vmx     string
 	running bool
+	// byID is set when vCenter itself attaches a First Class Disk.
+	byID    bool
 	devices object.VirtualDeviceList
 	// keys maps the client's keys of new devices to their real ones.
 	keys map[int32]int32
@@ -96,6 +98,9 @@ func (d *draft) removeDevice(key int32, operation types.VirtualDeviceConfigSpecF
 	})
 	if device == nil || hasDisks {
 		return invalidDevice("key")
+	}
+	if disk, ok := device.(*types.VirtualDisk); ok && d.store.isPinnedVolume(disk) {
+		return invalidDevice("backing.parent")
 	}
 	d.devices = withoutDevice(d.devices, key)
 	if disk, ok := device.(*types.VirtualDisk); ok && operation == types.VirtualDeviceConfigSpecFileOperationDestroy {

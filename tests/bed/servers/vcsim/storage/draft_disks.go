@@ -15,7 +15,7 @@ func (d *draft) addDisk(wanted *types.VirtualDisk, change *types.VirtualDeviceCo
 	switch {
 	case controller == nil:
 		return invalidDevice("controllerKey")
-	case wanted.UnitNumber == nil || !isFreeUnit(d.devices, controller.BusNumber, *wanted.UnitNumber):
+	case wanted.UnitNumber == nil || !d.canUse(controller.BusNumber, *wanted.UnitNumber):
 		return invalidDevice("unitNumber")
 	case !slices.Contains(mode.Values(), mode):
 		return invalidDevice("backing.diskMode")
@@ -32,8 +32,39 @@ func (d *draft) addDisk(wanted *types.VirtualDisk, change *types.VirtualDeviceCo
 		return refusal
 	}
 	added := describeDisk(controller.BusNumber, *wanted.UnitNumber, string(mode), file, disk)
+	if managed, ok := fcdAt(file); ok {
+		if refusal := d.checkAttachable(managed, file); refusal != nil {
+			return refusal
+		}
+		added = managed.onDevice(added)
+		if !d.byID && !d.store.habits.FillsDiskID {
+			added.VDiskId = nil
+		}
+	}
 	d.keys[wanted.Key] = added.Key
 	d.devices = withDevice(d.devices, added)
+	return nil
+}
+
+// canUse keeps the units above 15 from a client, as vCenter does unless it is set up for them.
+func (d *draft) canUse(bus, unit int32) bool {
+	if d.byID && unit >= unitsPerBus && unit < unitsPerWideBus {
+		return d.devices.FindByKey(diskKey(bus, unit)) == nil
+	}
+	return isFreeUnit(d.devices, bus, unit)
+}
+
+// checkAttachable has the rules that hold only for First Class Disks.
+func (d *draft) checkAttachable(disk fcd, named location) fault {
+	switch {
+	case named.local() != disk.top().local():
+		// A host would take the stale path, and the first write would ruin the snapshots.
+		return invalidDevice("backing.fileName")
+	case disk.FirstClass.ChangeTracking && (d.vm == nil || !isSet(d.vm.Config.ChangeTrackingEnabled)):
+		return invalidDevice("backing.changeId")
+	case d.store.cns.find(disk.id()) != nil && len(d.store.holdersOf(disk.base)) > 0:
+		return &types.FileLocked{FileFault: named.fileFault()}
+	}
 	return nil
 }
 

@@ -8,26 +8,37 @@ import (
 
 // receivers names the methods that the store answers, each with the type it must be called on.
 var receivers = map[string]string{
-	"MakeDirectory":                  "FileManager",
-	"CreateDirectory":                "DatastoreNamespaceManager",
-	"ConvertNamespacePathToUuidPath": "DatastoreNamespaceManager",
-	"SearchDatastore_Task":           "HostDatastoreBrowser",
-	"CreateVirtualDisk_Task":         "VirtualDiskManager",
-	"DeleteVirtualDisk_Task":         "VirtualDiskManager",
-	"ExtendVirtualDisk_Task":         "VirtualDiskManager",
-	"CopyVirtualDisk_Task":           "VirtualDiskManager",
-	"MoveVirtualDisk_Task":           "VirtualDiskManager",
-	"QueryVirtualDiskUuid":           "VirtualDiskManager",
-	"SetVirtualDiskUuid":             "VirtualDiskManager",
-	"CreateVM_Task":                  "Folder",
-	"ReconfigVM_Task":                "VirtualMachine",
-	"RelocateVM_Task":                "VirtualMachine",
-	"Destroy_Task":                   "VirtualMachine",
-	"RegisterDisk":                   "VcenterVStorageObjectManager",
-	"SetVStorageObjectControlFlags":  "VcenterVStorageObjectManager",
-	"RetrieveVStorageObject":         "VcenterVStorageObjectManager",
-	"ListVStorageObject":             "VcenterVStorageObjectManager",
-	"DeleteVStorageObject_Task":      "VcenterVStorageObjectManager",
+	"MakeDirectory":                      "FileManager",
+	"CreateDirectory":                    "DatastoreNamespaceManager",
+	"ConvertNamespacePathToUuidPath":     "DatastoreNamespaceManager",
+	"SearchDatastore_Task":               "HostDatastoreBrowser",
+	"CreateVirtualDisk_Task":             "VirtualDiskManager",
+	"DeleteVirtualDisk_Task":             "VirtualDiskManager",
+	"ExtendVirtualDisk_Task":             "VirtualDiskManager",
+	"CopyVirtualDisk_Task":               "VirtualDiskManager",
+	"MoveVirtualDisk_Task":               "VirtualDiskManager",
+	"QueryVirtualDiskUuid":               "VirtualDiskManager",
+	"SetVirtualDiskUuid":                 "VirtualDiskManager",
+	"CreateVM_Task":                      "Folder",
+	"ReconfigVM_Task":                    "VirtualMachine",
+	"RelocateVM_Task":                    "VirtualMachine",
+	"Destroy_Task":                       "VirtualMachine",
+	"RegisterDisk":                       "VcenterVStorageObjectManager",
+	"SetVStorageObjectControlFlags":      "VcenterVStorageObjectManager",
+	"RetrieveVStorageObject":             "VcenterVStorageObjectManager",
+	"ListVStorageObject":                 "VcenterVStorageObjectManager",
+	"DeleteVStorageObject_Task":          "VcenterVStorageObjectManager",
+	"ClearVStorageObjectControlFlags":    "VcenterVStorageObjectManager",
+	"RetrieveVStorageObjectAssociations": "VcenterVStorageObjectManager",
+	"CreateDisk_Task":                    "VcenterVStorageObjectManager",
+	"CloneVStorageObject_Task":           "VcenterVStorageObjectManager",
+	"ExtendDisk_Task":                    "VcenterVStorageObjectManager",
+	"RelocateVStorageObject_Task":        "VcenterVStorageObjectManager",
+	"UpdateVStorageObjectPolicy_Task":    "VcenterVStorageObjectManager",
+	"RetrieveSnapshotInfo":               "VcenterVStorageObjectManager",
+	"VStorageObjectCreateSnapshot_Task":  "VcenterVStorageObjectManager",
+	"DeleteSnapshot_Task":                "VcenterVStorageObjectManager",
+	"CreateDiskFromSnapshot_Task":        "VcenterVStorageObjectManager",
 }
 
 // endpoint has a method for each of the receivers. Since it is a sync.Locker, the simulator holds
@@ -69,4 +80,18 @@ func soapFault(refusal fault) *soap.Fault {
 		return nil
 	}
 	return simulator.Fault("", refusal)
+}
+
+// reply is the body of any method's answer. The simulator names the element after the response's type.
+type reply[Response any] struct {
+	Res     *Response `xml:"-"`
+	refusal fault
+}
+
+func (r *reply[Response]) Fault() *soap.Fault {
+	return soapFault(r.refusal)
+}
+
+func answer[Response any](response Response, refusal fault) soap.HasFault {
+	return &reply[Response]{&response, refusal}
 }

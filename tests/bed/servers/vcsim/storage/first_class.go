@@ -1,14 +1,18 @@
 package storage
 
 import (
+	"cmp"
 	"net/url"
+	"path"
+	"slices"
 	"time"
 
 	"github.com/vmware/govmomi/simulator"
-	"github.com/vmware/govmomi/vim25/methods"
-	"github.com/vmware/govmomi/vim25/soap"
 	"github.com/vmware/govmomi/vim25/types"
 )
+
+// defaultFolder is where vSphere puts a First Class Disk unless it is told otherwise.
+const defaultFolder = "fcd"
 
 // firstClass is what registration adds to a disk.
 type firstClass struct {
@@ -17,133 +21,274 @@ type firstClass struct {
 	Registered         time.Time `json:"registered"`
 	KeepAfterDeleteVM  bool      `json:"keepAfterDeleteVm"`
 	RelocationDisabled bool      `json:"relocationDisabled"`
+	ChangeTracking     bool      `json:"changeTracking"`
+	// Snapshots is in the order of their deltas, oldest first.
+	Snapshots []diskSnapshot `json:"snapshots,omitempty"`
 }
 
-func (e *endpoint) RegisterDisk(request *types.RegisterDisk) soap.HasFault {
-	file, disk, refusal := e.register(request)
-	if refusal != nil {
-		return &methods.RegisterDiskBody{Fault_: soapFault(refusal)}
-	}
-	return &methods.RegisterDiskBody{Res: &types.RegisterDiskResponse{Returnval: storageObject(file, disk)}}
+// fcd is a First Class Disk. All that is known of it is in the base of its chain.
+type fcd struct {
+	base location
+	Disk
 }
 
-func (e *endpoint) RetrieveVStorageObject(request *types.RetrieveVStorageObject) soap.HasFault {
-	file, disk, refusal := e.openByID(request.Datastore, request.Id)
-	if refusal != nil {
-		return &methods.RetrieveVStorageObjectBody{Fault_: soapFault(refusal)}
-	}
-	return &methods.RetrieveVStorageObjectBody{
-		Res: &types.RetrieveVStorageObjectResponse{Returnval: storageObject(file, disk)},
-	}
+func newRegistration(id, name string, keep bool) *firstClass {
+	return &firstClass{ID: cmp.Or(id, randomUUID()), Name: name, Registered: time.Now(), KeepAfterDeleteVM: keep}
 }
 
-func (e *endpoint) ListVStorageObject(request *types.ListVStorageObject) soap.HasFault {
-	datastore, refusal := e.accessibleDatastore(request.Datastore)
-	if refusal != nil {
-		return &methods.ListVStorageObjectBody{Fault_: soapFault(refusal)}
+// fcdAt gives the First Class Disk that has the file as its base or as the delta of one of its snapshots.
+func fcdAt(file location) (fcd, bool) {
+	disk, _ := file.read()
+	if disk.DeltaOf != "" {
+		file = file.folder().child(disk.DeltaOf)
+		disk, _ = file.read()
 	}
-	var ids []types.ID
-	for _, file := range e.disksOn(datastore) {
+	return fcd{file, disk}, disk.FirstClass != nil
+}
+
+func (f fcd) id() string {
+	return f.FirstClass.ID
+}
+
+// chain lists the disk's own files, from the base up.
+func (f fcd) chain() []location {
+	files := []location{f.base}
+	for _, snapshot := range f.FirstClass.Snapshots {
+		files = append(files, f.base.folder().child(snapshot.Delta))
+	}
+	return files
+}
+
+func (f fcd) top() location {
+	return f.chain()[len(f.FirstClass.Snapshots)]
+}
+
+// onDevice is this disk, with its whole chain, in the slot and mode of the device.
+func (f fcd) onDevice(device *types.VirtualDisk) *types.VirtualDisk {
+	device = withFile(device, f.base, f.Disk)
+	for _, delta := range f.chain()[1:] {
+		device = onDelta(device, delta)
+	}
+	return device
+}
+
+func (s *Store) fcdsOn(datastore *simulator.Datastore) (disks []fcd) {
+	for _, file := range s.disksOn(datastore) {
 		if disk, _ := file.read(); disk.FirstClass != nil {
-			ids = append(ids, types.ID{Id: disk.FirstClass.ID})
+			disks = append(disks, fcd{file, disk})
 		}
 	}
-	return &methods.ListVStorageObjectBody{Res: &types.ListVStorageObjectResponse{Returnval: ids}}
+	return disks
 }
 
-func (e *endpoint) SetVStorageObjectControlFlags(request *types.SetVStorageObjectControlFlags) soap.HasFault {
-	return &methods.SetVStorageObjectControlFlagsBody{
-		Res:    &types.SetVStorageObjectControlFlagsResponse{},
-		Fault_: soapFault(e.setControlFlags(request)),
+func (s *Store) openByID(on reference, id types.ID) (fcd, fault) {
+	datastore, refusal := s.accessibleDatastore(on)
+	if refusal != nil {
+		return fcd{}, refusal
 	}
-}
-
-func (e *endpoint) DeleteVStorageObjectTask(ctx *simulator.Context, request *types.DeleteVStorageObject_Task) soap.HasFault {
-	task := e.startTask(ctx, request, func() (any, fault) {
-		file, _, refusal := e.openByID(request.Datastore, request.Id)
-		switch {
-		case refusal != nil:
-			return nil, refusal
-		case len(e.holdersOf(file)) > 0:
-			return nil, &types.InvalidState{}
+	for _, disk := range s.fcdsOn(datastore) {
+		if disk.id() == id.Id {
+			return disk, nil
 		}
-		return nil, e.remove(file)
-	})
-	return &methods.DeleteVStorageObject_TaskBody{Res: &types.DeleteVStorageObject_TaskResponse{Returnval: task}}
+	}
+	return fcd{}, &types.NotFound{}
 }
 
-func (s *Store) register(request *types.RegisterDisk) (location, Disk, fault) {
-	address, err := url.Parse(request.Path)
-	if err != nil || address.Scheme != "https" || address.Host == "" {
-		return location{}, Disk{}, &types.InvalidArgument{InvalidProperty: "path"}
+// findByID searches every datastore, as vCenter's catalogue of disks does.
+func (s *Store) findByID(id string) (fcd, fault) {
+	for _, datastore := range s.datastores() {
+		for _, disk := range s.fcdsOn(datastore) {
+			if disk.id() == id {
+				return disk, checkAccessible(datastore)
+			}
+		}
 	}
-	file, disk, refusal := s.openURL(address)
-	switch {
-	case refusal != nil:
-		return file, disk, refusal
-	case disk.FirstClass != nil:
-		return file, disk, &types.AlreadyExists{Name: disk.FirstClass.ID}
+	return fcd{}, &types.NotFound{}
+}
+
+// register gives the disk along with AlreadyExists.
+func (s *Store) register(address, name string) (fcd, fault) {
+	file, refusal := s.fileAtURL(address)
+	if refusal != nil {
+		return fcd{}, refusal
 	}
-	disk.FirstClass = &firstClass{ID: randomUUID(), Name: request.Name, Registered: time.Now()}
-	if refusal := s.write(file, disk); refusal != nil {
-		return file, disk, refusal
+	return s.registerFile(file, name)
+}
+
+func (s *Store) fileAtURL(address string) (location, fault) {
+	parsed, err := url.Parse(address)
+	if err != nil || parsed.Scheme != "https" || parsed.Host == "" {
+		return location{}, &types.InvalidArgument{InvalidProperty: "path"}
+	}
+	file, _, refusal := s.openURL(parsed)
+	return file, refusal
+}
+
+func (s *Store) registerFile(file location, name string) (fcd, fault) {
+	disk, isRegistered := fcdAt(file)
+	if isRegistered {
+		return disk, &types.AlreadyExists{Name: disk.id()}
+	}
+	disk.FirstClass = newRegistration("", name, false)
+	if refusal := s.write(file, disk.Disk); refusal != nil {
+		return disk, refusal
 	}
 	for _, vm := range s.holdersOf(file) {
 		devices := s.devicesOf(vm)
 		identified := *s.diskUsing(devices, file)
-		identified.VDiskId = &types.ID{Id: disk.FirstClass.ID}
+		identified.VDiskId = &types.ID{Id: disk.id()}
 		s.setDevices(vm, withDevice(devices, &identified))
 	}
-	return file, disk, nil
+	return disk, nil
 }
 
-func (s *Store) openByID(on reference, id types.ID) (location, Disk, fault) {
-	datastore, refusal := s.accessibleDatastore(on)
+// createFCD names the file itself. A client can choose only the folder.
+func (s *Store) createFCD(datastore *simulator.Datastore, folder string, disk Disk) (fcd, fault) {
+	file, refusal := s.unusedFileIn(datastore, folder)
 	if refusal != nil {
-		return location{}, Disk{}, refusal
+		return fcd{}, refusal
 	}
-	for _, file := range s.disksOn(datastore) {
-		if disk, _ := file.read(); disk.FirstClass != nil && disk.FirstClass.ID == id.Id {
-			return file, disk, nil
-		}
-	}
-	return location{}, Disk{}, &types.NotFound{}
+	return fcd{file, disk}, s.create(file, disk)
 }
 
-func (s *Store) setControlFlags(request *types.SetVStorageObjectControlFlags) fault {
-	file, disk, refusal := s.openByID(request.Datastore, request.Id)
+func (s *Store) unusedFileIn(datastore *simulator.Datastore, folder string) (location, fault) {
+	inside := path.Join(cmp.Or(folder, defaultFolder), randomHex(16)+diskExtension)
+	file, refusal := s.locate(s.datacenterOf(datastore), "["+datastore.Name+"] "+inside)
 	if refusal != nil {
+		return file, refusal
+	}
+	return s.inEnsuredFolder(file)
+}
+
+// copyOf is a disk without a registration, which holds the given content of the source.
+func (s *Store) copyOf(source fcd, content string) Disk {
+	copied := newDisk(source.Bytes, source.Type)
+	copied.Content = content
+	if s.habits.CopiesKeepUUID {
+		copied.UUID = source.UUID
+	}
+	return copied
+}
+
+// save writes a changed disk, and shows the change on the VMs that have it.
+func (s *Store) save(disk fcd) fault {
+	if refusal := s.write(disk.base, disk.Disk); refusal != nil {
 		return refusal
 	}
-	for _, flag := range request.ControlFlags {
-		switch flag {
-		case "keepAfterDeleteVm":
-			disk.FirstClass.KeepAfterDeleteVM = true
-		case "disableRelocation":
-			disk.FirstClass.RelocationDisabled = true
-		default:
-			return &types.InvalidArgument{InvalidProperty: "controlFlags"}
-		}
-	}
-	return s.write(file, disk)
+	s.showOnHolders(disk.base, disk)
+	return nil
 }
 
-func storageObject(file location, disk Disk) types.VStorageObject {
-	backing := &types.BaseConfigInfoDiskFileBackingInfo{ProvisioningType: string(disk.Type)}
-	if disk.Type == types.VirtualDiskTypePreallocated {
-		backing.ProvisioningType = "lazyZeroedThick"
+// showOnHolders puts the disk in the place of the devices that have the file.
+func (s *Store) showOnHolders(file location, disk fcd) {
+	for _, vm := range s.holdersOf(file) {
+		devices := s.devicesOf(vm)
+		earlier := s.diskUsing(devices, file)
+		device := disk.onDevice(earlier)
+		for _, delta := range slices.Backward(s.vmDeltasOf(earlier)) {
+			device = onDelta(device, delta)
+		}
+		device.VDiskId = earlier.VDiskId
+		s.setDevices(vm, withDevice(devices, device))
 	}
-	backing.Datastore, backing.FilePath = file.datastore.Self, file.String()
+}
+
+func (s *Store) extendFCD(disk fcd, megabytes int64) fault {
+	switch {
+	case megabytes*mib < disk.Bytes:
+		return &types.InvalidArgument{InvalidProperty: "capacityInMb"}
+	case len(disk.FirstClass.Snapshots) > 0, s.isUnderVMSnapshot(disk):
+		return &types.InvalidState{}
+	}
+	disk.Bytes = megabytes * mib
+	return s.save(disk)
+}
+
+func (s *Store) isUnderVMSnapshot(disk fcd) bool {
+	return slices.ContainsFunc(s.holdersOf(disk.base), func(vm *simulator.VirtualMachine) bool {
+		return len(s.vmDeltasOf(s.diskUsing(s.devicesOf(vm), disk.base))) > 0
+	})
+}
+
+// moveFCD takes the snapshots along, and keeps the disk on its VM.
+func (s *Store) moveFCD(disk fcd, to location) (fcd, fault) {
+	if s.isUnderVMSnapshot(disk) {
+		return disk, &types.InvalidState{}
+	}
+	deltas := disk.chain()[1:]
+	if refusal := s.move(disk.base, to); refusal != nil {
+		return disk, refusal
+	}
+	moved := fcd{to, disk.Disk}
+	for index, delta := range deltas {
+		s.remove(delta)
+		name, refusal := s.createDelta(moved)
+		if refusal != nil {
+			return moved, refusal
+		}
+		moved.FirstClass.Snapshots[index].Delta = name
+	}
+	s.showOnHolders(disk.base, moved)
+	return moved, s.write(to, moved.Disk)
+}
+
+func (s *Store) removeFCD(disk fcd) fault {
+	for _, file := range slices.Backward(disk.chain()) {
+		if refusal := s.remove(file); refusal != nil {
+			return refusal
+		}
+	}
+	return nil
+}
+
+// associationsOf leaves out a VM whose device has no ID, since vCenter has then not recognised the disk.
+func (s *Store) associationsOf(disk fcd) (found []types.VStorageObjectAssociationsVmDiskAssociations) {
+	for _, vm := range s.holdersOf(disk.base) {
+		if device := s.diskUsing(s.devicesOf(vm), disk.base); device.VDiskId != nil {
+			found = append(found, types.VStorageObjectAssociationsVmDiskAssociations{VmId: vm.Self.Value, DiskKey: device.Key})
+		}
+	}
+	return found
+}
+
+// storageObject is empty for a disk that could not be opened.
+func (s *Store) storageObject(disk fcd) types.VStorageObject {
+	if disk.FirstClass == nil {
+		return types.VStorageObject{}
+	}
+	var backing *types.BaseConfigInfoDiskFileBackingInfo
+	for _, file := range disk.chain() {
+		link := &types.BaseConfigInfoDiskFileBackingInfo{ProvisioningType: provisioningTypes[disk.Type]}
+		link.Datastore, link.FilePath = file.datastore.Self, file.String()
+		if backing != nil {
+			link.Parent = backing
+		}
+		backing = link
+	}
+	var consumers []types.ID
+	for _, association := range s.associationsOf(disk) {
+		vm, _ := s.vm(association.VmId)
+		consumers = append(consumers, types.ID{Id: vm.Config.InstanceUuid})
+	}
 	return types.VStorageObject{Config: types.VStorageObjectConfigInfo{
 		BaseConfigInfo: types.BaseConfigInfo{
-			Id:                 types.ID{Id: disk.FirstClass.ID},
-			Name:               disk.FirstClass.Name,
-			CreateTime:         disk.FirstClass.Registered,
-			KeepAfterDeleteVm:  &disk.FirstClass.KeepAfterDeleteVM,
-			RelocationDisabled: &disk.FirstClass.RelocationDisabled,
-			Backing:            backing,
+			Id:                          types.ID{Id: disk.id()},
+			Name:                        disk.FirstClass.Name,
+			CreateTime:                  disk.FirstClass.Registered,
+			KeepAfterDeleteVm:           &disk.FirstClass.KeepAfterDeleteVM,
+			RelocationDisabled:          &disk.FirstClass.RelocationDisabled,
+			ChangedBlockTrackingEnabled: &disk.FirstClass.ChangeTracking,
+			Backing:                     backing,
 		},
 		CapacityInMB:    disk.Bytes / mib,
 		ConsumptionType: []string{"disk"},
+		ConsumerId:      consumers,
 	}}
+}
+
+// provisioningTypes has the names that First Class Disks give to the formats.
+var provisioningTypes = map[types.VirtualDiskType]string{
+	types.VirtualDiskTypeThin:             "thin",
+	types.VirtualDiskTypePreallocated:     "lazyZeroedThick",
+	types.VirtualDiskTypeEagerZeroedThick: "eagerZeroedThick",
 }

@@ -23,6 +23,7 @@ type AttachedDisk struct {
 	Mode       string     `json:"mode"`
 	UUID       diskUUID   `json:"uuid"`
 	Bytes      int64      `json:"bytes"`
+	ID         *string    `json:"id"`
 }
 
 // HardwareOf reads a VM's devices.
@@ -47,6 +48,10 @@ func (s *Store) HardwareOf(_ context.Context, id string) (Hardware, error) {
 			chain = append(chain, file.String())
 		}
 		uuid, _ := parseDiskUUID(backingOf(device).Uuid)
+		var id *string
+		if device.VDiskId != nil {
+			id = &device.VDiskId.Id
+		}
 		hardware.Disks = append(hardware.Disks, AttachedDisk{
 			Path:       chain[0],
 			Parents:    chain[1:],
@@ -55,6 +60,7 @@ func (s *Store) HardwareOf(_ context.Context, id string) (Hardware, error) {
 			Mode:       backingOf(device).DiskMode,
 			UUID:       uuid,
 			Bytes:      device.CapacityInBytes,
+			ID:         id,
 		})
 	}
 	return hardware, nil

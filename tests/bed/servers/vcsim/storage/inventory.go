@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/vmware/govmomi/simulator"
+	"github.com/vmware/govmomi/vim25"
 	"github.com/vmware/govmomi/vim25/mo"
 	"github.com/vmware/govmomi/vim25/types"
 )
@@ -29,6 +30,10 @@ func all[T mo.Entity](s *Store, kind string) (entities []T) {
 		return cmp.Or(cmp.Compare(len(left), len(right)), cmp.Compare(left, right))
 	})
 	return entities
+}
+
+func (s *Store) content() types.ServiceContent {
+	return s.registry.Get(vim25.ServiceInstance).(*simulator.ServiceInstance).Content
 }
 
 func (s *Store) datastores() []*simulator.Datastore {

@@ -43,6 +43,18 @@ func (s *Store) policy(id string) (policy, fault) {
 	return s.policies[index], nil
 }
 
+// policyNamed gives the zero policy for a disk that has none.
+func (s *Store) policyNamed(name string) policy {
+	if index := slices.IndexFunc(s.policies, func(each policy) bool { return each.name == name }); index >= 0 {
+		return s.policies[index]
+	}
+	return policy{}
+}
+
+func (p policy) allows(datastore *simulator.Datastore) bool {
+	return p.accepts == nil || p.accepts(datastore)
+}
+
 // withProfile notes what a new disk is made with. It allows an incompatible datastore, so that tests
 // can see a wrong placement.
 func (s *Store) withProfile(disk Disk, specs []types.BaseVirtualMachineProfileSpec) (Disk, fault) {

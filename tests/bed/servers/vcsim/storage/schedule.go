@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"strings"
 	"time"
 )
 
@@ -67,7 +68,10 @@ func (s *Store) pace(place turn) {
 	if held != nil {
 		<-held.released
 	}
-	time.Sleep(duration)
+	// A query reads a database, and does not wait for a host as the other tasks do.
+	if !strings.HasPrefix(place.method, "CnsQuery") {
+		time.Sleep(duration)
+	}
 }
 
 // HoldTasks stops the tasks of a method before their effect.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,11 +25,11 @@ func (s *Store) TakeSnapshot(_ context.Context, spec SnapshotSpec) (Nothing, err
 		if strings.HasPrefix(backingOf(device).DiskMode, "independent") {
 			continue
 		}
-		onDelta, refusal := s.withDelta(device)
+		changed, refusal := s.withDelta(device)
 		if refusal != nil {
 			return Nothing{}, asError(refusal)
 		}
-		devices = withDevice(devices, onDelta)
+		devices = withDevice(devices, changed)
 	}
 	taken := types.VirtualMachineSnapshotTree{
 		Snapshot:   reference{Type: "VirtualMachineSnapshot", Value: "snapshot-" + randomHex(6)},
@@ -56,10 +57,8 @@ func (s *Store) RemoveSnapshots(_ context.Context, id string) (Nothing, error) {
 	devices := s.devicesOf(vm)
 	for _, device := range disksIn(devices) {
 		merged, backing := *device, backingOf(device)
-		for _, file := range s.chainOf(device) {
-			if backing.Parent != nil {
-				err, backing = errors.Join(err, asError(s.remove(file))), backing.Parent
-			}
+		for _, file := range s.vmDeltasOf(device) {
+			err, backing = errors.Join(err, asError(s.remove(file))), backing.Parent
 		}
 		merged.Backing = backing
 		devices = withDevice(devices, &merged)
@@ -75,11 +74,38 @@ func (s *Store) withDelta(device *types.VirtualDisk) (*types.VirtualDisk, fault)
 	if refusal != nil {
 		return nil, refusal
 	}
-	delta.path = fmt.Sprintf("%s-%06d%s", strings.TrimSuffix(delta.path, diskExtension), len(chain), diskExtension)
+	delta = unusedDelta(delta)
+	return onDelta(device, delta), s.create(delta, Disk{UUID: base.UUID, Bytes: base.Bytes, Type: types.VirtualDiskTypeThin})
+}
+
+func unusedDelta(base location) location {
+	delta := base
+	for n := 1; n == 1 || delta.exists(); n++ {
+		delta.path = fmt.Sprintf("%s-%06d%s", strings.TrimSuffix(base.path, diskExtension), n, diskExtension)
+	}
+	return delta
+}
+
+// onDelta is the device with one more file on top of its chain.
+func onDelta(device *types.VirtualDisk, delta location) *types.VirtualDisk {
 	changed, backing := *device, *backingOf(device)
 	backing.VirtualDeviceFileBackingInfo, backing.Parent = fileBacking(delta), backingOf(device)
 	changed.Backing = &backing
-	return &changed, s.create(delta, Disk{UUID: base.UUID, Bytes: base.Bytes, Type: types.VirtualDiskTypeThin})
+	return &changed
+}
+
+// vmDeltasOf lists the files that snapshots of the VM have put on a disk, newest first.
+func (s *Store) vmDeltasOf(device *types.VirtualDisk) []location {
+	chain := s.chainOf(device)
+	return slices.DeleteFunc(chain[:len(chain)-1], func(file location) bool {
+		disk, missing := file.read()
+		return missing != nil || disk.DeltaOf != ""
+	})
+}
+
+// isPinnedVolume tells whether a snapshot of the VM keeps a container volume on it.
+func (s *Store) isPinnedVolume(device *types.VirtualDisk) bool {
+	return device.VDiskId != nil && s.cns.find(device.VDiskId.Id) != nil && len(s.vmDeltasOf(device)) > 0
 }
 
 // withLeaf copies a tree without branches, and adds a snapshot at its end.

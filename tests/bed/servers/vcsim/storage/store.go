@@ -25,6 +25,27 @@ type Store struct {
 	policies    []policy
 	schedule    schedule
 	scratch     string
+	guard       Guard
+	release     release
+	cns         database
+	habits      Habits
+}
+
+// Guard knows the account's privileges.
+type Guard interface {
+	MayDownload(*url.URL) bool
+	// Require gives NoPermission if the caller lacks one of the privileges on the object.
+	Require(ctx *simulator.Context, object reference, privileges ...string) fault
+}
+
+// Options are what a store needs of the program around it.
+type Options struct {
+	// Scratch is where the store's files go.
+	Scratch string
+	// CNS is false for a vCenter whose storage services are missing.
+	CNS       bool
+	IsSession func(key string) bool
+	Guard     Guard
 }
 
 // Nothing is the request or reply of an operation that has none.
@@ -32,29 +53,32 @@ type Nothing struct{}
 
 type fault = types.BaseMethodFault
 
-// Install takes over the storage methods of a started service. The store's files go in scratch.
-func Install(
-	service *simulator.Service, scratch string, isSession func(key string) bool, mayDownload func(*url.URL) bool,
-) (*Store, error) {
+// Install takes over the storage methods of a started service.
+func Install(service *simulator.Service, options Options) (*Store, error) {
 	s := &Store{
 		registry:    service.Context.Map,
 		directories: map[string]string{},
 		policies:    []policy{defaultPolicy()},
 		schedule:    newSchedule(),
-		scratch:     scratch,
+		scratch:     options.Scratch,
+		guard:       options.Guard,
+		cns:         newDatabase(),
+		habits:      defaultHabits(),
 	}
+	s.release = parseRelease(s.content().About.ApiVersion)
 	for _, stock := range s.datastores() {
-		directory, err := os.MkdirTemp(scratch, "datastore")
+		directory, err := os.MkdirTemp(s.scratch, "datastore")
 		if err != nil {
 			return nil, err
 		}
 		s.directories[stock.Summary.Url] = directory
 	}
 	s.intercept()
-	s.serveDescriptors(service.ServeMux, isSession, mayDownload)
+	s.serveDescriptors(service.ServeMux, options.IsSession, s.guard.MayDownload)
 	if s.registry.IsVPX() {
 		service.RegisterSDK(s.policyEndpoint())
 	}
+	s.serveCNS(service, options.CNS && s.registry.IsVPX() && s.release.atLeast(firstWithCNS))
 	return s, nil
 }
 

@@ -8,11 +8,11 @@ import (
 
 // copyDisk never overwrites, whatever `force` says, and gives the copy the source's UUID.
 func (s *Store) copyDisk(request *types.CopyVirtualDisk_Task) fault {
-	_, source, refusal := s.openUnlocked(request.SourceDatacenter, request.SourceName)
+	from, source, refusal := s.openUnlocked(request.SourceDatacenter, request.SourceName)
 	if refusal != nil {
 		return refusal
 	}
-	copied := Disk{UUID: source.UUID, Bytes: source.Bytes, Type: types.VirtualDiskTypePreallocated}
+	copied := Disk{UUID: source.UUID, Bytes: source.Bytes, Type: types.VirtualDiskTypePreallocated, Content: contentAt(from)}
 	if request.DestSpec != nil {
 		if copied.Type, refusal = formatIn(request.DestSpec); refusal != nil {
 			return refusal

@@ -4,7 +4,7 @@ use super::soap::{Outcome, reference};
 use super::{DISK, OTHER_DISK, Site};
 
 impl Site {
-    async fn register(&self, file: &str, datacenter: &str) -> Outcome {
+    pub(super) async fn register(&self, file: &str, datacenter: &str) -> Outcome {
         let url = format!(
             "https://{}/folder/kubevols/{file}?dcPath={datacenter}&amp;dsName=ds",
             self.vcenter.host()
@@ -16,12 +16,12 @@ impl Site {
         self.register(file, "DC0").await.0.values("id").pop().unwrap()
     }
 
-    async fn by_id(&self, method: &str, id: &str, rest: &str) -> Outcome {
+    pub(super) async fn by_id(&self, method: &str, id: &str, rest: &str) -> Outcome {
         let datastore = reference("datastore", &self.datastore.reference);
         self.on_manager(method, &format!("<id><id>{id}</id></id>{datastore}{rest}")).await
     }
 
-    async fn on_manager(&self, method: &str, fields: &str) -> Outcome {
+    pub(super) async fn on_manager(&self, method: &str, fields: &str) -> Outcome {
         self.session.run(&self.session.service("vStorageObjectManager"), method, fields).await
     }
 }

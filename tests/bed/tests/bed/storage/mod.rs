@@ -1,5 +1,6 @@
 //! Each rule of strict storage, met and broken.
 
+mod cns;
 mod datastores;
 mod disks;
 mod first_class;
