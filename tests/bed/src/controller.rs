@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
-use std::process::ExitStatus;
+use std::process::{Command, ExitStatus};
 
 use nix::sys::signal::Signal;
 
@@ -91,6 +91,14 @@ impl Controller {
             default_flags: DEFAULT_FLAGS,
             environment: Vec::new(),
         }
+    }
+
+    /// Starts another project's program, which takes none of our flags. `configure` gets the config's path.
+    pub fn spawn_other(binary: &Path, config: &str, configure: impl FnOnce(&mut Command, &Path)) -> Self {
+        let scratch = Scratch::new();
+        let config = scratch.write(CONFIG_FILE, config);
+        let process = Process::spawn(binary, &scratch, |command| configure(command, &config));
+        Self { process, http: crate::net::http_client(), scratch }
     }
 
     /// The process id.

@@ -32,7 +32,7 @@ func (m *volumeManager) CnsUpdateVolumeMetadata(ctx *simulator.Context, request 
 
 func (m *volumeManager) CnsRelocateVolume(ctx *simulator.Context, request *cns.CnsRelocateVolume) soap.HasFault {
 	task, refusal := startChange(m.Store, ctx, "CnsRelocateVolume", request.RelocateSpecs, func(each cns.BaseCnsVolumeRelocateSpec) change {
-		spec, isBlock := each.(*cns.CnsBlockVolumeRelocateSpec)
+		spec, isBlock := each.(cns.CnsBlockVolumeRelocateSpec)
 		if !isBlock {
 			return change{denial: &types.InvalidArgument{InvalidProperty: "relocateSpecs"}}
 		}
@@ -112,7 +112,7 @@ func (s *Store) updateMetadata(spec cns.CnsVolumeMetadataUpdateSpec) fault {
 	return nil
 }
 
-func (s *Store) relocateVolume(spec *cns.CnsBlockVolumeRelocateSpec) fault {
+func (s *Store) relocateVolume(spec cns.CnsBlockVolumeRelocateSpec) fault {
 	row, disk, refusal := s.openBlockVolume(spec.VolumeId.Id)
 	if refusal != nil {
 		return refusal

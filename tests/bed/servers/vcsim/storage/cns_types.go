@@ -13,6 +13,10 @@ import (
 func init() {
 	types.Add(cnsNamespace+":CnsQueryVolume", reflect.TypeFor[CnsQueryVolume]())
 	types.Add(cnsNamespace+":VsanClusterGetConfig", reflect.TypeFor[VsanClusterGetConfig]())
+	// The property collector copies a task's info through XML, and drops the types that it does not know.
+	types.Add("CnsAsyncQueryResult", reflect.TypeFor[CnsAsyncQueryResult]())
+	types.Add("CnsSnapshotQueryResult", reflect.TypeFor[CnsSnapshotQueryResult]())
+	types.Add("CnsMissingControllerFault", reflect.TypeFor[CnsMissingControllerFault]())
 }
 
 // CnsQueryVolume is a request for one page.

@@ -13,7 +13,7 @@ impl Site {
     }
 
     async fn registered_id(&self, file: &str) -> String {
-        self.register(file, "DC0").await.0.values("id").pop().unwrap()
+        self.register(file, "DC0").await.value("id")
     }
 
     pub(super) async fn by_id(&self, method: &str, id: &str, rest: &str) -> Outcome {

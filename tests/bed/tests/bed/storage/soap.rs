@@ -18,15 +18,21 @@ impl Outcome {
     /// The type of the fault, or `ok`.
     pub fn verdict(&self) -> String {
         let document = roxmltree::Document::parse(&self.0.body).unwrap();
-        let fault = document.descendants().find(|node| {
+        let mut faults = document.descendants().filter(|node| {
             node.has_tag_name("fault") || node.is_element() && node.parent().unwrap().has_tag_name("detail")
         });
-        let kind = fault.map(|fault| fault.attribute(("http://www.w3.org/2001/XMLSchema-instance", "type")));
-        kind.map_or("ok", Option::unwrap).into()
+        // An entry's `fault` has no type, and holds the one that has.
+        let kind =
+            faults.find_map(|fault| fault.attribute(("http://www.w3.org/2001/XMLSchema-instance", "type")));
+        kind.unwrap_or("ok").into()
     }
 
     pub fn value(&self, element: &str) -> String {
-        self.0.values(element).into_iter().next().unwrap_or_else(|| panic!("no {element} in {}", self.0.body))
+        let mut texts = self.0.values(element).into_iter();
+        // An ID is an `id` inside another.
+        texts
+            .find(|text| element != "id" || !text.is_empty())
+            .unwrap_or_else(|| panic!("no {element} in {}", self.0.body))
     }
 }
 
