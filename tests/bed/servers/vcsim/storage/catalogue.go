@@ -54,3 +54,15 @@ func (c *catalogue) VslmRetrieveVStorageObject(ctx *simulator.Context, request *
 	}
 	return answer(vslm.VslmRetrieveVStorageObjectResponse{Returnval: c.storageObject(disk)}, refusal)
 }
+
+// VslmSetVStorageObjectControlFlags is how VMware's driver protects a migrated disk before 8.0 U3.
+func (c *catalogue) VslmSetVStorageObjectControlFlags(ctx *simulator.Context, request *vslm.VslmSetVStorageObjectControlFlags) soap.HasFault {
+	disk, refusal := c.findByID(request.Id.Id)
+	if refusal == nil {
+		refusal = c.guard.Require(ctx, disk.base.datastore.Self, fileManagement)
+	}
+	if refusal == nil {
+		refusal = c.setControlFlags(disk.base.datastore.Self, request.Id, request.ControlFlags, true)
+	}
+	return answer(vslm.VslmSetVStorageObjectControlFlagsResponse{}, refusal)
+}

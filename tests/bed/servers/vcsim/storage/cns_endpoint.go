@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/vmware/govmomi/simulator"
@@ -54,14 +53,14 @@ func (s *Store) serveCNS(service *simulator.Service, isOffered bool) {
 
 	mux.HandleFunc(versionsRoute, s.listVSANVersions)
 	mux.HandleFunc("POST "+cnsPath, func(w http.ResponseWriter, r *http.Request) {
-		if s.speaksVSAN(r) {
+		if speaksVSAN(r) {
 			service.ServeSDK(w, r)
 		} else {
-			http.Error(w, "The SOAPAction names no version of urn:vsan that this server has.", http.StatusBadRequest)
+			http.Error(w, "The SOAPAction names no version of urn:vsan.", http.StatusBadRequest)
 		}
 	})
 	mux.HandleFunc("POST "+vim25.Path, func(w http.ResponseWriter, r *http.Request) {
-		if s.speaksVSAN(r) {
+		if speaksVSAN(r) {
 			service.ServeSDK(w, r)
 			return
 		}
@@ -93,10 +92,9 @@ func (s *Store) listVSANVersions(w http.ResponseWriter, _ *http.Request) {
 	fmt.Fprintln(w, "</priorVersions></namespace></namespaces>")
 }
 
-// speaksVSAN also takes the vim API's version, which govmomi sends with calls about vSAN clusters.
-func (s *Store) speaksVSAN(r *http.Request) bool {
-	version, isVSAN := strings.CutPrefix(strings.Trim(r.Header.Get("SOAPAction"), `"`), "urn:"+cnsNamespace+"/")
-	return isVSAN && (slices.Contains(s.release.vsanVersions(), version) || version == s.content().About.ApiVersion)
+// speaksVSAN takes any version, since VMware's driver sends govmomi's newest with calls about vSAN clusters.
+func speaksVSAN(r *http.Request) bool {
+	return strings.HasPrefix(strings.Trim(r.Header.Get("SOAPAction"), `"`), "urn:"+cnsNamespace+"/")
 }
 
 var (

@@ -83,6 +83,19 @@ func (p *placementSolver) PbmCheckRequirements(request *types.PbmCheckRequiremen
 	return &methods.PbmCheckRequirementsBody{Res: &types.PbmCheckRequirementsResponse{Returnval: results}}
 }
 
+// PbmCheckCompatibility is the older form of the same question.
+func (p *placementSolver) PbmCheckCompatibility(request *types.PbmCheckCompatibility) soap.HasFault {
+	requirement := &types.PbmPlacementCapabilityProfileRequirement{ProfileId: request.Profile}
+	body := p.PbmCheckRequirements(&types.PbmCheckRequirements{
+		HubsToSearch:                request.HubsToSearch,
+		PlacementSubjectRequirement: []types.BasePbmPlacementRequirement{requirement},
+	}).(*methods.PbmCheckRequirementsBody)
+	if body.Fault_ != nil {
+		return body
+	}
+	return answer(types.PbmCheckCompatibilityResponse{Returnval: body.Res.Returnval}, nil)
+}
+
 func (p *placementSolver) mismatches(
 	hub types.PbmPlacementHub, requirements []types.BasePbmPlacementRequirement,
 ) (found []vim.LocalizedMethodFault, _ fault) {
