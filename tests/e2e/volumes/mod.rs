@@ -28,3 +28,4 @@ mod specification;
 mod storage_policies;
 mod temporary_vm;
 mod tracing_moves;
+mod vmware_topology;
