@@ -10,14 +10,14 @@ use crate::support::*;
 
 /// The suite's reasons for skipping that name something which the driver does not offer.
 const NOT_OFFERED: [&str; 6] =
-    ["Snapshot", "SNAPSHOT", "Modify", "Health", "GroupController", "readonly field"];
+    ["Modify", "Health", "GroupController", "readonly field", "SnapshotMetadata", "GetSnapshot"];
 
 /// Does what the guest's kernel and udev would.
 async fn mirror_disks(vcenter: &VCenter, vm: &Vm, machine: &NodeMachine) -> Infallible {
     let mut devices = HashMap::new();
     loop {
         let mut attached = vcenter.disks(vm).await;
-        attached.retain(|disk| disk.mode == DiskMode::IndependentPersistent);
+        attached.retain(|disk| disk.mode == DiskMode::IndependentPersistent || disk.id.is_some());
         devices.retain(|uuid, _| attached.iter().any(|disk| disk.uuid == *uuid));
         for disk in attached {
             let device =
@@ -30,9 +30,11 @@ async fn mirror_disks(vcenter: &VCenter, vm: &Vm, machine: &NodeMachine) -> Infa
     }
 }
 
-async fn csi_sanity_passes(access_type: &str) {
-    let (bed, driver) =
-        VolumeBed::builder().datastore("vmfs").node(storage_worker(1)).start_with_driver().await;
+async fn csi_sanity_passes(new_volumes: &str, access_type: &str) {
+    // The suite takes more snapshots of one volume than the default allows.
+    let limit = "[Snapshot]\nglobal-max-snapshots-per-block-volume = 32\n";
+    let builder = VolumeBed::builder().datastore("vmfs").node(storage_worker(1)).allow_cns().config(limit);
+    let (bed, driver) = builder.flag(format!("--new-volumes={new_volumes}")).start_with_driver().await;
     let (cluster, vcenter, vm) = (&bed.cluster, &bed.vcenter, &bed.vms[0]);
     let machine = NodeMachine::start().await;
     let flags = [
@@ -77,11 +79,23 @@ async fn csi_sanity_passes(access_type: &str) {
 #[tokio::test]
 #[ignore = "needs root"]
 async fn csi_sanity_passes_for_filesystems() {
-    csi_sanity_passes("mount").await;
+    csi_sanity_passes("vmdk", "mount").await;
 }
 
 #[tokio::test]
 #[ignore = "needs root"]
 async fn csi_sanity_passes_for_raw_block() {
-    csi_sanity_passes("block").await;
+    csi_sanity_passes("vmdk", "block").await;
+}
+
+#[tokio::test]
+#[ignore = "needs root"]
+async fn csi_sanity_passes_for_filesystems_in_cns() {
+    csi_sanity_passes("cns", "mount").await;
+}
+
+#[tokio::test]
+#[ignore = "needs root"]
+async fn csi_sanity_passes_for_raw_block_in_cns() {
+    csi_sanity_passes("cns", "block").await;
 }

@@ -57,6 +57,26 @@ impl Driver {
         self.client().controller_unpublish_volume(request).await.map(drop)
     }
 
+    pub async fn snapshot(&self, name: &str, source: &str) -> Result<Snapshot, Status> {
+        let request = CreateSnapshotRequest { name: name.into(), source_volume_id: source.into() };
+        Ok(self.client().create_snapshot(request).await?.into_inner().snapshot.unwrap())
+    }
+
+    pub async fn delete_snapshot(&self, handle: &str) -> Result<(), Status> {
+        self.client().delete_snapshot(DeleteSnapshotRequest { snapshot_id: handle.into() }).await.map(drop)
+    }
+
+    /// An empty filter matches any.
+    pub async fn snapshots(&self, source: &str, handle: &str) -> Vec<Snapshot> {
+        let request = ListSnapshotsRequest {
+            source_volume_id: source.into(),
+            snapshot_id: handle.into(),
+            ..Default::default()
+        };
+        let entries = self.client().list_snapshots(request).await.unwrap().into_inner().entries;
+        entries.into_iter().map(|entry| entry.snapshot.unwrap()).collect()
+    }
+
     /// Each handle, with the ids of the Nodes that have it.
     pub async fn list(&self) -> Result<BTreeMap<String, Vec<String>>, Status> {
         let entries = self.client().list_volumes(ListVolumesRequest::default()).await?.into_inner().entries;

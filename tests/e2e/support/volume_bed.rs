@@ -7,7 +7,10 @@ use futures::future::join_all;
 use testbed::*;
 use vsphere_provider::Provider;
 
-use super::{BINARY, Driver, LABELS, Operator, Ran, controller, documented_role, worker};
+use super::{
+    BINARY, Driver, LABELS, Operator, Ran, controller, documented_cns_role, documented_role,
+    grant_cns_rights, worker,
+};
 
 pub const DRIVER: &str = "vmdk.csi.vsphere-provider";
 pub const RECONFIGURE: &str = "ReconfigVM_Task";
@@ -35,7 +38,12 @@ pub struct VolumeBed {
 impl VolumeBed {
     /// Begins with one vCenter of the default shape, which has no Node and no datastore with room.
     pub fn builder() -> VolumeBedBuilder {
-        VolumeBedBuilder { vcenters: vec![VCenterSpec::default()], config: String::new(), flags: Vec::new() }
+        VolumeBedBuilder {
+            vcenters: vec![VCenterSpec::default()],
+            config: String::new(),
+            flags: Vec::new(),
+            allows_cns: false,
+        }
     }
 
     /// The most common case: the datastores `blue` and `red`, and a driver that has initialised these Nodes.
@@ -118,11 +126,12 @@ impl VolumeBed {
     }
 }
 
-/// All methods but `config` and `flag` describe the vCenter that was added last.
+/// All methods but `config`, `flag` and those about CNS describe the vCenter that was added last.
 pub struct VolumeBedBuilder {
     vcenters: Vec<VCenterSpec>,
     config: String,
     flags: Vec<String>,
+    allows_cns: bool,
 }
 
 #[derive(Default)]
@@ -197,12 +206,25 @@ impl VolumeBedBuilder {
         self
     }
 
+    /// Gives the account and the controller the documented rights for CNS volumes, and makes VMware's namespace.
+    pub fn allow_cns(self) -> Self {
+        Self { allows_cns: true, ..self }
+    }
+
+    /// The same, with `--new-volumes=cns` and the cluster id that the bed's own CNS volumes have.
+    pub fn cns(self) -> Self {
+        self.allow_cns().flag("--new-volumes=cns").config(&format!("[Global]\ncluster-id = {CLUSTER_ID}\n"))
+    }
+
     /// Starts everything but a driver.
     pub async fn start(self) -> VolumeBed {
         let has_zones = self.vcenters.iter().any(|spec| !spec.zones.is_empty());
-        let starting = join_all(self.vcenters.into_iter().map(VCenterSpec::start));
+        let starting = join_all(self.vcenters.into_iter().map(|spec| spec.start(self.allows_cns)));
         let (cluster, started) = tokio::join!(start_cluster(), starting);
 
+        if self.allows_cns {
+            grant_cns_rights(&cluster).await;
+        }
         let (mut vcenters, mut vms, mut datastores) = (Vec::new(), Vec::new(), Vec::new());
         let mut config = String::new();
         for one in started {
@@ -242,9 +264,9 @@ struct StartedVCenter {
 }
 
 impl VCenterSpec {
-    async fn start(self) -> StartedVCenter {
+    async fn start(self, allows_cns: bool) -> StartedVCenter {
         let vcenter = VCenter::start_with(self.options).await;
-        vcenter.restrict_account(&documented_role()).await;
+        vcenter.restrict_account(&if allows_cns { documented_cns_role() } else { documented_role() }).await;
         if !self.keeps_stock_datastores {
             vcenter.fill_stock_datastores().await;
         }

@@ -44,15 +44,23 @@ async fn an_old_class_gets_its_path_and_the_topology_keys_that_migration_transla
 }
 
 #[tokio::test]
-async fn a_handle_of_vmwares_own_driver_is_refused_and_never_reported_done() {
+async fn without_the_privileges_of_cns_its_handles_are_refused_and_never_reported_done() {
     let bed = VolumeBed::builder().datastore("vmfs").node(storage_worker(1)).start().await;
-    let vm = &bed.vms[0];
+    let (vm, disk) = (
+        &bed.vms[0],
+        bed.vcenter.create_cns_volume(CnsVolumeSpec::block("a", bed.datastore("vmfs"))).await.id,
+    );
     let driver = Driver::start(&bed.command().flag("--csi-driver-name=csi.vsphere.vmware.com")).await;
-    for handle in ["7d3c9a61-20be-4f85-a1c4-02005e10c0de", "file:7d3c9a61-20be-4f85-a1c4-02005e10c0de"] {
+    for handle in [&*disk, "file:7d3c9a61-20be-4f85-a1c4-02005e10c0de"] {
         let (attach, growth) =
             (driver.attach(handle, vm).await.map(drop), grow(&driver, handle, 2).await.map(drop));
-        for answer in [attach, growth, driver.detach(handle, vm).await, driver.delete(handle).await] {
-            assert!(answer.unwrap_err().message().contains("not served"));
+        for answer in [attach, growth, driver.delete(handle).await] {
+            assert_refused(
+                answer,
+                tonic::Code::Internal,
+                &["grant the account the privilege Cns.Searchable"],
+            );
         }
     }
+    driver.attach(&bed.disk("plain").await, vm).await.unwrap();
 }

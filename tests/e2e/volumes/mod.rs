@@ -5,6 +5,7 @@ mod attach;
 mod attach_faults;
 mod boot_disks;
 mod cloning;
+mod cns;
 mod create_retries;
 mod deletion;
 mod device_changes;

@@ -24,8 +24,15 @@ use crate::volume::refusal::Refusal;
 use crate::volume::store::Store;
 
 /// The tasks that may be making or finishing a volume.
-const METHODS: [&str; 6] =
-    ["createvolume", "relocatevolume", "extendvolume", "createdisk", "clonevstorageobject", "createsnapshot"];
+const METHODS: [&str; 7] = [
+    "createvolume",
+    "relocatevolume",
+    "extendvolume",
+    "createdisk",
+    "clonevstorageobject",
+    "createsnapshot",
+    "deletesnapshot",
+];
 
 pub struct Creation<'a> {
     pub attempt: Attempt<'a>,
