@@ -77,4 +77,4 @@ fuzz:
 bench:
 	@scripts/install-tools.sh bed
 	cargo bench --locked --bench scale -- $(if $(ESTATES),--estates '$(ESTATES)') $(if $(WORK),--work '$(WORK)') \
-		$(if $(OTHER),--other '$(OTHER)')
+		$(if $(OTHER),--other '$(OTHER)') $(if $(SYNCER),--syncer '$(SYNCER)')

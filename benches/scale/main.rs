@@ -2,6 +2,7 @@
 //! method.
 
 mod chart;
+mod cns;
 mod cold_start;
 mod estate;
 mod meter;
@@ -10,6 +11,7 @@ mod outages;
 #[expect(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../../tests/e2e/support/mod.rs"]
 mod support;
+mod vmware_driver;
 mod volumes;
 
 use std::path::{Path, PathBuf};
@@ -17,6 +19,7 @@ use std::path::{Path, PathBuf};
 use clap::{Parser, ValueEnum};
 use estate::{Estate, Shape};
 use nodes::Run;
+use vmware_driver::VmwareDriver;
 
 #[derive(Parser)]
 struct Arguments {
@@ -26,9 +29,12 @@ struct Arguments {
     /// The kinds of work to measure [default: all]
     #[arg(long, value_delimiter = ',')]
     work: Vec<Work>,
-    /// Another controller's binary, to measure on Nodes with the same flags
-    #[arg(long)]
+    /// Another controller's binary, to measure on Nodes with the same flags, or VMware's CSI driver
+    #[arg(long, value_parser = existing)]
     other: Option<PathBuf>,
+    /// The syncer of VMware's CSI driver. It makes --other that driver, to measure on CNS volumes
+    #[arg(long, value_parser = existing, requires = "other")]
+    syncer: Option<PathBuf>,
     /// Cargo passes this
     #[arg(long, hide = true)]
     bench: bool,
@@ -46,6 +52,7 @@ enum Work {
     Failover,
     Password,
     Volumes,
+    Cns,
     Outages,
 }
 
@@ -54,14 +61,15 @@ async fn main() {
     let arguments = Arguments::parse();
     let (shapes, work) = (or_all(arguments.estates), or_all(arguments.work));
     let mut subjects = vec![("vsphere-provider", PathBuf::from(support::BINARY))];
-    subjects.extend(arguments.other.map(|path| {
-        let found = path.canonicalize();
-        ("other", found.unwrap_or_else(|error| panic!("cannot find {}: {error}", path.display())))
-    }));
+    let mut vmware = None;
+    match (arguments.other, arguments.syncer) {
+        (Some(driver), Some(syncer)) => vmware = Some(VmwareDriver { driver, syncer }),
+        (other, _) => subjects.extend(other.map(|path| ("other", path))),
+    }
 
     let (mut bars, mut has_measured) = (Vec::new(), false);
     for shape in shapes {
-        if work.iter().any(|work| ![Work::Volumes, Work::Password, Work::Outages].contains(work)) {
+        if work.iter().any(|work| ![Work::Volumes, Work::Cns, Work::Password, Work::Outages].contains(work)) {
             meter::print_heading(&shape.to_string());
             bars.extend(measure_nodes(shape, &subjects, &work).await);
             has_measured = true;
@@ -81,6 +89,11 @@ async fn main() {
         if work.contains(&Work::Volumes) && shape.has_volumes() {
             meter::print_heading(&format!("Volumes among {} Nodes", shape.nodes()));
             volumes::measure(shape.nodes()).await;
+            has_measured = true;
+        }
+        if work.contains(&Work::Cns) && shape == Shape::Hundred {
+            meter::print_heading("CNS volumes among 100 Nodes");
+            cns::measure(shape.nodes(), vmware.as_ref()).await;
             has_measured = true;
         }
     }
@@ -111,13 +124,18 @@ async fn measure_nodes(shape: Shape, subjects: &[(&'static str, PathBuf)], work:
                 Work::Join => run.join().await,
                 Work::Restart => run.restart().await,
                 Work::Failover => run.fail_over().await,
-                Work::Cold | Work::Password | Work::Volumes | Work::Outages => {}
+                Work::Cold | Work::Password | Work::Volumes | Work::Cns | Work::Outages => {}
             }
         }
         // The tests hold us to VMware's schema. Another controller is only measured.
         estate.vcenter.take_violations();
     }
     bars
+}
+
+/// The path must be absolute, because each process runs in a folder of its own.
+fn existing(path: &str) -> std::io::Result<PathBuf> {
+    Path::new(path).canonicalize()
 }
 
 fn or_all<T: ValueEnum>(chosen: Vec<T>) -> Vec<T> {

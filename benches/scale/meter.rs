@@ -28,6 +28,8 @@ pub struct Meter<'a> {
     api_server: CpuClock,
     simulator: CpuClock,
     cpu_before: f64,
+    /// A second process whose CPU time and memory count as the controller's.
+    helper: Option<CpuClock>,
 }
 
 impl<'a> Meter<'a> {
@@ -40,11 +42,21 @@ impl<'a> Meter<'a> {
             api_server: CpuClock::start(cluster.pid()),
             simulator: CpuClock::start(vcenter.pid()),
             cpu_before: 0.0,
+            helper: None,
         }
     }
 
     pub fn on(process: &Controller, cluster: &Cluster, vcenter: &'a VCenter) -> Self {
         Self { cpu_before: cpu_seconds(process.pid()), ..Self::new(cluster, vcenter) }
+    }
+
+    pub fn including(self, helper: Option<&Controller>) -> Self {
+        Self { helper: helper.map(|process| CpuClock::start(process.pid())), ..self }
+    }
+
+    /// The sum of each process's highest resident size so far.
+    pub fn peak_mib(&self, process: &Controller) -> f64 {
+        peak_mib(process.pid()) + self.helper.as_ref().map_or(0.0, |helper| peak_mib(helper.pid))
     }
 
     /// Waits for what the work has set off, such as events and the watch's first read, so that it counts.
@@ -64,7 +76,8 @@ impl<'a> Meter<'a> {
         let (requests, kilobytes) =
             (self.vcenter.total_requests(), self.vcenter.total_bytes().div_ceil(1000));
         let ((node_writes, other_writes), time) = (self.writes(), in_words(time));
-        let (cpu, memory) = (cpu_seconds(process.pid()) - self.cpu_before, peak_mib(process));
+        let helping = self.helper.as_ref().map_or(0.0, CpuClock::seconds);
+        let (cpu, memory) = (cpu_seconds(process.pid()) - self.cpu_before + helping, self.peak_mib(process));
         let (api_server, simulator) = (self.api_server.seconds(), self.simulator.seconds());
         println!(
             "| {work} | {by} | {time} | {requests} | {kilobytes} | {node_writes} | {other_writes} | {cpu:.2} \
@@ -106,8 +119,8 @@ fn cpu_seconds(pid: u32) -> f64 {
     fields.skip(11).take(2).map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / TICKS_A_SECOND
 }
 
-fn peak_mib(process: &Controller) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", process.pid())).unwrap();
+fn peak_mib(pid: u32) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
     let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB"));
     kib.unwrap().parse::<f64>().unwrap() / 1024.0
 }

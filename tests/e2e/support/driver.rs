@@ -20,6 +20,11 @@ impl Driver {
     pub async fn start(command: &ControllerCommand) -> Self {
         let socket = CsiSocket::default();
         let process = command.clone().flag(socket.flag()).start().await;
+        Self::on(process, socket).await
+    }
+
+    /// Waits until the process serves on the socket.
+    pub async fn on(process: Controller, socket: CsiSocket) -> Self {
         Self { channel: socket.connect().await, process, socket }
     }
 
