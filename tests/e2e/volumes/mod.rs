@@ -27,6 +27,7 @@ mod replicas;
 mod several_vcenters;
 mod specification;
 mod storage_policies;
+mod take_over;
 mod temporary_vm;
 mod tracing_moves;
 mod vmware_topology;
