@@ -17,7 +17,7 @@ use tonic::Status;
 
 use crate::estate::{latency, machine};
 use crate::meter::Meter;
-use crate::support::{Driver, VMWARES_NAME, VMWARES_NAMESPACE, VolumeBed, claim, documented_cns_role};
+use crate::support::{Driver, VMWARES_NAME, VMWARES_NAMESPACE, VolumeBed, claim};
 use crate::vmware_driver::VmwareDriver;
 
 const VOLUMES: usize = 100;
@@ -174,7 +174,7 @@ async fn prepare(nodes: usize) -> VolumeBed {
         let drivers = json!({ "drivers": [{ "name": VMWARES_NAME, "nodeID": vm.uuid }] });
         post(&Api::<CSINode>::all(cluster.client()), &vm.name, drivers).await;
     }
-    vcenter.restrict_account(&documented_cns_role()).await;
+    vcenter.grant(&vcenter.root_folder(), "Cns.Searchable").await;
     vcenter.add_rule(latency());
     bed
 }
