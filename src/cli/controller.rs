@@ -4,6 +4,7 @@ use anyhow::{Context, anyhow};
 use tokio::net::TcpListener;
 
 use super::config_file::ConfigFile;
+use super::container_view::ContainerView;
 use super::flags::ControllerFlags;
 use super::identities::Identities;
 use super::signals::StopSignals;
@@ -30,6 +31,7 @@ pub async fn run(flags: ControllerFlags) -> anyhow::Result<()> {
         () = signals.next() => return Ok(()),
     };
     let serving = serve_csi(socket, &flags, &services, identities.readers.own.clone());
+    let view = ContainerView::new(&flags, &services, identities.readers.own.clone())?;
     let labeller = identities.node_writer.clone().unwrap_or_else(|| identities.readers.own.clone());
     let election = lease.map(|lease| Election::new(identities.readers.own, lease, services.metrics.clone()));
 
@@ -51,6 +53,7 @@ pub async fn run(flags: ControllerFlags) -> anyhow::Result<()> {
         () = signals.next() => Ok(()),
         never = config_file.follow(&services) => match never {},
         ended = working => ended,
+        never = view.keep(&services) => match never {},
         failed = serving => failed,
     };
 
@@ -61,7 +64,7 @@ pub async fn run(flags: ControllerFlags) -> anyhow::Result<()> {
         }
     };
     tokio::select! {
-        _ = async { tokio::join!(releasing, services.close()) } => ended,
+        _ = async { tokio::join!(releasing, view.release(), services.close()) } => ended,
         () = signals.next() => Err(anyhow!("a signal cut the shutdown short")),
     }
 }

@@ -1,10 +1,11 @@
 //! The flags of the CSI services.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::Args;
 
-use super::values::object_name;
+use super::values::{duration, object_name};
 use crate::csi::{ControllerOptions, DEFAULT_DRIVER_NAME, NewVolumes, Socket};
 use crate::k8s::DEFAULT_CSI_NAMESPACE;
 
@@ -29,6 +30,9 @@ pub struct CsiFlags {
     /// Attach and detach each CNS volume in a task of its own, as VMware's driver does
     #[arg(long)]
     pub attach_through_cns: bool,
+    /// With --new-volumes=cns, how often all of vCenter's Container Volumes view is checked; 0s turns its upkeep off
+    #[arg(long, value_name = "DURATION", default_value = "30m", value_parser = duration)]
+    pub container_volumes_interval: Duration,
 }
 
 impl CsiFlags {

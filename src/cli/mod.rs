@@ -4,6 +4,7 @@ mod check;
 mod completions;
 mod config_file;
 mod connection;
+mod container_view;
 mod controller;
 mod csi;
 mod csi_node;

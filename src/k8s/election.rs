@@ -47,11 +47,16 @@ impl Election {
         Self { lock: LeaseLock::new(kube.clone(), options), kube, metrics, is_leader }
     }
 
+    /// For a Lease that does not make its holder the leader, and so stays out of that metric.
+    pub fn for_side_work(kube: kube::Client, options: LeaseOptions, metrics: Arc<Metrics>) -> Self {
+        Self { lock: LeaseLock::new(kube.clone(), options), kube, metrics, is_leader: Gauge::default() }
+    }
+
     /// Waits for the Lease, then polls `work` until it ends or the Lease is lost. `work` must spawn nothing
     /// that writes.
     pub async fn lead<T>(&self, work: impl Future<Output = T>) -> Result<T, LeaseLost> {
         let held = self.acquire().await;
-        tracing::info!(identity = self.lock.identity, "became the leader");
+        tracing::info!(identity = self.lock.identity, lease = self.lock.options.name, "became the leader");
         self.is_leader.set(1);
         let announcing = self.announce(&held.lease);
         let deadline = Cell::new(held.since + self.lock.options.renew_deadline);
@@ -91,7 +96,7 @@ impl Election {
 
     async fn acquire(&self) -> Held {
         let LeaseOptions { namespace, name, retry_period, .. } = &self.lock.options;
-        let (mut observer, mut leader) = (LeaseObserver::default(), None);
+        let (mut observer, mut leader, mut last_fault) = (LeaseObserver::default(), None, None);
         loop {
             let attempt = async {
                 let lease = self.lock.read().await?;
@@ -110,9 +115,12 @@ impl Election {
             match attempt.await {
                 Ok(Some(held)) => return held,
                 Err(error) if ApiError::code(&error) != CONFLICT => {
-                    tracing::warn!("cannot take the Lease {namespace}/{name}: {error}");
+                    // A missing right would otherwise fill the log, at every attempt.
+                    if last_fault.replace(error.to_string()) != last_fault {
+                        tracing::warn!("cannot take the Lease {namespace}/{name}: {error}");
+                    }
                 }
-                Ok(None) | Err(_) => {}
+                Ok(None) | Err(_) => last_fault = None,
             }
             sleep(*retry_period).await;
         }

@@ -52,11 +52,13 @@ struct NodeInfo {
     system_uuid: Option<String>,
 }
 
-fn without_managed_fields<'de, D: Deserializer<'de>>(json: D) -> Result<ObjectMeta, D::Error> {
+/// Also for other kinds of object, which may have a namespace.
+pub fn without_managed_fields<'de, D: Deserializer<'de>>(json: D) -> Result<ObjectMeta, D::Error> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Kept {
         name: Option<String>,
+        namespace: Option<String>,
         uid: Option<String>,
         resource_version: Option<String>,
         creation_timestamp: Option<Time>,
@@ -64,10 +66,19 @@ fn without_managed_fields<'de, D: Deserializer<'de>>(json: D) -> Result<ObjectMe
         labels: Option<BTreeMap<String, String>>,
         annotations: Option<BTreeMap<String, String>>,
     }
-    let Kept { name, uid, resource_version, creation_timestamp, deletion_timestamp, labels, annotations } =
-        Kept::deserialize(json)?;
+    let Kept {
+        name,
+        namespace,
+        uid,
+        resource_version,
+        creation_timestamp,
+        deletion_timestamp,
+        labels,
+        annotations,
+    } = Kept::deserialize(json)?;
     Ok(ObjectMeta {
         name,
+        namespace,
         uid,
         resource_version,
         creation_timestamp,

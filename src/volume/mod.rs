@@ -21,3 +21,4 @@ pub mod record;
 pub mod refusal;
 mod slots;
 pub mod store;
+pub mod usage;

@@ -4,6 +4,7 @@
 //! or `share`. The last two share `cns`, and the other files here gather the facts that all kinds need.
 
 mod cns;
+mod container_view;
 mod create;
 mod detach;
 mod disk;

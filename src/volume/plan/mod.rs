@@ -10,6 +10,7 @@ pub mod cns;
 pub mod create;
 pub mod delete;
 pub mod detach;
+pub mod entities;
 pub mod grow;
 pub mod guard;
 pub mod holders;

@@ -5,6 +5,8 @@ mod attach;
 mod attach_faults;
 mod boot_disks;
 mod cloning;
+mod cns_placement;
+mod container_view;
 mod create_retries;
 mod deletion;
 mod device_changes;
