@@ -219,6 +219,7 @@ case ${1-} in
     fi
     provide_xmlsec
     step install_nextest bin/cargo-nextest
+    step install_helm bin/helm
     step build_csi_sanity bin/csi-sanity tests/bed/servers/go.{mod,sum}
     step copy_csi_specification csi-spec/csi.proto tests/bed/servers/go.{mod,sum}
     ;;

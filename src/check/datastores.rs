@@ -6,9 +6,11 @@ use super::report::{Outcome, Report, Topic};
 use super::vcenters::{ConnectedVCenter, no_login};
 use crate::node::view::NodeView;
 use crate::services::Services;
+use crate::services::volumes::placement;
 use crate::volume::parameters::Parameters;
 use crate::volume::path::DatastoreName;
-use crate::volume::placement::{PlacementRequest, StorageTopology, ZoneSelector};
+use crate::volume::placement::{PlacementRequest, SegmentKeys, StorageTopology, ZoneSelector};
+use crate::volume::plan::create::Accessibility;
 
 const TRIAL_BYTES: u64 = 1 << 30;
 
@@ -36,6 +38,7 @@ pub async fn check(
     connected: &[ConnectedVCenter],
     views: &[NodeView],
     severity: Outcome,
+    makes_cns: bool,
 ) -> VisibleStorage {
     let (topology, unread) = services.volumes.storage().topology_of(&views.into()).await;
     for (name, error) in &unread {
@@ -50,7 +53,7 @@ pub async fn check(
     let visible = VisibleStorage { topology, is_complete: unread.is_empty() };
     if visible.is_complete {
         match visible.require_hosts() {
-            Ok(()) => try_placement(report, services, &visible.topology, severity),
+            Ok(()) => try_placement(report, services, &visible.topology, severity, makes_cns).await,
             Err(why) => report.skip(Topic::Datastores, why),
         }
     }
@@ -64,10 +67,9 @@ pub fn trial_requests<'a>(
     parameters: &'a Parameters,
 ) -> Vec<(Option<ZoneSelector>, PlacementRequest<'a>)> {
     let config = services.config();
-    let zones =
-        topology.nodes.iter().filter_map(|node| node.zone.as_ref()).filter(|_| config.zones.is_some());
-    let zones =
-        Vec::from_iter(BTreeSet::from_iter(zones).into_iter().map(|zone| Some(ZoneSelector::from(zone))));
+    let keys = SegmentKeys::of(&config);
+    let zones = BTreeSet::from_iter(topology.nodes.iter().filter_map(|node| keys.segment_of(node)));
+    let zones = Vec::from_iter(zones.into_iter().map(Some));
     let with_request = |zone: Option<ZoneSelector>| {
         let request = PlacementRequest {
             default_datastore: config.storage.default_datastore.as_deref().and_then(DatastoreName::parse),
@@ -80,8 +82,22 @@ pub fn trial_requests<'a>(
 }
 
 /// Places a claim of a class without parameters.
-fn try_placement(report: &mut Report, services: &Services, topology: &StorageTopology, severity: Outcome) {
-    for (zone, request) in trial_requests(services, topology, &Parameters::default()) {
+async fn try_placement(
+    report: &mut Report,
+    services: &Services,
+    topology: &StorageTopology,
+    severity: Outcome,
+    makes_cns: bool,
+) {
+    let (storage, parameters) = (services.volumes.storage(), &Parameters::default());
+    for (zone, mut request) in trial_requests(services, topology, parameters) {
+        if makes_cns {
+            let accessibility = Accessibility::AnyOf(Vec::from_iter(zone.clone()));
+            match placement::for_cns(storage, parameters, &accessibility, TRIAL_BYTES, topology).await {
+                Ok(with_rules) => request = with_rules,
+                Err(error) => return report.skip(Topic::Datastores, error),
+            }
+        }
         let volume = format!("a new 1Gi volume for {}", zone.unwrap_or_default());
         match topology.choose(&request) {
             Ok(store) => {

@@ -4,6 +4,8 @@
 //! reported as unchecked: nothing passes without having been looked at.
 
 mod cluster;
+mod cns_catalogue;
+mod cns_volumes;
 mod datastores;
 mod nodes;
 mod options;
@@ -12,12 +14,14 @@ mod privileges;
 mod rbac;
 mod report;
 mod storage_use;
+mod switch;
 mod tags;
 mod vcenters;
+mod verdict;
 mod vm_settings;
 mod volumes;
 
-pub use options::{Account, Deployment, Options, VolumeMode};
+pub use options::{Account, Deployment, Direction, Options, VolumeMode};
 pub use preflight::Preflight;
 pub use report::{Finding, Outcome, Report, Subject, Topic, count};
 pub use vcenters::with_remedy;

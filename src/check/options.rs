@@ -13,6 +13,16 @@ pub struct Options {
     pub deployment: Deployment,
     pub driver: String,
     pub volumes: VolumeMode,
+    pub makes_cns: bool,
+    pub csi_namespace: String,
+    pub switch: Option<Direction>,
+}
+
+/// Of a switch between VMware's CSI driver and this one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    TakeOver,
+    HandBack,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]

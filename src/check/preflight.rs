@@ -2,10 +2,14 @@
 
 use futures::future::join_all;
 
+use super::cns_catalogue::CnsCatalogue;
 use super::options::Options;
 use super::report::{Report, Topic};
-use super::storage_use::StorageUse;
-use super::{cluster, datastores, nodes, privileges, rbac, tags, vcenters, vm_settings, volumes};
+use super::storage_use::{StorageUse, VsphereVolume};
+use super::switch::Switch;
+use super::{
+    cluster, cns_volumes, datastores, nodes, privileges, rbac, tags, vcenters, vm_settings, volumes,
+};
 use crate::config::Config;
 use crate::k8s::ClusterOptions;
 use crate::services::Services;
@@ -25,9 +29,9 @@ impl<'a> Preflight<'a> {
         config: Option<&Config>,
     ) -> Self {
         let kube = cluster::connect(report, cluster).await;
-        let storage = StorageUse::read(kube.as_ref(), &options.driver, options.volumes).await;
+        let storage = StorageUse::read(kube.as_ref(), options).await;
         match &kube {
-            Some(kube) => rbac::check(report, kube, options, config, storage.severity).await,
+            Some(kube) => rbac::check(report, kube, options, config, &storage).await,
             None => report.skip(Topic::Rbac, cluster::OUT_OF_REACH),
         }
         Self { options, kube, storage }
@@ -49,15 +53,34 @@ impl<'a> Preflight<'a> {
         vm_settings::check(report, &connected, &views, self.storage.severity).await;
 
         let visible = match self.storage.severity {
-            Some(severity) => Some(datastores::check(report, services, &connected, &views, severity).await),
+            Some(severity) => Some(
+                datastores::check(report, services, &connected, &views, severity, self.storage.makes_cns)
+                    .await,
+            ),
             None => None,
         };
-        privileges::check(report, services, &connected, &views, visible.as_ref(), &self.storage).await;
+        let ids = Vec::from_iter(self.storage.volumes.iter().flatten().filter_map(VsphereVolume::cns_id));
+        let cns = CnsCatalogue::read(services, &ids).await;
+        privileges::check(report, services, &connected, &views, visible.as_ref(), &self.storage, &cns).await;
         match &visible {
-            Some(visible) => volumes::check(report, services, &self.storage, visible, &views).await,
+            Some(visible) => {
+                cns_volumes::check_vcenters(report, &connected, &self.storage).await;
+                cns_volumes::check(report, services, &self.storage, visible, &cns).await;
+                volumes::check(report, services, &self.storage, visible, &views).await;
+            }
             None => [Topic::Datastores, Topic::Volumes]
                 .into_iter()
                 .for_each(|it| report.skip(it, "--volumes is off")),
+        }
+        match (self.options.switch, kube) {
+            (Some(direction), Some(kube)) => {
+                let (namespace, storage) = (&self.options.csi_namespace, &self.storage);
+                Switch { services, kube, namespace, storage, views: &views, cns: &cns }
+                    .check(report, direction)
+                    .await;
+            }
+            (Some(_), None) => report.skip(Topic::Switch, cluster::OUT_OF_REACH),
+            (None, _) => {}
         }
     }
 }

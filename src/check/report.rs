@@ -17,9 +17,11 @@ pub enum Topic {
     Vms,
     Datastores,
     Volumes,
+    Switch,
 }
 
 impl Topic {
+    /// Those of every run. A switch is checked only on request.
     const ALL: [Self; 12] = [
         Self::Config,
         Self::Cluster,
@@ -49,6 +51,7 @@ impl Topic {
             Self::Vms => "vms",
             Self::Datastores => "datastores",
             Self::Volumes => "volumes",
+            Self::Switch => "switch",
         }
     }
 }

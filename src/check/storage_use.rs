@@ -8,10 +8,13 @@ use k8s_openapi::api::storage::v1::StorageClass;
 use kube::ResourceExt;
 
 use super::cluster::OUT_OF_REACH;
-use super::options::VolumeMode;
+use super::cns_catalogue::CnsCatalogue;
+use super::options::{Options, VolumeMode};
 use super::report::Outcome;
 use crate::csi::DEFAULT_DRIVER_NAME;
 use crate::k8s::list;
+use crate::vclib::{CnsVolume, VolumeId};
+use crate::volume::handle::VolumeHandle;
 use crate::volume::parameters::Parameters;
 use crate::volume::record::MIGRATION_DRIVER;
 
@@ -19,6 +22,9 @@ const IN_TREE_PROVISIONER: &str = "kubernetes.io/vsphere-volume";
 
 pub struct StorageUse {
     pub driver: String,
+    /// New volumes are to be made in CNS.
+    pub makes_cns: bool,
+    has_in_tree_class: bool,
     /// What it counts as if volumes would not work. `None` if they are not to be checked.
     pub severity: Option<Outcome>,
     /// The driver's StorageClasses, by name.
@@ -34,6 +40,7 @@ pub struct VsphereVolume {
     /// The driver that Kubernetes hands it to.
     pub driver: String,
     pub handle: String,
+    pub is_in_tree: bool,
     pub access_modes: Vec<String>,
     pub fs_type: String,
     /// It is attached under a storage policy.
@@ -43,7 +50,8 @@ pub struct VsphereVolume {
 }
 
 impl StorageUse {
-    pub async fn read(kube: Option<&kube::Client>, driver: &str, mode: VolumeMode) -> Self {
+    pub async fn read(kube: Option<&kube::Client>, options: &Options) -> Self {
+        let (driver, mode, makes_cns) = (options.driver.as_str(), options.volumes, options.makes_cns);
         let (volumes, classes) = match kube.filter(|_| mode != VolumeMode::Off) {
             Some(kube) => {
                 let (volumes, classes) = tokio::join!(
@@ -64,21 +72,41 @@ impl StorageUse {
         let is_in_use = !ours.is_empty() || volumes.iter().flatten().any(|volume| volume.driver == driver);
         let severity = match mode {
             VolumeMode::Off => None,
-            VolumeMode::Auto if !is_in_use => Some(Outcome::Warning),
+            VolumeMode::Auto if !is_in_use && !makes_cns => Some(Outcome::Warning),
             VolumeMode::Auto | VolumeMode::Required => Some(Outcome::Failed),
         };
+        let has_in_tree_class = ours.iter().any(|class| class.provisioner == IN_TREE_PROVISIONER);
         let ours = ours
             .into_iter()
             .map(|class| {
                 (class.name_any(), class.parameters.as_ref().map(known_parameters).unwrap_or_default())
             })
             .collect();
-        Self { driver: driver.into(), severity, classes: ours, volumes, classes_unread: classes.err() }
+        Self {
+            driver: driver.into(),
+            makes_cns,
+            has_in_tree_class,
+            severity,
+            classes: ours,
+            volumes,
+            classes_unread: classes.err(),
+        }
     }
 
     /// The driver's volumes that a pod may ask for.
     pub fn live_volumes(&self) -> impl Iterator<Item = &VsphereVolume> {
         self.volumes.iter().flatten().filter(|volume| volume.driver == self.driver && !volume.is_released)
+    }
+
+    pub fn uses_cns(&self) -> bool {
+        self.makes_cns || self.live_volumes().any(|volume| volume.cns_id().is_some())
+    }
+
+    /// An in-tree class makes volumes whose handle is a path, whatever other classes make.
+    pub fn uses_paths(&self) -> bool {
+        !self.makes_cns
+            || self.has_in_tree_class
+            || self.live_volumes().any(|volume| volume.cns_id().is_none())
     }
 
     /// Whether a class has a storage policy or vSAN keys.
@@ -100,10 +128,23 @@ fn known_parameters(given: &BTreeMap<String, String>) -> Parameters {
 }
 
 impl VsphereVolume {
+    pub fn cns_id(&self) -> Option<VolumeId> {
+        VolumeHandle::parse(&self.handle).ok()?.cns_id()
+    }
+
+    pub fn is_share(&self) -> bool {
+        matches!(VolumeHandle::parse(&self.handle), Ok(VolumeHandle::Share(_)))
+    }
+
+    pub fn entry_in<'a>(&self, cns: &'a CnsCatalogue) -> Option<&'a CnsVolume> {
+        cns.volumes.get(&self.cns_id()?).map(|(_, volume)| volume)
+    }
+
     fn of(volume: PersistentVolume, own_driver: &str) -> Option<Self> {
         let (name, spec) = (volume.name_any(), volume.spec?);
         let attributes = spec.csi.as_ref().and_then(|csi| csi.volume_attributes.as_ref());
         let has_policy = attributes.is_some_and(|attributes| known_parameters(attributes).policy.is_some());
+        let is_in_tree = spec.csi.is_none();
         let (driver, handle, fs_type) = match (spec.csi, spec.vsphere_volume) {
             (Some(csi), _) => (csi.driver, csi.volume_handle, csi.fs_type),
             (None, Some(old)) => (MIGRATION_DRIVER.to_owned(), old.volume_path, old.fs_type),
@@ -114,6 +155,7 @@ impl VsphereVolume {
             name,
             driver,
             handle,
+            is_in_tree,
             access_modes: spec.access_modes.unwrap_or_default(),
             fs_type: fs_type.filter(|_| spec.volume_mode.as_deref() != Some("Block")).unwrap_or_default(),
             has_policy,

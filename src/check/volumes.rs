@@ -1,9 +1,9 @@
-//! Which of the cluster's vSphere PersistentVolumes can be served, and why the others cannot.
+//! Which of the PersistentVolumes that are named by a path can be served, and why the others cannot.
 
 use super::datastores::VisibleStorage;
 use super::report::{Outcome, Report, Subject, Topic};
 use super::storage_use::{StorageUse, VsphereVolume};
-use crate::csi::check_persistent_volume;
+use super::verdict::{Obstacle, Verdict, handle_of, is_usable, record};
 use crate::error::Error;
 use crate::node::view::NodeView;
 use crate::services::Services;
@@ -12,12 +12,6 @@ use crate::volume::handle::VolumeHandle;
 use crate::volume::located::VolumeFile;
 use crate::volume::path::DiskPath;
 use crate::volume::refusal::Refusal;
-
-/// What stands between a volume and its pod.
-enum Obstacle {
-    Certain(&'static str, String),
-    Unknown(String),
-}
 
 pub async fn check(
     report: &mut Report,
@@ -44,8 +38,8 @@ pub async fn check(
     }
 
     let mut with_paths = Vec::new();
-    for volume in volumes {
-        match path_of(&volume.handle) {
+    for volume in volumes.iter().filter(|volume| volume.cns_id().is_none()) {
+        match path_of(volume) {
             Ok(path) => with_paths.push((volume, path)),
             Err(obstacle) => record(report, volume, driver, Err(obstacle)),
         }
@@ -53,9 +47,7 @@ pub async fn check(
     let paths = Vec::from_iter(with_paths.iter().map(|(_, path)| path));
     let places = services.volumes.storage().whereabouts(&paths, &visible.topology.stores, views).await;
     for ((volume, path), place) in with_paths.iter().zip(places.iter().cloned()) {
-        let usable = check_persistent_volume(&volume.access_modes, &volume.fs_type)
-            .map_err(|error| Obstacle::Certain("cannot be served as they are declared", error.to_string()));
-        record(report, volume, driver, usable.and_then(|()| judge(path, place, visible)));
+        record(report, volume, driver, is_usable(volume).and_then(|()| judge(path, place, visible)));
     }
     let files = with_paths.iter().zip(&places).filter_map(|((volume, _), place)| match place {
         Whereabouts::On(file) | Whereabouts::Moved(file) => Some((*volume, file)),
@@ -83,20 +75,17 @@ fn record_protection(report: &mut Report, volume: &VsphereVolume, protection: Pr
     report.add_about(Topic::Volumes, outcome, message, Subject { name: volume.name.clone(), detail });
 }
 
-fn path_of(handle: &str) -> Result<DiskPath, Obstacle> {
-    match VolumeHandle::parse(handle) {
-        Ok(VolumeHandle::Path(path)) => Ok(path),
-        Ok(VolumeHandle::Disk(_) | VolumeHandle::Share(_)) => Err(Obstacle::Certain(
-            "cannot be served, because VMware's CSI driver made them",
-            "keep that driver for them and run this one under another name, or copy their data to new claims"
-                .into(),
+fn path_of(volume: &VsphereVolume) -> Result<DiskPath, Obstacle> {
+    match handle_of(volume)? {
+        VolumeHandle::Path(path) => Ok(path),
+        other @ (VolumeHandle::Disk(_) | VolumeHandle::Share(_)) => Err(Obstacle::Certain(
+            "cannot be served, because of their handles",
+            format!("{other} is no id that CNS gives"),
         )),
-        Err(error) => Err(Obstacle::Certain("cannot be served, because of their handles", error.to_string())),
     }
 }
 
-/// `Ok` holds a remark, if there is one.
-fn judge(path: &DiskPath, place: Whereabouts, visible: &VisibleStorage) -> Result<Option<String>, Obstacle> {
+fn judge(path: &DiskPath, place: Whereabouts, visible: &VisibleStorage) -> Verdict {
     let VisibleStorage { topology, is_complete } = visible;
     let on_datastore = |why| Err(Obstacle::Certain("cannot be served, because of their datastores", why));
     match place {
@@ -123,26 +112,4 @@ fn judge(path: &DiskPath, place: Whereabouts, visible: &VisibleStorage) -> Resul
             path.to_string(),
         )),
     }
-}
-
-fn record(
-    report: &mut Report,
-    volume: &VsphereVolume,
-    driver: &str,
-    verdict: Result<Option<String>, Obstacle>,
-) {
-    let is_ours = volume.driver == driver;
-    let (outcome, message, detail) = match verdict {
-        Ok(remark) if is_ours => (Outcome::Passed, "can be served".into(), remark),
-        Ok(remark) => {
-            let message = format!("can be served, but only with --csi-driver-name {}", volume.driver);
-            (Outcome::Warning, message, remark)
-        }
-        Err(Obstacle::Unknown(why)) => (Outcome::Unchecked, "whether they can be served".into(), Some(why)),
-        Err(Obstacle::Certain(message, why)) => {
-            let outcome = if is_ours && !volume.is_released { Outcome::Failed } else { Outcome::Warning };
-            (outcome, message.to_owned(), Some(why))
-        }
-    };
-    report.add_about(Topic::Volumes, outcome, &message, Subject { name: volume.name.clone(), detail });
 }

@@ -7,28 +7,38 @@ use clap::Args;
 use serde_json::json;
 
 use super::connection::ConnectionFlags;
-use super::csi::driver_name;
+use super::csi::{driver_name, new_volumes};
 use super::election::ElectionFlags;
 use super::features::FeatureFlags;
 use super::identities::{NODE_WRITER, SECRET_READER};
 use super::output::{BAD, DOUBTFUL, FAINT, Format, GOOD, paint, print, printable, spinner};
 use super::values::object_name;
 use crate::check::{
-    Account, Deployment, Finding, Options, Outcome, Preflight, Report, Subject, Topic, VolumeMode, count,
+    Account, Deployment, Direction, Finding, Options, Outcome, Preflight, Report, Subject, Topic, VolumeMode,
+    count,
 };
-use crate::config::Config;
-use crate::csi::DEFAULT_DRIVER_NAME;
+use crate::config::{Config, TopologyKeys};
+use crate::csi::{DEFAULT_DRIVER_NAME, NewVolumes};
+use crate::volume::record::MIGRATION_DRIVER;
 
 /// Of one finding's subjects, the lines that are shown, and the names on each.
 const MOST_SHOWN: usize = 5;
 /// Where messages start, and a little more.
 const SUBJECT_INDENT: usize = 21;
+/// A switch is checked online, for CNS volumes under VMware's name.
+const IMPLIED_BY_SWITCH: [&str; 4] = ["offline", "volumes", "csi_driver_name", "new_volumes"];
 
 #[derive(Debug, Args)]
 pub struct CheckFlags {
     /// Check only the config file, and connect to nothing
     #[arg(long)]
     offline: bool,
+    /// Check that this driver can take the place of VMware's CSI driver
+    #[arg(long, group = "switch", conflicts_with_all = IMPLIED_BY_SWITCH)]
+    take_over: bool,
+    /// Check that VMware's CSI driver can take the place of this one
+    #[arg(long, group = "switch", conflicts_with_all = IMPLIED_BY_SWITCH)]
+    hand_back: bool,
     /// Name every Node and volume of a finding, not just the first few
     #[arg(long)]
     all: bool,
@@ -45,6 +55,9 @@ pub struct CheckFlags {
     /// As given to the controller
     #[arg(long, value_name = "NAME", default_value = DEFAULT_DRIVER_NAME, value_parser = driver_name)]
     csi_driver_name: String,
+    /// As given to the controller
+    #[arg(long, value_name = "vmdk|cns", default_value = "vmdk", value_parser = new_volumes)]
+    new_volumes: NewVolumes,
     /// As given to the controller
     #[arg(long)]
     use_service_account_credentials: bool,
@@ -87,8 +100,20 @@ impl CheckFlags {
             lease: self.election.lease()?,
             cluster_id_config_map: self.connection.cluster_id_configmap.clone(),
         };
-        let (policy, driver) = (self.features.policy(), self.csi_driver_name.clone());
-        Ok(Options { policy, deployment, driver, volumes: self.volumes })
+        let switch = self.switch();
+        Ok(Options {
+            policy: self.features.policy(),
+            deployment,
+            driver: if switch.is_some() { MIGRATION_DRIVER.into() } else { self.csi_driver_name.clone() },
+            volumes: self.volumes,
+            makes_cns: switch.is_some() || self.new_volumes == NewVolumes::Cns,
+            csi_namespace: self.connection.csi_namespace.clone(),
+            switch,
+        })
+    }
+
+    fn switch(&self) -> Option<Direction> {
+        self.take_over.then_some(Direction::TakeOver).or(self.hand_back.then_some(Direction::HandBack))
     }
 
     /// The controller starts despite a warning, but then ignores a setting that someone meant. Here it fails.
@@ -99,6 +124,9 @@ impl CheckFlags {
             Ok(config) => {
                 let unserved = self.features.refuse_unserved(config).err().map(|error| error.to_string());
                 let topology = self.features.choose_topology(config).err().map(|error| error.to_string());
+                if self.switch().is_some() {
+                    config.topology_keys = TopologyKeys::Vmware;
+                }
                 config.warnings().iter().cloned().chain(unserved).chain(topology).collect()
             }
             Err(error) => error.to_string().lines().map(|line| line.trim().to_owned()).collect(),

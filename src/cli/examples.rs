@@ -24,6 +24,11 @@ const EXAMPLES: &[(&str, &str, &str)] = &[
         "See whether the in-tree volumes can be taken over",
         "check --cloud-config vsphere.yaml --csi-driver-name csi.vsphere.vmware.com",
     ),
+    (
+        "check",
+        "See whether VMware's CSI driver can be replaced",
+        "check --cloud-config csi-vsphere.conf --take-over",
+    ),
     ("nodes", "List each Node with its VM", "nodes --cloud-config vsphere.yaml"),
     ("nodes", "Explain one Node's VM and addresses", "nodes wrk-1 --cloud-config vsphere.yaml"),
     ("whoami", "As root on a Node, show what it will be matched by", "whoami"),

@@ -66,13 +66,20 @@ pub fn check_for(volume: &VolumeHandle, capability: &VolumeCapability) -> Result
 }
 
 /// Checks the capability that Kubernetes makes of a PersistentVolume's access modes and filesystem.
-pub fn check_persistent_volume(access_modes: &[String], fs_type: &str) -> Result<(), Error> {
+pub fn check_persistent_volume(
+    volume: &VolumeHandle,
+    access_modes: &[String],
+    fs_type: &str,
+) -> Result<(), Error> {
     let is_shared = access_modes.iter().any(|mode| mode.ends_with("Many"));
     let mode = if is_shared { Mode::MultiNodeMultiWriter } else { Mode::SingleNodeWriter };
-    check(&VolumeCapability {
-        access_mode: Some(AccessMode { mode: mode.into() }),
-        access_type: Some(AccessType::Mount(Mount { fs_type: fs_type.into(), ..Mount::default() })),
-    })
+    check_for(
+        volume,
+        &VolumeCapability {
+            access_mode: Some(AccessMode { mode: mode.into() }),
+            access_type: Some(AccessType::Mount(Mount { fs_type: fs_type.into(), ..Mount::default() })),
+        },
+    )
 }
 
 pub fn check_all(capabilities: &[VolumeCapability]) -> Result<(), Error> {

@@ -14,6 +14,7 @@ mod rate_limit;
 mod request;
 pub mod secrets;
 pub mod service_account;
+pub mod snapshot_contents;
 pub mod vmware_leases;
 pub mod volumes;
 

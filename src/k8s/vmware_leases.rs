@@ -122,7 +122,7 @@ mod tests {
 
     #[test]
     fn only_leases_that_vmwares_pods_hold_count() {
-        let cases: [(&[(&str, &str)], &[&str]); 7] = [
+        let cases: [(&[_], &[&str]); 7] = [
             (&[(SYNCER, "control-1")], &[SYNCER]),
             (&[(SYNCER, "")], &[]),
             (&[(PROVISIONER, RANDOM)], &[PROVISIONER]),

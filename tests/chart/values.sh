@@ -93,7 +93,7 @@ refuses --reset-then-reuse-values "${snapshot_crds[@]}" \
   --set csi.enabled=true,csi.snapshots.enabled=true,csi.sidecars.snapshotter=null
 
 # Volumes that are paths need nothing of CNS, under either name.
-for text in cns.vmware.com vmware-system-csi snapshotter default-fstype resource-policy --new-volumes; do
+for text in customresourcedefinitions vmware-system-csi snapshotter default-fstype resource-policy --new-volumes; do
   omits "$text" "${volumes[@]}"
   omits "$text" "${volumes[@]}" "${vmwares_name[@]}"
 done

@@ -19,7 +19,7 @@
 - {apiGroups: [""], resources: [configmaps], resourceNames: [vsphere-csi-cluster-id], verbs: [get]}
 - {apiGroups: [""], resources: [configmaps], verbs: [create]}
 - {apiGroups: [cns.vmware.com], resources: [cnsvolumeinfoes], verbs: [get, create, delete]}
-- {apiGroups: [cns.vmware.com], resources: [cnsvolumeoperationrequests], verbs: [get, list, create, update, delete]}
+- {apiGroups: [cns.vmware.com], resources: [cnsvolumeoperationrequests], verbs: [get, create, update, delete]}
 {{- end }}
 
 {{- define "vsphere-provider.rules.cns-view" }}

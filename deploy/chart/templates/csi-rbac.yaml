@@ -6,6 +6,8 @@
 - {apiGroups: [storage.k8s.io], resources: [csinodes, storageclasses, volumeattributesclasses], verbs: [get, list, watch]}
 - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [get, list, watch, patch]}
 - {apiGroups: [storage.k8s.io], resources: [volumeattachments/status], verbs: [patch]}
+# A path that has such a record is served by its disk's id.
+- {apiGroups: [cns.vmware.com], resources: [cnsvspherevolumemigrations], verbs: [list]}
 {{- end }}
 
 {{- define "vsphere-provider.rules.csi-leases" }}

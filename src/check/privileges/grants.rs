@@ -68,10 +68,17 @@ pub const SEARCH_CNS: Grant = Grant {
 };
 pub const MAKE_SHARES: Grant =
     Grant { purpose: "file shares", on: "vSAN clusters", privileges: &["Host.Config.Storage"] };
-pub const MOVE_ATTACHED: Grant = Grant {
-    purpose: "moving attached volumes",
+pub const KEEP_CNS_DISKS: Grant =
+    Grant { purpose: "CNS volumes", on: "datastores", privileges: &["Datastore.FileManagement"] };
+pub const ATTACH_CNS_DISKS: Grant = Grant {
+    purpose: "CNS volumes",
     on: "Nodes' VMs",
-    privileges: &["Resource.ColdMigrate", "Resource.HotMigrate"],
+    privileges: &["VirtualMachine.Config.AddExistingDisk", "VirtualMachine.Config.AddRemoveDevice"],
+};
+pub const MERGE_DETACHES: Grant = Grant {
+    purpose: "detaching many disks in one task",
+    on: "Nodes' VMs",
+    privileges: &["VirtualMachine.Config.RemoveDisk"],
 };
 
 #[cfg(test)]
@@ -97,7 +104,9 @@ mod tests {
             PLACE_CARRIERS,
             SEARCH_CNS,
             MAKE_SHARES,
-            MOVE_ATTACHED,
+            KEEP_CNS_DISKS,
+            ATTACH_CNS_DISKS,
+            MERGE_DETACHES,
         ];
         let asked = grants.iter().flat_map(|grant| grant.privileges).copied();
         assert_eq!(BTreeSet::from_iter(asked), BTreeSet::from_iter(listed));

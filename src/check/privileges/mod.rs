@@ -1,27 +1,26 @@
 //! Asks each vCenter whether the account has its privileges on the objects that it will work with.
 
+mod cns;
 mod demand;
 mod grants;
+mod questions;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use self::grants::*;
+use self::questions::{Missing, Objects, PrivilegeCheck};
+use super::cns_catalogue::CnsCatalogue;
 use super::datastores::VisibleStorage;
 use super::report::{Outcome, Report, Subject, Topic};
 use super::storage_use::StorageUse;
-use super::vcenters::{ConnectedVCenter, with_remedy};
+use super::vcenters::ConnectedVCenter;
 use crate::error::Error;
 use crate::node::view::NodeView;
 use crate::services::Services;
-use crate::vclib::{Client, FaultKind, Located, MoRef};
+use crate::vclib::{Client, Located, MoRef};
 use crate::volume::naming::FOLDER;
 use crate::volume::placement::StorageTopology;
 use crate::volume::store::Store;
-
-/// Each with the name that an operator knows it by.
-type Objects = BTreeMap<MoRef, String>;
-/// The privileges that each object lacks, if it lacks any.
-type Missing = BTreeMap<MoRef, Vec<&'static str>>;
 
 pub async fn check(
     report: &mut Report,
@@ -30,11 +29,15 @@ pub async fn check(
     views: &[NodeView],
     visible: Option<&VisibleStorage>,
     storage: &StorageUse,
+    cns: &CnsCatalogue,
 ) {
     for vcenter in connected {
         let mut privileges = PrivilegeCheck { services, vcenter, lacks: Report::default(), held: Vec::new() };
         let vms = privileges.node_work(views).await;
-        if let (Some(visible), Some(severity)) = (visible, storage.severity) {
+        if let Some((visible, severity)) = visible.zip(storage.severity).filter(|_| storage.uses_cns()) {
+            cns::check(&mut privileges, &vms, &visible.topology, storage, cns, severity).await;
+        }
+        if let Some((visible, severity)) = visible.zip(storage.severity).filter(|_| storage.uses_paths()) {
             let mut stores = visible.topology.in_use();
             stores.retain(|store| *store.vcenter == *vcenter.name && store.datastore.is_accessible);
             privileges.volume_work(&vms, &stores, severity).await;
@@ -47,15 +50,6 @@ pub async fn check(
         }
         privileges.finish(report);
     }
-}
-
-/// The questions to one vCenter.
-struct PrivilegeCheck<'a> {
-    services: &'a Services,
-    vcenter: &'a ConnectedVCenter,
-    lacks: Report,
-    /// The purpose of each grant that was asked about, and whether it is held everywhere.
-    held: Vec<(&'static str, bool)>,
 }
 
 impl PrivilegeCheck<'_> {
@@ -191,100 +185,5 @@ impl PrivilegeCheck<'_> {
             (located.reference, name)
         };
         Ok([folders, pools].map(|places| places.into_iter().map(with_path).collect()))
-    }
-
-    fn datacenters(&self) -> Objects {
-        self.vcenter.datacenters.iter().map(|it| (it.reference.clone(), format!("/{}", it.path()))).collect()
-    }
-
-    /// Without a login there is none, and the other questions report that.
-    async fn root(&self) -> Objects {
-        let login = self.vcenter.api.session.login(None).await;
-        login
-            .iter()
-            .map(|login| (login.client.service().root_folder.clone(), self.vcenter.name.clone()))
-            .collect()
-    }
-
-    async fn ask(&mut self, grant: Grant, objects: &Objects, severity: Outcome) {
-        let missing = self.missing(grant, objects, severity).await;
-        for (object, name) in objects {
-            if let Some(privileges) = missing.get(object) {
-                self.lack(grant, privileges, Subject::named(name), severity);
-            }
-        }
-    }
-
-    /// A question that gets no answer is reported here, and gives nothing.
-    async fn missing(&mut self, grant: Grant, objects: &Objects, severity: Outcome) -> Missing {
-        if objects.is_empty() {
-            return Missing::new();
-        }
-        let entities = &Vec::from_iter(objects.keys().cloned());
-        let question =
-            |client: Client| async move { client.missing_privileges(entities, grant.privileges).await };
-        let answer = self.vcenter.api.session.call(question).await;
-        self.held.push((grant.purpose, answer.is_ok()));
-        match answer {
-            Ok(missing) => return missing,
-            Err(error) if error.is(FaultKind::NoPermission) => {
-                let Grant { purpose, on, privileges } = grant;
-                let message = format!(
-                    "vCenter {}: for {purpose}, the account needs {} on these {on}, and cannot even read them all; \
-                     give it a role on each",
-                    self.vcenter.name,
-                    privileges.join(", ")
-                );
-                for name in objects.values() {
-                    self.lacks.add_about(Topic::Privileges, severity, &message, Subject::named(name));
-                }
-            }
-            Err(error) => self.skip(&with_remedy(&error)),
-        }
-        Missing::new()
-    }
-
-    fn lack(
-        &mut self,
-        Grant { purpose, on, .. }: Grant,
-        privileges: &[&str],
-        object: Subject,
-        severity: Outcome,
-    ) {
-        let (vcenter, privileges) = (&self.vcenter.name, privileges.join(", "));
-        let message =
-            format!("vCenter {vcenter}: for {purpose}, grant the account {privileges} on these {on}");
-        self.held.push((purpose, false));
-        self.lacks.add_about(Topic::Privileges, severity, &message, object);
-    }
-
-    fn lack_where_unneeded(&mut self, privileges: &[&str], datastore: &str) {
-        let message = format!(
-            "vCenter {}: the account lacks {} on these datastores, which no volume or class needs; grant that \
-             to use them, or give the account no role on them",
-            self.vcenter.name,
-            privileges.join(", ")
-        );
-        self.lacks.add_about(Topic::Privileges, Outcome::Warning, &message, Subject::named(datastore));
-    }
-
-    fn skip(&mut self, why: &str) {
-        self.lacks.skip(Topic::Privileges, format!("vCenter {}: {why}", self.vcenter.name));
-    }
-
-    fn finish(self, report: &mut Report) {
-        let mut served = Vec::new();
-        for (purpose, _) in self.held.iter().filter(|(_, is_held)| *is_held) {
-            if !self.held.contains(&(purpose, false)) && !served.contains(purpose) {
-                served.push(*purpose);
-            }
-        }
-        if !served.is_empty() {
-            report.pass(
-                Topic::Privileges,
-                format!("vCenter {}: granted for {}", self.vcenter.name, served.join(", ")),
-            );
-        }
-        report.absorb(self.lacks);
     }
 }

@@ -18,6 +18,7 @@ use kube::api::PostParams;
 use self::needs::{Need, needs};
 use super::options::{ACCOUNT_PREFIX, Account, Options};
 use super::report::{Outcome, Report, Subject, Topic, count};
+use super::storage_use::StorageUse;
 use crate::config::Config;
 use crate::k8s::{ApiError, with_deadline};
 
@@ -29,12 +30,17 @@ pub async fn check(
     kube: &kube::Client,
     options: &Options,
     config: Option<&Config>,
-    volume_severity: Option<Outcome>,
+    storage: &StorageUse,
 ) {
     let reviewer = Reviewer::new(kube).await;
     let named = &options.deployment.account;
     let candidates = match named.as_ref().or(reviewer.caller.as_ref()) {
         Some(account) => vec![account.clone()],
+        // In a cluster that switches, the account of cloud-provider-vsphere is not ours.
+        None if options.switch.is_some() => {
+            let (namespace, name) = (options.csi_namespace.clone(), USUAL_ACCOUNTS[0]);
+            vec![Account::Service { namespace, name: name.into() }, Account::system(name)]
+        }
         None => USUAL_ACCOUNTS.map(Account::system).into(),
     };
     let Some(account) = reviewer.first_existing(&candidates).await else {
@@ -46,7 +52,7 @@ pub async fn check(
     if config.is_none() {
         report.skip(Topic::Rbac, "the config did not load, so its Secrets are not known");
     }
-    let needs = needs(account, options, config, volume_severity);
+    let needs = needs(account, options, config, storage);
     let asks = Vec::from_iter(needs.iter().flat_map(|need| need.verbs.iter().map(move |verb| (need, *verb))));
     let answers = join_all(asks.iter().map(|(need, verb)| reviewer.may(need, verb))).await;
     let granted = answers.iter().filter(|answer| matches!(answer, Ok(true))).count();

@@ -2,8 +2,11 @@
 
 use crate::check::options::{Account, Options, SYSTEM_NAMESPACE};
 use crate::check::report::Outcome;
+use crate::check::storage_use::StorageUse;
 use crate::config::{Config, SecretRef};
+use crate::k8s::cns_records::CLUSTER_ID_CONFIG_MAP;
 use crate::k8s::creations;
+use crate::volume::record::MIGRATION_DRIVER;
 
 pub struct Need {
     pub account: Account,
@@ -57,12 +60,7 @@ fn work(
     }
 }
 
-pub fn needs(
-    pod: &Account,
-    options: &Options,
-    config: Option<&Config>,
-    volume_severity: Option<Outcome>,
-) -> Vec<Need> {
+pub fn needs(pod: &Account, options: &Options, config: Option<&Config>, storage: &StorageUse) -> Vec<Need> {
     let Options { policy, deployment, .. } = options;
     let [writer, reader] = deployment
         .borrowed_accounts
@@ -106,7 +104,7 @@ pub fn needs(
         serving(&["create"], "subjectaccessreviews").group("authorization.k8s.io"),
     ]);
 
-    if let Some(severity) = volume_severity {
+    if let Some(severity) = storage.severity {
         let storing = work(pod, "volumes", severity);
         // An administrator may make the ConfigMap instead, to spare the controller this permission.
         let founding = work(pod, "creating the cluster id", Outcome::Warning);
@@ -125,6 +123,36 @@ pub fn needs(
             founding(&["create"], "configmaps").within(SYSTEM_NAMESPACE),
         ]);
         needs.extend((!policy.writes_nodes()).then(|| storing(&["create"], "events").within("default")));
+    }
+    if let Some(severity) = storage.severity.filter(|_| storage.uses_cns()) {
+        needs.extend(for_cns(pod, options, config, severity));
+    }
+    needs
+}
+
+fn for_cns(pod: &Account, options: &Options, config: Option<&Config>, severity: Outcome) -> Vec<Need> {
+    let (storing, namespace) = (work(pod, "CNS volumes", severity), &options.csi_namespace);
+    let records = |verbs, resource| storing(verbs, resource).group("cns.vmware.com");
+    let defining = work(pod, "CNS volumes where VMware's driver never ran", Outcome::Warning);
+    let showing = work(pod, "vCenter's Container Volumes view", Outcome::Warning);
+    let mut needs = vec![
+        records(&["list", "create", "delete"], "cnsvspherevolumemigrations"),
+        records(&["get", "create", "delete"], "cnsvolumeoperationrequests").within(namespace),
+        defining(&["create"], "customresourcedefinitions").group("apiextensions.k8s.io"),
+    ];
+    needs.extend(
+        ["persistentvolumes", "persistentvolumeclaims", "pods"].map(|it| showing(&["list", "watch"], it)),
+    );
+    if config.is_some_and(|config| config.vcenters.len() > 1) {
+        needs.push(records(&["create", "delete"], "cnsvolumeinfoes").within(namespace));
+    }
+    if config.is_some_and(|config| config.cns.cluster_id.is_none()) {
+        needs.push(storing(&["get"], "configmaps").within(namespace).named(CLUSTER_ID_CONFIG_MAP));
+        needs.push(defining(&["create"], "configmaps").within(namespace));
+    }
+    if options.driver == MIGRATION_DRIVER {
+        let yielding = work(pod, "telling whether VMware's controller runs", Outcome::Warning);
+        needs.push(yielding(&["list"], "leases").group("coordination.k8s.io").within(namespace));
     }
     needs
 }

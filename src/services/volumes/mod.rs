@@ -14,7 +14,7 @@ mod migration;
 mod operations;
 mod out_of_service;
 mod path;
-mod placement;
+pub mod placement;
 mod policies;
 mod request;
 mod resolve;

@@ -86,7 +86,7 @@ impl SegmentKeys {
     }
 
     /// `None` for a Node that lacks a part.
-    pub(super) fn segment_of(&self, node: &NodeLocation) -> Option<ZoneSelector> {
+    pub fn segment_of(&self, node: &NodeLocation) -> Option<ZoneSelector> {
         match self {
             Self::None => None,
             Self::ZoneAndRegion => node.zone.as_ref().map(ZoneSelector::from),

@@ -1,11 +1,15 @@
 //! `vsphere-provider check`, run as a user would.
 
+mod chart;
 mod config;
+mod hand_back;
 mod nodes;
 mod privileges;
 mod rbac;
 mod role;
+mod take_over;
 mod vcenters;
+mod vmware_cluster;
 mod volumes;
 mod whole_run;
 
@@ -15,7 +19,7 @@ use testbed::{Cluster, Rule, TestNode, VCenter, Vm, VmSpec};
 use crate::support::Operator;
 
 #[derive(Debug, Deserialize)]
-struct Report {
+pub struct Report {
     passed: bool,
     findings: Vec<Finding>,
 }

@@ -69,8 +69,8 @@ async fn each_vsphere_volume_is_servable_or_says_why_not() {
         ("nowhere", "failed", "no datastore \"green\""),
         ("down", "failed", "is inaccessible"),
         ("garbled", "failed", "no volume's path"),
-        ("first-class", "warning", "VMware's CSI driver"),
-        ("share", "warning", "VMware's CSI driver"),
+        ("first-class", "warning", "no vCenter has them"),
+        ("share", "warning", "no vCenter has them"),
         ("old", "warning", "only with --csi-driver-name csi.vsphere.vmware.com"),
     ] {
         report.assert_says("volumes", volume, outcome, text);
