@@ -182,6 +182,7 @@ pub struct Operation {
     owner: Arc<()>,
     actor: Mailbox<OperationActor>,
     planning_deadline: Duration,
+    pub kind: OperationKind,
     pub span: Span,
 }
 
@@ -194,7 +195,7 @@ impl Operation {
     ) -> Result<Self, Error> {
         let owner = Arc::new(());
         let span = actor.ask(Begin(Arc::downgrade(&owner), kind, volume)).await?;
-        Ok(Self { owner, actor, planning_deadline, span })
+        Ok(Self { owner, actor, planning_deadline, kind, span })
     }
 
     /// Fails at once if another operation has the lock of that name.

@@ -31,8 +31,8 @@ pub struct Settings {
     pub cluster_id_config_map: String,
     /// Where VMware's CSI driver keeps its Leases and its records.
     pub csi_namespace: String,
-    /// Change no volume while that driver's controller runs.
-    pub yields_to_vmware: bool,
+    /// Change no volume while that driver's controller runs. Otherwise only those in CNS wait for it.
+    pub has_vmwares_name: bool,
     pub attaches_through_cns: bool,
     /// Write nothing to the cluster, not even that ConfigMap.
     pub is_read_only: bool,
@@ -50,7 +50,7 @@ impl Default for Settings {
             request_deadline: Duration::from_secs(30),
             cluster_id_config_map: DEFAULT_CONFIG_MAP.into(),
             csi_namespace: DEFAULT_CSI_NAMESPACE.into(),
-            yields_to_vmware: true,
+            has_vmwares_name: false,
             attaches_through_cns: false,
             is_read_only: false,
             is_one_off: false,
@@ -91,8 +91,7 @@ impl Actors {
         let vcenters = VCenters::following(&sets);
         let (own, secrets) = clients.map(|clients| (clients.own, clients.secrets)).unzip();
         let creations = Mailbox::start(&metrics, "", CreationActor::new(own.clone(), settings.is_read_only));
-        let guarded = own.clone().filter(|_| settings.yields_to_vmware);
-        let guard = guarded.map(|kube| LeaseGuard::new(kube, &settings.csi_namespace));
+        let guard = own.clone().map(|kube| LeaseGuard::new(kube, &settings.csi_namespace));
         let cluster_id = own.map(|kube| {
             let actor = ClusterIdActor::new(kube, &settings.cluster_id_config_map, settings.is_read_only);
             Mailbox::start(&metrics, "", actor)

@@ -102,7 +102,7 @@ async fn start(
         cluster_id_config_map: flags.cluster_id_configmap.clone(),
         csi_namespace: flags.csi.csi_namespace.clone(),
         // Under a name of its own, this driver has other volumes than VMware's, and may run beside it.
-        yields_to_vmware: flags.csi.csi_driver_name == MIGRATION_DRIVER,
+        has_vmwares_name: flags.csi.csi_driver_name == MIGRATION_DRIVER,
         is_read_only: flags.dry_run,
         attaches_through_cns: flags.csi.attach_through_cns,
         is_one_off: false,

@@ -46,6 +46,7 @@ impl Services {
             creations: actors.creations.clone(),
             operations: actors.operations.clone(),
             csi_namespace: actors.settings.csi_namespace.clone(),
+            has_vmwares_name: actors.settings.has_vmwares_name,
             attaches_through_cns: actors.settings.attaches_through_cns,
             kube,
             metrics: metrics.clone(),

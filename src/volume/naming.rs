@@ -8,7 +8,7 @@ const DYNAMIC: &str = "-dynamic-";
 const CARRIER_PREFIX: &str = "vsphere-k8s-";
 const MAX_PLAIN_NAME: usize = 128;
 const MAX_CNS_NAME: usize = 80;
-const DIGEST_CHARS: usize = 12;
+const DIGEST_BYTES: usize = 12;
 const CNS_KEY_PREFIX: &str = "cns:";
 const SNAPSHOT_KEY_PREFIX: &str = "snapshot:";
 const CLONE_SNAPSHOT_PREFIX: &str = "vsphere-provider-clone-";
@@ -42,7 +42,7 @@ pub fn file_name(cluster_id: &str, volume: &str) -> String {
     let stem: String =
         volume.chars().map(|c| if is_safe(c) { c } else { '_' }).take(MAX_PLAIN_NAME).collect();
     // No plain name has a dot, so none can be mistaken for one with a digest.
-    let digest = if is_plain { String::new() } else { format!(".{}", short_digest(volume, DIGEST_CHARS)) };
+    let digest = if is_plain { String::new() } else { format!(".{}", short_digest(volume, DIGEST_BYTES)) };
     format!("{}{stem}{digest}.vmdk", file_prefix(cluster_id))
 }
 
@@ -57,8 +57,8 @@ pub fn cns_name(volume: &str) -> String {
     if volume.len() <= MAX_CNS_NAME && !volume.contains(char::is_control) {
         return volume.to_owned();
     }
-    let stem = volume.chars().filter(char::is_ascii_graphic).take(MAX_CNS_NAME - DIGEST_CHARS - 1);
-    format!("{}.{}", String::from_iter(stem), short_digest(volume, DIGEST_CHARS))
+    let stem = volume.chars().filter(char::is_ascii_graphic).take(MAX_CNS_NAME - 2 * DIGEST_BYTES - 1);
+    format!("{}.{}", String::from_iter(stem), short_digest(volume, DIGEST_BYTES))
 }
 
 /// The claim's UID, which VMware's driver gives a volume as its id where vCenter allows that.

@@ -87,6 +87,11 @@ pub enum Refusal {
          consolidate them"
     )]
     UnderSnapshot { delta: String, snapshot: String },
+    #[error(
+        "{volume} is attached by {base}, which lies below its snapshots; stop its pod, so that it is attached anew, \
+         and do not rely on those snapshots"
+    )]
+    AttachedBelowSnapshot { volume: String, base: String },
     #[error("the VM has no free SCSI slot, and no room for another controller")]
     NoFreeSlot,
     #[error("the disk has just left the VM")]
@@ -111,6 +116,11 @@ pub enum Refusal {
          to TRUE on the VM, or have the backup software turn it off on the disk ({cause})"
     )]
     ChangeTracking { volume: String, vm: String, cause: String },
+    #[error(
+        "the CnsVSphereVolumeMigration {id} ties this disk to {path}; use that path, or delete the record if no \
+         PersistentVolume has it"
+    )]
+    OtherMigration { id: String, path: String },
     #[error("a file share cannot {0}")]
     NotForShares(&'static str),
     #[error("no datastore can hold a file share: {}; turn on the file service of a vSAN cluster", .0.join("; "))]
@@ -139,6 +149,15 @@ pub enum Refusal {
     EarlierTryOutOfReach(String),
     #[error("{file} exists already, but {difference}")]
     ExistsDifferently { file: String, difference: String },
+    #[error(
+        "a snapshot is restored beside its volume first, and {0} has no room for that; free some space there"
+    )]
+    NoRoomBesideSource(Store),
+    #[error(
+        "a snapshot is restored beside its volume, on {from}, and cannot be moved to {to}: {why}. Mend that, or use a \
+         class that allows {from}"
+    )]
+    CopyCannotMove { from: String, to: String, why: String },
     #[error("{file} cannot be copied to {store}, which is in another vCenter")]
     CopyAcrossVCenters { file: String, store: Store },
 }
@@ -176,14 +195,17 @@ impl From<Refusal> for Error {
             | BootDisk(_)
             | SameUuid { .. }
             | UnderSnapshot { .. }
+            | AttachedBelowSnapshot { .. }
+            | OtherMigration { .. }
             | HasSnapshots { .. }
             | TooManySnapshots { .. }
             | IndependentDisk { .. }
             | ChangeTracking { .. }
             | NoFileService(_)
             | SharedWithCluster { .. }
+            | CopyCannotMove { .. }
             | CopyAcrossVCenters { .. } => Self::Blocked,
-            NoFreeSlot | NoDatastoreQualifies(_) => Self::Exhausted,
+            NoFreeSlot | NoDatastoreQualifies(_) | NoRoomBesideSource(_) => Self::Exhausted,
             ExistsDifferently { .. } => Self::AlreadyExists,
             BeingCloned(_) => Self::Busy,
         };

@@ -86,7 +86,10 @@ impl DiskBatch {
                     last_error = api.explain(error);
                     if !is_refused {
                         tokio::time::sleep(backoff.next_pause()).await;
-                        api.await_cns_device_tasks().await.map_err(|error| api.explain(error))?;
+                        // Those tasks may be any VM's, and one that is stuck must not hold this VM's queue.
+                        let tasks =
+                            async { api.await_cns_device_tasks().await.map_err(|error| api.explain(error)) };
+                        api.in_time("the end of CNS's running tasks".into(), tasks).await?;
                     }
                 }
                 continue;

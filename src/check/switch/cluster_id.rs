@@ -1,6 +1,6 @@
 //! Whether both drivers go by the cluster id that CNS has for the volumes.
 
-use super::{Switch, cannot_read, known, note};
+use super::facts::{Switch, cannot_read, known, note};
 use crate::check::options::Direction;
 use crate::check::report::{Outcome, Report, Topic};
 use crate::k8s::cns_records;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::ResourceExt;
 
-use super::{FEATURE_STATES, Switch, known, note};
+use super::facts::{FEATURE_STATES, Switch, known, note};
 use crate::check::cns_catalogue::CnsCatalogue;
 use crate::check::report::{Outcome, Report, Subject, Topic, count};
 use crate::check::storage_use::VsphereVolume;

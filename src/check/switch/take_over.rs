@@ -6,7 +6,7 @@ use k8s_openapi::api::discovery::v1::EndpointSlice;
 use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 
-use super::{FEATURE_STATES, Switch, known, note};
+use super::facts::{FEATURE_STATES, Switch, known, note};
 use crate::check::report::{Outcome, Report, Subject, Topic};
 use crate::k8s::{ApiError, with_deadline};
 

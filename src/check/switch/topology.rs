@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 use k8s_openapi::api::storage::v1::CSINode;
 use kube::ResourceExt;
 
-use super::{Switch, known, note};
+use super::facts::{Switch, known, note};
 use crate::check::options::Direction;
 use crate::check::report::{Outcome, Report, Topic, count};
 use crate::k8s;

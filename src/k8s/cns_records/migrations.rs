@@ -29,12 +29,18 @@ pub async fn migrations(kube: &kube::Client) -> Result<Vec<Migration>, ApiError>
 }
 
 /// The disk must have `keepAfterDeleteVm` by now.
-pub async fn write_migration(
-    kube: &kube::Client,
-    Migration { id, path }: &Migration,
-) -> Result<(), ApiError> {
-    let spec = json!({"volumeid": id.as_str(), "volumepath": path, "protectvolumefromvmdelete": true});
-    records(kube).create(id.as_str(), json!({"spec": spec})).await
+pub async fn write_migration(kube: &kube::Client, migration: &Migration) -> Result<(), ApiError> {
+    records(kube).create(migration.id.as_str(), content(migration)).await
+}
+
+/// Fails if this account could not write a record for the path.
+pub async fn dry_run_migration(kube: &kube::Client, path: String) -> Result<(), ApiError> {
+    let migration = Migration { id: VolumeId::new(&uuid::Uuid::nil().to_string()), path };
+    records(kube).dry_run_create(migration.id.as_str(), content(&migration)).await
+}
+
+fn content(Migration { id, path }: &Migration) -> Value {
+    json!({"spec": {"volumeid": id.as_str(), "volumepath": path, "protectvolumefromvmdelete": true}})
 }
 
 pub async fn remove_migration(kube: &kube::Client, id: &VolumeId) -> Result<(), ApiError> {

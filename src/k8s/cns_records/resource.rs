@@ -56,10 +56,20 @@ impl<'a> Records<'a> {
         let create = || async { unless(409, with_deadline(api.create(&params, &object)).await).map(drop) };
         match create().await {
             Err(error) if is_undefined(&error) => {
-                self.define().await?;
+                self.define(&params).await?;
                 create.retry(DEFINITION_WAIT).when(is_undefined).await
             }
             created => created,
+        }
+    }
+
+    /// Fails as [`Records::create`] would, and stores nothing.
+    pub async fn dry_run_create(&self, name: &str, content: Value) -> Result<(), ApiError> {
+        let params = PostParams { dry_run: true, ..PostParams::default() };
+        let object = DynamicObject::new(&object_name(name), &self.resource).data(content);
+        match unless(409, with_deadline(self.api().create(&params, &object)).await) {
+            Err(error) if is_undefined(&error) => self.define(&params).await,
+            created => created.map(drop),
         }
     }
 
@@ -68,7 +78,7 @@ impl<'a> Records<'a> {
             .map(drop)
     }
 
-    async fn define(&self) -> Result<(), ApiError> {
+    async fn define(&self, params: &PostParams) -> Result<(), ApiError> {
         let ApiResource { kind, plural, .. } = &self.resource;
         let definitions = ApiResource::from_gvk(&GroupVersionKind::gvk(
             "apiextensions.k8s.io",
@@ -85,7 +95,7 @@ impl<'a> Records<'a> {
                 "versions": [{"name": VERSION, "served": true, "storage": true, "schema": schema}],
             }}));
         let api = Api::<DynamicObject>::all_with(self.kube.clone(), &definitions);
-        unless(409, with_deadline(api.create(&PostParams::default(), &definition)).await).map(drop)
+        unless(409, with_deadline(api.create(params, &definition)).await).map(drop)
     }
 
     fn api(&self) -> Api<DynamicObject> {

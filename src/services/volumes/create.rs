@@ -15,6 +15,9 @@ use crate::volume::plan::create::Accessibility;
 use crate::volume::refusal::Refusal;
 
 pub async fn run(storage: &Storage, operation: &Operation, request: &NewVolume) -> Result<Created, Error> {
+    if request.form != Form::Path {
+        storage.ensure_sole_driver().await?;
+    }
     let origin = match &request.source {
         None => Origin::Empty,
         Some(_) if request.form == Form::Share => return Err(Refusal::NotForShares("start as a copy").into()),

@@ -40,7 +40,7 @@ impl Operations {
         F: Future<Output = Result<T, Error>>,
         W: FnOnce(Arc<Storage>, Operation) -> F,
     {
-        if kind.changes_something() {
+        if kind.changes_something() && self.storage.has_vmwares_name {
             self.storage.ensure_sole_driver().await?;
         }
         let operation = Operation::begin(self.actor.clone(), kind, volume, self.planning_deadline).await?;

@@ -1,5 +1,7 @@
 //! Tells which code serves a handle. A path that has a migration record is served by its disk's id.
 
+use super::path::existing::existing_file;
+use super::path::protect::entry_unless_base;
 use super::storage::Storage;
 use crate::actors::operations::Operation;
 use crate::error::Error;
@@ -17,13 +19,17 @@ pub enum Resolved {
     Share,
 }
 
-/// For an operation, whose deadline for gathering facts applies.
+/// For an operation, whose deadline for gathering facts applies. What is in CNS is VMware's while its driver runs.
 pub async fn within(
     storage: &Storage,
     operation: &Operation,
     handle: &VolumeHandle,
 ) -> Result<Resolved, Error> {
-    operation.plan(Step::Planning, resolve(storage, handle)).await
+    let resolved = operation.plan(Step::Planning, resolve(storage, handle)).await?;
+    if operation.kind.changes_something() && !matches!(resolved, Resolved::Path(..)) {
+        storage.ensure_sole_driver().await?;
+    }
+    Ok(resolved)
 }
 
 pub async fn resolve(storage: &Storage, handle: &VolumeHandle) -> Result<Resolved, Error> {
@@ -37,11 +43,18 @@ pub async fn resolve(storage: &Storage, handle: &VolumeHandle) -> Result<Resolve
         match storage.find_disk(&name).await {
             Presence::Absent => gone.push(name.id),
             // Path volumes go on working without CNS and without its privileges.
-            Presence::Unknown(Refusal::Unread(refusal)) if refusal.is_final() => {}
+            Presence::Unknown(Refusal::Unread(refusal))
+                if refusal.is_final() && !is_base(storage, path).await => {}
             Presence::Present(_) | Presence::Unknown(_) => return Ok(Resolved::Disk(name)),
         }
     }
     Ok(Resolved::Path(path.clone(), gone))
+}
+
+/// Whether the file is known to lie below snapshots, so that only its disk's id can serve.
+async fn is_base(storage: &Storage, path: &DiskPath) -> bool {
+    let Ok(file) = existing_file(storage, path).await else { return false };
+    entry_unless_base(storage, &file).await.is_err()
 }
 
 /// Finding the volume's own lock can take vCenter's help. Without this one, an attachment that waits for that

@@ -33,6 +33,8 @@ pub struct Storage {
     pub operations: Mailbox<OperationActor>,
     /// Where VMware's CSI driver keeps its Leases and its records.
     pub csi_namespace: String,
+    /// Path volumes may then be that driver's too.
+    pub has_vmwares_name: bool,
     /// Attach and detach every First Class Disk through CNS, one task for each.
     pub attaches_through_cns: bool,
     /// `None` without a cluster.
@@ -53,7 +55,7 @@ impl Storage {
         self.records().await.map(Into::into)
     }
 
-    /// Fails while the controller of VMware's CSI driver runs. Whatever changes a volume asks this first.
+    /// Fails while the controller of VMware's CSI driver runs. Whatever changes a volume in CNS asks this first.
     pub async fn ensure_sole_driver(&self) -> Result<(), Error> {
         self.operations.ask(EnsureSoleDriver).await?
     }

@@ -24,11 +24,11 @@ pub fn documented_share_privileges() -> Vec<String> {
         .collect()
 }
 
-/// Each row's privileges, and the objects that they are granted on.
+/// For each row of the first table under the heading, its privileges and the objects that they are granted on.
 fn rows(heading: &str) -> impl Iterator<Item = (Vec<String>, &'static str)> + use<> {
     let (_, rest) = DOCS.split_once(&format!("\n## {heading}\n")).expect("the docs have that section");
-    let section = rest.lines().take_while(|line| !line.starts_with('#'));
-    section.filter(|line| line.starts_with('|')).map(|row| {
+    let is_row = |line: &&str| line.starts_with('|');
+    rest.lines().skip_while(move |line| !is_row(line)).take_while(is_row).map(|row| {
         let [_, _, grant, on, _] = Vec::from_iter(row.split('|').map(str::trim))[..] else {
             panic!("this row does not have three columns: {row}")
         };

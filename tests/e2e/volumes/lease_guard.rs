@@ -79,27 +79,29 @@ async fn a_role_that_may_not_list_the_leases_goes_on_working_and_asks_once() {
 }
 
 #[tokio::test]
-async fn under_its_own_name_the_driver_runs_beside_vmwares() {
-    let (bed, driver) = VolumeBed::with_nodes([storage_worker(1)]).await;
+async fn under_its_own_name_the_driver_serves_paths_beside_vmwares_and_leaves_cns_alone() {
+    let builder = VolumeBed::builder().datastore("blue").node(storage_worker(1));
+    let (bed, driver) = builder.allow_cns().start_with_driver().await;
     renew_lease(&bed.cluster, VMWARES_NAMESPACE, SYNCER, VMWARES_POD, 0).await;
-    driver.create(claim("pvc-1", &[])).await.unwrap();
+    let path = driver.create(claim("pvc-1", &[])).await.unwrap().volume_id;
     assert!(lease_listings(&bed.cluster).is_empty());
+    assert_refused(driver.snapshot("nightly", &path).await, Code::Unavailable, &["still running"]);
+    assert_eq!(bed.vcenter.cns_volumes().await, []);
 }
 
 #[tokio::test]
-async fn commands_and_the_library_yield_too_in_the_namespace_that_they_are_given() {
-    let bed = VolumeBed::builder().datastore("blue").node(storage_worker(1)).start().await;
-    let disk = bed.disk("books").await;
+async fn commands_and_the_library_yield_only_for_cns_volumes_in_the_namespace_that_they_are_given() {
+    let bed = VolumeBed::builder().datastore("blue").node(storage_worker(1)).allow_cns().start().await;
+    let id = &bed.vcenter.create_cns_volume(CnsVolumeSpec::block("books", bed.datastore("blue"))).await.id;
     renew_lease(&bed.cluster, "kube-system", SYNCER, VMWARES_POD, 0).await;
-    let refused = bed.volume_command(&["delete", &disk, "--csi-namespace=kube-system"]).await;
-    refused.assert_fails_with(&["still running", "kube-system/vsphere-syncer"]);
-    assert_eq!(
-        bed.volume_command(&["delete", &disk, "--csi-namespace=kube-system", "--dry-run"]).await.status,
-        0
-    );
-    assert!(bed.vcenter.disk_file(&disk).await.is_some());
+    let delete = ["delete", id, "--force", "--csi-namespace=kube-system"];
+    bed.volume_command(&delete).await.assert_fails_with(&["still running", "kube-system/vsphere-syncer"]);
+    bed.volume_command(&[&delete[..], &["--dry-run"]].concat()).await.assert_shows(&["would delete"]);
+    assert!(bed.vcenter.fcd(id).await.is_some());
 
     renew_lease(&bed.cluster, VMWARES_NAMESPACE, SYNCER, VMWARES_POD, 0).await;
-    let refused = bed.library().await.create_volume(VolumeRequest::new("pvc-1", GIB)).await;
+    let library = bed.library().await;
+    let refused = library.delete_volume(id).await;
     assert!(matches!(&refused, Err(Error::Unknown(why)) if why.contains("still running")), "{refused:?}");
+    library.create_volume(VolumeRequest::new("pvc-1", GIB)).await.unwrap();
 }

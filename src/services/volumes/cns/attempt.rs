@@ -6,6 +6,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use jiff::{SignedDuration, Timestamp};
+
 use crate::actors::creations::Edited;
 use crate::actors::operations::Operation;
 use crate::actors::volume_map::Note;
@@ -15,6 +17,9 @@ use crate::vclib::VolumeId;
 use crate::volume::creations::{CreationState, Edit};
 use crate::volume::operation::Step;
 use crate::volume::store::Store;
+
+/// Without the shared record, another replica's try counts as running for this long.
+const LONGEST_COPY: SignedDuration = SignedDuration::from_hours(24);
 
 pub struct Attempt<'a> {
     pub storage: &'a Storage,
@@ -34,6 +39,10 @@ impl<'a> Attempt<'a> {
     /// The datastore of the earlier try, as `<vCenter>/<reference>`.
     pub fn earlier_choice(&self) -> Option<&str> {
         Some(&self.earlier.entry.as_ref()?.datastore)
+    }
+
+    pub fn earlier_vcenter(&self) -> Option<Arc<str>> {
+        Some(self.earlier_choice()?.rsplit_once('/')?.0.into())
     }
 
     pub fn earlier_volume(&self) -> Option<VolumeId> {
@@ -106,7 +115,7 @@ impl<'a> Attempt<'a> {
         let made = self.keeping_entry(work).await;
         storage.note(Note::FilesChanged).await?;
         if made.as_ref().is_err_and(Error::is_final) && self.earlier.entry.is_none() {
-            storage.edit_creation(key, Edit::Forget).await?;
+            self.forget().await?;
         }
         made
     }
@@ -120,6 +129,17 @@ impl<'a> Attempt<'a> {
         let finish = Edit::Finish { datastore: store.id().to_string(), volume: Some(volume.to_string()) };
         self.storage.edit_creation(&self.key, finish).await?.entry.map(drop).ok_or_else(|| self.busy())?;
         self.storage.note(Note::FilesChanged).await
+    }
+
+    /// Whether the record now shows this try, or an earlier one, as begun and not finished.
+    pub async fn is_begun(&self) -> Result<bool, Error> {
+        let entry = self.storage.edit_creation(&self.key, Edit::Look).await?.entry;
+        Ok(entry.is_some_and(|entry| entry.state == CreationState::Begun))
+    }
+
+    /// For a try that has left nothing.
+    pub async fn forget(&self) -> Result<(), Error> {
+        self.storage.edit_creation(&self.key, Edit::Forget).await.map(drop)
     }
 
     fn busy(&self) -> Error {
@@ -138,8 +158,12 @@ pub async fn give_up(storage: &Storage, key: &str) -> Result<(), Error> {
     Ok(())
 }
 
-/// Whether the try with this key was begun, and has been neither finished nor given up.
-pub async fn is_running(storage: &Storage, key: &str) -> Result<bool, Error> {
-    let entry = storage.edit_creation(key, Edit::Look).await?.entry;
-    Ok(entry.is_some_and(|entry| entry.state == CreationState::Begun))
+/// Whether the try with this key, which was at work at `seen_at`, may be neither finished nor given up.
+pub async fn may_be_running(storage: &Storage, key: &str, seen_at: Timestamp) -> Result<bool, Error> {
+    Ok(match storage.edit_creation(key, Edit::Look).await? {
+        Edited { entry: Some(entry), .. } => entry.state == CreationState::Begun,
+        Edited { entry: None, is_shared } => {
+            !is_shared && seen_at.duration_until(Timestamp::now()) < LONGEST_COPY
+        }
+    })
 }

@@ -90,9 +90,7 @@ impl<'a> Creation<'a> {
         topology: &StorageTopology,
         placement: &mut PlacementRequest<'_>,
     ) -> Result<NameSearch, Error> {
-        let (storage, earlier) = (self.attempt.storage, self.attempt.earlier_choice());
-        let earlier: Option<Arc<str>> =
-            earlier.and_then(|choice| choice.rsplit_once('/')).map(|(vcenter, _)| vcenter.into());
+        let (storage, earlier) = (self.attempt.storage, self.attempt.earlier_vcenter());
         let views =
             places.iter().flat_map(|store| topology.views_of(store)).filter(|it| it.datastore.is_accessible);
         let vcenters = BTreeSet::from_iter(views.map(|view| view.vcenter.clone()).chain(earlier.clone()));

@@ -48,6 +48,8 @@ impl Storage {
         if let Some(fault) = &config.cns.cluster_id_fault {
             return Err(Error::Blocked(fault.clone()));
         }
+        // Its syncer would drop our volumes and records, whatever our driver's name.
+        self.ensure_sole_driver().await?;
         let mut cluster_id = self.cns_cluster_id().await?;
         if cluster_id.is_none() {
             let generated = cns_records::generate_cluster_id(self.kube()?, &self.csi_namespace).await;

@@ -110,8 +110,9 @@ async fn carry_out(
     options: &AttachOptions,
 ) -> Result<Attachment, Error> {
     let warning = if options.skips_protection { None } else { protect(storage, disk).await? };
+    let is_new = plan != AttachPlan::AlreadyAttached;
     let hardware = match plan {
-        AttachPlan::AlreadyAttached => Arc::new(storage.read_hardware(&vm.id).await?),
+        AttachPlan::AlreadyAttached => confirm(storage, vm, disk).await?,
         AttachPlan::Attach { release_from, store, route } => {
             let change = addition(storage, disk, &store, options).await?;
             operation.enter(Step::ReconfiguringVm).await?;
@@ -131,9 +132,42 @@ async fn carry_out(
             }
         }
     };
-    let uuid = disk.identity.find(&hardware.disks).ok_or(Refusal::LeftVm)?.uuid.as_ref();
+    let device = disk.identity.find(&hardware.disks).ok_or(Refusal::LeftVm)?;
+    let uuid = device.uuid.as_ref();
     let uuid = uuid.ok_or_else(|| Error::Unknown(format!("{vm} shows no UUID for {}", disk.identity)))?;
+    // The UUID may not have been readable before the disk was attached.
+    if let Some(twin) = hardware.disks.iter().find(|it| it.key != device.key && it.uuid == device.uuid) {
+        if is_new {
+            detach::release(storage, &vm.id, &disk.identity).await.map_err(Error::not_final)?;
+        }
+        let twin = twin.files.first().cloned().unwrap_or_default();
+        return Err(Refusal::SameUuid { file: disk.entry.file.clone(), twin }.into());
+    }
     Ok(Attachment { disk_uuid: uuid.as_str().into(), is_uuid_visible: hardware.shows_disk_uuids, warning })
+}
+
+/// For a disk that is on the VM already. An earlier try may have ended before it found that it had attached the base.
+async fn confirm(storage: &Storage, vm: &Vm, disk: &LocatedDisk) -> Result<Arc<Hardware>, Error> {
+    let hardware = storage.read_hardware(&vm.id).await?;
+    let top = disk.identity.find(&hardware.disks).and_then(|device| device.files.first());
+    let Some(base) = top.filter(|top| disk.entry.parents.contains(top)) else { return Ok(hardware.into()) };
+    // The deletion of a snapshot between the two reads looks the same.
+    if !storage.read_entry(&disk.store, disk.id()).await?.is_some_and(|now| now.parents.contains(base)) {
+        return Ok(hardware.into());
+    }
+    let records = storage.records().await?;
+    let mut attachments =
+        records.iter().filter(|it| it.is_about(&disk.identity)).flat_map(|it| &it.attachments);
+    if attachments.any(|attachment| attachment.is_attached) {
+        return Err(
+            Refusal::AttachedBelowSnapshot { volume: disk.identity.to_string(), base: base.clone() }.into()
+        );
+    }
+    detach::release(storage, &vm.id, &disk.identity).await.map_err(Error::not_final)?;
+    Err(Error::Unknown(format!(
+        "{} was attached below its snapshots, and has been taken off; ask again",
+        disk.identity
+    )))
 }
 
 /// Returns what is at risk if vCenter refuses for good.
@@ -241,7 +275,7 @@ async fn addition(
     Ok(DiskChange { volume: disk.identity.clone(), desired: DesiredState::Attached(source) })
 }
 
-/// Only for refusing a twin. A disk that a running VM still has does not give it.
+/// Spares the VM a twin that would have to be taken off again. A disk that a running VM still has does not give it.
 async fn uuid_of(storage: &Storage, disk: &LocatedDisk) -> Option<DiskUuid> {
     let (api, path) = (storage.vcenters.api(&disk.store.vcenter).ok()?, &disk.identity.path.file);
     api.call(|client| async move { client.disk_uuid(&disk.store.datastore, path).await }).await.ok()?

@@ -5,7 +5,7 @@ use super::{register, snapshots};
 use crate::actors::operations::Operation;
 use crate::actors::volume_map::Note;
 use crate::error::Error;
-use crate::services::volumes::cns::attempt::is_running;
+use crate::services::volumes::cns::attempt::may_be_running;
 use crate::services::volumes::holders::Scope;
 use crate::services::volumes::storage::Storage;
 use crate::vclib::{DiskSnapshot, FaultKind, VolumeId, unless};
@@ -158,8 +158,10 @@ async fn gather(storage: &Storage, disk: &LocatedDisk) -> Result<ChangeFacts, Er
         storage.snapshots_of(&disk.store, disk.id())
     )?;
     let mut running_clones = Vec::new();
-    for clone in snapshots.iter().filter_map(|snapshot| clone_of(&snapshot.description)) {
-        if is_running(storage, &cns_key(clone)).await? {
+    for snapshot in &snapshots {
+        if let Some(clone) = clone_of(&snapshot.description)
+            && may_be_running(storage, &cns_key(clone), snapshot.taken_at).await?
+        {
             running_clones.push(clone.to_owned());
         }
     }

@@ -19,6 +19,8 @@ use crate::volume::plan::cns::snapshot::{described, require_dependent};
 use crate::volume::refusal::Refusal;
 use crate::volume::store::Store;
 
+const MOVE_PRIVILEGE: &str = "Datastore.AllocateSpace";
+
 /// A disk that exists, and that nobody has been given yet.
 pub struct NewDisk {
     pub id: VolumeId,
@@ -79,6 +81,25 @@ impl CopySource {
     /// Where the copy first appears.
     pub fn first_store<'a>(&'a self, target: &'a Target) -> &'a Store {
         if self.is_restored() { &self.disk.store } else { &target.store }
+    }
+
+    /// A restore is written beside its source and then moved, so both must be possible before it starts.
+    pub async fn require_way_to(&self, storage: &Storage, target: &Target) -> Result<(), Error> {
+        let (home, to) = (&self.disk.store, &target.store);
+        if !self.is_restored() || home.is_same_storage(to) {
+            return Ok(());
+        }
+        if home.datastore.free_bytes < self.disk.entry.bytes {
+            return Err(Refusal::NoRoomBesideSource(home.clone()).into());
+        }
+        let (api, datastore) =
+            (storage.vcenters.api(&to.vcenter)?, std::slice::from_ref(&to.datastore.reference));
+        let missing =
+            api.call(|client| async move { client.missing_privileges(datastore, &[MOVE_PRIVILEGE]).await });
+        match missing.await?.is_empty() {
+            true => Ok(()),
+            false => Err(cannot_move(home, to, format!("the account lacks {MOVE_PRIVILEGE} there"))),
+        }
     }
 
     /// A final error means that no copy was made.
@@ -165,7 +186,37 @@ impl CopySource {
     }
 }
 
-/// For a retry that has found its clone, whose temporary snapshot may still be there.
+/// If vCenter refuses the move for good, the copy is deleted, so that the refusal leaves nothing behind.
+pub async fn move_or_discard(
+    creation: &Creation<'_>,
+    NewDisk { id, now, .. }: &NewDisk,
+    to: &Store,
+) -> Result<(), Error> {
+    let attempt = &creation.attempt;
+    attempt.operation.enter(Step::MovingDisk).await?;
+    let api = attempt.storage.vcenters.api(&now.store.vcenter).map_err(Error::not_final)?;
+    let profile = &creation.profile(&now.store.vcenter).await.map_err(Error::not_final)?;
+    let moved = api.run_cns_task(|client| async move {
+        client.start_cns_relocation(id, &to.datastore.reference, profile.as_ref()).await
+    });
+    match moved.await.map_err(|error| api.explain(error)) {
+        // Only a copy whose try is on record as unfinished has surely been given to nobody.
+        Err(refusal @ Error::Refused(_)) if attempt.is_begun().await? => {
+            attempt.operation.enter(Step::DeletingDisk).await?;
+            let deletion = api.run_cns_task(|client| async move { client.start_cns_deletion(id).await });
+            deletion.await.map_err(|error| api.explain(error).not_final())?;
+            attempt.forget().await?;
+            Err(cannot_move(&now.store, to, refusal.to_string()))
+        }
+        moved => moved.map(drop).map_err(Error::not_final),
+    }
+}
+
+fn cannot_move(from: &Store, to: &Store, why: String) -> Error {
+    Refusal::CopyCannotMove { from: from.to_string(), to: to.to_string(), why }.into()
+}
+
+/// For the retry of a clone, whose temporary snapshot may still be there.
 pub async fn remove_temporary_snapshot(creation: &Creation<'_>, source: &DiskName) -> Result<(), Error> {
     let storage = creation.attempt.storage;
     let Some(source) = storage.find_disk(source).await.known()? else { return Ok(()) };

@@ -1,7 +1,7 @@
 //! Creates a CNS disk. One name gives one disk, on any replica.
 //!
 //! A disk can take several steps: it is made, registered, moved and grown. A retry finds it at any of them, and
-//! takes only those that are left. Once the disk exists no error is final, or the provisioner would not return.
+//! takes only those that are left. While the disk exists no error is final, or the provisioner would not return.
 
 use super::copy::{self, CopySource, NewDisk};
 use super::{change, register};
@@ -23,6 +23,7 @@ use crate::volume::outcome::{Created, Volume};
 use crate::volume::path::DiskPath;
 use crate::volume::placement::{PlacementRequest, StorageTopology};
 use crate::volume::plan::cns::create::{self, Target};
+use crate::volume::plan::cns::locate::Sighting;
 use crate::volume::refusal::Refusal;
 use crate::volume::store::Store;
 
@@ -85,13 +86,16 @@ pub async fn run(
                     "the volume has its source's format, because a snapshot cannot be restored into another";
                 notices.push(Notice::warning("CloneNotAsRequested", why.to_owned()));
             }
+            if attempt.was_interrupted() && !source.is_restored() {
+                let source = &DiskName::of(source.disk.id().clone());
+                copy::remove_temporary_snapshot(&creation, source).await.map_err(Error::not_final)?;
+            }
             let chosen = chosen_id(&creation, &target.store).await?;
             let copying = source.copy(&creation, &target, chosen.as_ref());
             (attempt.make(source.first_store(&target), chosen.as_ref(), copying).await?, target)
         }
     };
-    let bytes =
-        attempt.keeping_entry(complete(&creation, origin, &disk, &target)).await.map_err(Error::not_final)?;
+    let bytes = attempt.keeping_entry(complete(&creation, origin, &disk, &target)).await?;
     storage.note_vcenter(&disk.id, &target.store.vcenter).await;
     attempt.finish(&target.store, &disk.id).await?;
     let volume = Volume {
@@ -159,6 +163,7 @@ async fn plan<'a>(
     let earlier_choice = if source.is_restored() { Some(&*beside) } else { attempt.earlier_choice() };
     let mut near = PlacementRequest { earlier_choice, ..placement.clone() };
     let target = create::place_copy(&now, *size, topology, &mut near).map_err(explain)?;
+    source.require_way_to(attempt.storage, &target).await.map_err(|error| attempt.qualify(error))?;
     Ok((placement, Plan::Copy(Box::new(source), target)))
 }
 
@@ -171,10 +176,12 @@ fn found(disk: LocatedDisk) -> NewDisk {
 /// The disk of an earlier try that CNS does not show under its name, because CNS lags or was not told yet.
 async fn find_unnamed(creation: &Creation<'_>, topology: &StorageTopology) -> Result<Option<NewDisk>, Error> {
     let attempt = &creation.attempt;
-    if let Some(id) = attempt.earlier_volume()
-        && let Some(disk) = attempt.storage.find_disk(&DiskName::of(id)).await.known()?
-    {
-        return Ok(Some(found(disk)));
+    if let Some((id, vcenter)) = attempt.earlier_volume().zip(attempt.earlier_vcenter()) {
+        match attempt.storage.find_disk_in(&vcenter, &DiskName::of(id)).await {
+            Sighting::Found(disk) => return Ok(Some(found(disk))),
+            Sighting::Absent => {}
+            Sighting::NoCns(why) | Sighting::Unknown(why) => return Err(why),
+        }
     }
     let Some(choice) = attempt.earlier_choice().filter(|_| attempt.was_interrupted()) else {
         return Ok(None);
@@ -230,38 +237,40 @@ async fn make_empty(
     made.inspect(|disk| tracing::info!("created {} on {store}", disk.id)).map_err(|error| api.explain(error))
 }
 
-/// Takes the steps that are left, and returns the disk's size.
+/// Takes the steps that are left, and returns the disk's size. A final error means that the disk is gone again.
 async fn complete(
     creation: &Creation<'_>,
     origin: &Origin,
     disk: &NewDisk,
     target: &Target,
 ) -> Result<u64, Error> {
-    let (storage, operation, NewDisk { id, now, unregistered }) =
-        (creation.attempt.storage, creation.attempt.operation, disk);
+    let (storage, NewDisk { id, now, unregistered }) = (creation.attempt.storage, disk);
     if let Some(entry) = unregistered {
-        operation.enter(Step::Registering).await?;
-        if matches!(origin, Origin::Disk(_) | Origin::Snapshot(_)) && !creation.attempt.was_finished() {
-            renew_uuid(storage, &now.store, entry).await?;
-        }
-        register::protect(storage, &now.store, entry).await?;
-        register::in_cns(storage, &now.store, id, &entry.name, Some(creation)).await?;
+        register_new(creation, origin, &now.store, entry).await.map_err(Error::not_final)?;
     }
     if !now.store.is_same_storage(&target.store) {
-        operation.enter(Step::MovingDisk).await?;
-        let (api, to) = (storage.vcenters.api(&now.store.vcenter)?, &target.store.datastore.reference);
-        let profile = &creation.profile(&now.store.vcenter).await?;
-        let moved =
-            api.run_cns_task(
-                |client| async move { client.start_cns_relocation(id, to, profile.as_ref()).await },
-            );
-        moved.await.map_err(|error| api.explain(error))?;
+        copy::move_or_discard(creation, disk, &target.store).await?;
     }
     if now.bytes >= target.bytes {
         return Ok(now.bytes);
     }
-    operation.enter(Step::GrowingDisk).await?;
-    change::grow_detached(storage, &target.store, id, target.bytes).await
+    creation.attempt.operation.enter(Step::GrowingDisk).await?;
+    change::grow_detached(storage, &target.store, id, target.bytes).await.map_err(Error::not_final)
+}
+
+async fn register_new(
+    creation: &Creation<'_>,
+    origin: &Origin,
+    store: &Store,
+    entry: &FirstClassDisk,
+) -> Result<(), Error> {
+    let attempt = &creation.attempt;
+    attempt.operation.enter(Step::Registering).await?;
+    if matches!(origin, Origin::Disk(_) | Origin::Snapshot(_)) && !attempt.was_finished() {
+        renew_uuid(attempt.storage, store, entry).await?;
+    }
+    register::protect(attempt.storage, store, entry).await?;
+    register::in_cns(attempt.storage, store, &entry.id, &entry.name, Some(creation)).await
 }
 
 /// A guest finds a disk by its UUID, and a copy that was made below CNS may have its original's.

@@ -18,6 +18,7 @@ use crate::volume::plan::cns::attach::detach_route;
 use crate::volume::plan::cns::locate::Sighting;
 use crate::volume::plan::guard::Caller;
 use crate::volume::plan::reconfigure::{DesiredState, Direction, DiskChange, Route, may_boot_from};
+use crate::volume::record::AttachmentRecord;
 use crate::volume::refusal::Refusal;
 
 struct Removal {
@@ -108,11 +109,16 @@ async fn plan(
     let mut found = disk_on(storage, vm, name).await?;
     if found.is_none() {
         operation.enter(Step::AwaitingEarlierTasks).await?;
-        let api = storage.vcenters.api(&vm.vcenter)?;
-        api.await_cns_device_tasks().await.map_err(|error| api.explain(error))?;
+        let attachments = attachments(storage, name).await?;
+        let has_failed_attach = attachments.iter().any(|attachment| !attachment.is_attached);
+        // That wait covers every VM's tasks, so it is spared where each attach is known to have ended.
+        if attachments.is_empty() || has_failed_attach {
+            let api = storage.vcenters.api(&vm.vcenter)?;
+            api.await_cns_device_tasks().await.map_err(|error| api.explain(error))?;
+        }
         storage.settle_earlier_changes(vm).await?;
         // Another process may have sent the attach, and then only its VolumeAttachment shows that it failed.
-        if caller == Caller::Kubernetes && has_failed_attach(storage, name).await? {
+        if caller == Caller::Kubernetes && has_failed_attach {
             storage.advance_change_version(vm).await?;
         }
         found = disk_on(storage, vm, name).await?;
@@ -126,11 +132,9 @@ async fn plan(
     Ok(Some(removal))
 }
 
-async fn has_failed_attach(storage: &Storage, name: &DiskName) -> Result<bool, Error> {
-    let records = storage.records().await?;
-    let mut attachments =
-        records.iter().filter(|it| name.is_named_by(&it.handle)).flat_map(|it| &it.attachments);
-    Ok(attachments.any(|attachment| !attachment.is_attached))
+async fn attachments(storage: &Storage, name: &DiskName) -> Result<Vec<AttachmentRecord>, Error> {
+    let own = storage.records().await?.into_iter().filter(|record| name.is_named_by(&record.handle));
+    Ok(own.flat_map(|record| record.attachments).collect())
 }
 
 impl Removal {
@@ -143,7 +147,8 @@ impl Removal {
     ) -> Result<Self, Error> {
         let mut volume = Identity::of_chain(name.clone(), &device.files).ok_or(Refusal::LeftVm)?;
         // A snapshot of the VM pins the disk, and shows as a parent that none of the disk's own snapshots explains.
-        if hardware.snapshot.is_some() && volume.own_parents > 0 {
+        // It stays so after the snapshot's removal, until the VM's disks are consolidated.
+        if volume.own_parents > 0 {
             let datastore = &volume.path.datastore.name;
             let store = storage.store_where(&vm.vcenter, |store| store.datastore.name == *datastore).await?;
             let store = store.ok_or_else(|| Refusal::DatastoreOutOfReach(volume.path.datastore.clone()))?;

@@ -98,13 +98,16 @@ async fn plan(
         None => None,
     };
     let mut protection = None;
-    if let AttachPlan::Attach { file, uuid, .. } = &plan
-        && !options.skips_protection
-        && protect::is_needed(storage, file).await?
-    {
-        let desired = DesiredState::Attached(Source::of(file, uuid, profile.clone()));
-        storage.would_reconfigure(&vm.id, &DiskChange { volume: volume.identity.clone(), desired }).await?;
-        protection = Some(when_to_protect(storage, &volume.identity, file).await?);
+    if let AttachPlan::Attach { file, uuid, .. } = &plan {
+        if options.skips_protection {
+            protect::entry_unless_base(storage, file).await?;
+        } else if protect::is_needed(storage, file).await? {
+            let desired = DesiredState::Attached(Source::of(file, uuid, profile.clone()));
+            storage
+                .would_reconfigure(&vm.id, &DiskChange { volume: volume.identity.clone(), desired })
+                .await?;
+            protection = Some(when_to_protect(storage, &volume.identity, file).await?);
+        }
     }
     Ok(Planned { volume: volume.identity, plan, profile, protection })
 }

@@ -2,11 +2,11 @@
 
 use super::browse::size_of;
 use super::existing::lock_and_find_holders;
+use super::protect::entry_unless_base;
 use crate::actors::operations::Operation;
 use crate::actors::volume_map::Note;
 use crate::error::Error;
 use crate::services::volumes::storage::Storage;
-use crate::vclib;
 use crate::volume::identity::Identity;
 use crate::volume::located::VolumeFile;
 use crate::volume::operation::Step;
@@ -47,13 +47,7 @@ async fn plan(
 async fn grow_file(storage: &Storage, file: &VolumeFile, bytes: u64) -> Result<u64, Error> {
     let (api, present) = (storage.vcenters.api(&file.store.vcenter)?, size_of(storage, file).await?);
     if present < bytes {
-        // An older role may not be able to look, so only a sure sign of snapshots stops the growth.
-        let entry = api
-            .session
-            .call(|client| async move { client.registration(&file.store.datastore, &file.path).await });
-        if let Err(base @ vclib::Error::SnapshotBase { .. }) = entry.await {
-            return Err(api.explain(base));
-        }
+        entry_unless_base(storage, file).await?;
         let task = api.run_task(|client| async move {
             client.start_disk_growth(&file.store.datastore, &file.path, bytes).await
         });

@@ -7,7 +7,7 @@ use crate::actors::volume_map::{GetProtection, Note};
 use crate::error::Error;
 use crate::services::volumes::storage::Storage;
 use crate::services::volumes::topology::DatastoreList;
-use crate::vclib;
+use crate::vclib::{self, FirstClassDisk};
 use crate::volume::located::VolumeFile;
 use crate::volume::operation::Step;
 use crate::volume::path::DiskPath;
@@ -45,14 +45,27 @@ pub async fn is_needed(storage: &Storage, file: &VolumeFile) -> Result<bool, Err
     if storage.volume_map.ask(GetProtection(file.url())).await? {
         return Ok(false);
     }
-    let api = storage.vcenters.api(&file.store.vcenter)?;
-    let entry =
-        api.call(|client| async move { client.registration(&file.store.datastore, &file.path).await }).await;
-    let is_protected = entry.ok().flatten().is_some_and(|entry| entry.outlives_its_vm);
+    let is_protected = entry_unless_base(storage, file).await?.is_some_and(|entry| entry.outlives_its_vm);
     if is_protected {
         storage.note(Note::Protected(file.url())).await?;
     }
     Ok(!is_protected)
+}
+
+/// Fails for the base of a disk with snapshots, which any write would ruin. An older role may not be able to look,
+/// so any other failure gives `None`.
+pub async fn entry_unless_base(
+    storage: &Storage,
+    file: &VolumeFile,
+) -> Result<Option<FirstClassDisk>, Error> {
+    let api = storage.vcenters.api(&file.store.vcenter)?;
+    let look = api
+        .session
+        .call(|client| async move { client.registration(&file.store.datastore, &file.path).await });
+    match look.await {
+        Err(base @ vclib::Error::SnapshotBase { .. }) => Err(api.explain(base)),
+        entry => Ok(entry.ok().flatten()),
+    }
 }
 
 /// Returns what is at risk if vCenter refuses for good. An error means that it is worth another try.

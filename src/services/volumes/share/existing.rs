@@ -11,6 +11,7 @@ use crate::vclib::{CnsVolume, FaultKind, unless};
 use crate::volume::handle::VolumeHandle;
 use crate::volume::operation::Step;
 use crate::volume::outcome::Effect;
+use crate::volume::plan::cns::locate::Sighting;
 use crate::volume::plan::guard::{Caller, allow_share_deletion};
 use crate::volume::refusal::Refusal;
 
@@ -20,9 +21,19 @@ type Share = (Arc<str>, CnsVolume);
 /// `None` only if every vCenter has said that it has no such share.
 pub async fn find(storage: &Storage, handle: &VolumeHandle) -> Result<Option<Share>, Error> {
     let Some(id) = &handle.cns_id() else { return Ok(None) };
-    let search =
-        |vcenter: Arc<str>| async move { storage.ask_cns(&vcenter, id).await.map(|share| (vcenter, share)) };
+    let search = |vcenter: Arc<str>| async move {
+        match storage.ask_cns(&vcenter, id).await {
+            Sighting::NoCns(why) if may_have_shares(storage, &vcenter).await => Sighting::Unknown(why),
+            sighting => sighting.map(|share| (vcenter, share)),
+        }
+    };
     Ok(storage.in_any_vcenter(search, |_| true).await.known()?)
+}
+
+/// A vCenter whose CNS we cannot ask may have the share all the same.
+async fn may_have_shares(storage: &Storage, vcenter: &str) -> bool {
+    let Ok(api) = storage.vcenters.api(vcenter) else { return true };
+    api.call(|client| async move { Ok(client.is_release_with_shares()) }).await.unwrap_or(true)
 }
 
 pub async fn existing(storage: &Storage, handle: &VolumeHandle) -> Result<Share, Error> {

@@ -107,7 +107,14 @@ async fn register(storage: &Storage, operation: &Operation, path: &DiskPath) -> 
     let checks = async {
         let (volume, holders) = path::existing::lock_and_find_holders(storage, operation, path).await?;
         require_dependent(&volume.identity, &holders)?;
-        let api = storage.vcenters.api(&volume.existing_file()?.store.vcenter)?;
+        let store = volume.existing_file()?.store;
+        snapshot::plan(
+            &volume.identity,
+            "",
+            &[],
+            storage.vcenters.config().cns.snapshot_limits.on(&store.datastore.url),
+        )?;
+        let api = storage.vcenters.api(&store.vcenter)?;
         api.call(|client| async move { client.require_cns().await }).await?;
         storage.cns_owner().await
     };
@@ -117,6 +124,7 @@ async fn register(storage: &Storage, operation: &Operation, path: &DiskPath) -> 
 
 /// A snapshot that is gone already, with its volume or alone, is no error.
 pub async fn delete(storage: &Storage, operation: &Operation, handle: &SnapshotHandle) -> Result<(), Error> {
+    storage.ensure_sole_driver().await?;
     let planning = async {
         let Some(volume) = handle.disk_id().map(DiskName::of) else { return Ok(None) };
         let Some(disk) = storage.lock_and_find(operation, &volume).await? else { return Ok(None) };

@@ -11,6 +11,7 @@ use crate::vclib::wire::{Element, Error, MoRef, Reply, Result, Xml, version};
 const NAMESPACE: &str = "urn:vsan";
 /// 7.0 Update 3 is the first with snapshots.
 const OLDEST_RELEASE: &str = "7.0.3";
+const FIRST_WITH_SHARES: &str = "7.0";
 
 impl TaskResult {
     /// The one entry in the result of a change through CNS. Without it, the outcome is not known.
@@ -34,6 +35,10 @@ impl Client {
     /// The same login, for reading the tasks of CNS. The vSphere API's own schema lacks their types.
     pub async fn speaking_cns(&self) -> Result<Self> {
         Ok(Self { action: Some(self.cns_action().await?.clone()), ..self.clone() })
+    }
+
+    pub fn is_release_with_shares(&self) -> bool {
+        self.service.is_vcenter && version::is_at_least(&self.service.product_version, FIRST_WITH_SHARES)
     }
 
     /// Whether the vSAN cluster can serve file shares.

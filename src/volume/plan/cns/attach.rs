@@ -43,11 +43,9 @@ pub fn plan(facts: &AttachFacts<'_>) -> Result<AttachPlan, Refusal> {
         return Err(holder.refusal(&disk.identity, ""));
     }
     // Only CNS knows the disk's policy, and vSAN gives its default policy to a disk that is attached without one.
-    if store.datastore.is_vsan {
-        disk.is_registered()?;
-    }
+    let lacks_policy = store.datastore.is_vsan && !disk.is_registered()?;
     let entry = &disk.entry;
-    let is_special = !entry.parents.is_empty() || entry.tracks_changes || entry.has_filters;
+    let is_special = lacks_policy || !entry.parents.is_empty() || entry.tracks_changes || entry.has_filters;
     // The holder is hidden from the account, or vCenter's record is stale. Either way CNS can tell.
     let has_unseen_holder = entry.is_consumed && holders.is_empty();
     let route = if *needs_cns || is_special || has_unseen_holder { Route::Cns } else { Route::Reconfigure };
@@ -94,6 +92,10 @@ mod tests {
         assert_eq!(route(|disk| disk.entry.tracks_changes = true), Some(Route::Cns));
         assert_eq!(route(|disk| disk.entry.has_filters = true), Some(Route::Cns));
         assert_eq!(route(|disk| disk.entry.is_consumed = true), Some(Route::Cns));
+        assert_eq!(
+            route(|disk| (disk.store, disk.cns) = (store("vsan", 1, &[]), Presence::Absent)),
+            Some(Route::Cns)
+        );
     }
 
     #[test]

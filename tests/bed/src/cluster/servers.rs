@@ -16,7 +16,7 @@ pub const ADMIN_LOGIN: &str = "admin";
 pub const CONTROLLER_LOGIN: &str = "controller";
 
 /// Each group costs start-up time. These are the ones that we or the API server itself need.
-const API_GROUPS: [&str; 12] = [
+const API_GROUPS: [&str; 13] = [
     "api",
     "apiextensions.k8s.io",
     "apiregistration.k8s.io",
@@ -27,6 +27,7 @@ const API_GROUPS: [&str; 12] = [
     "discovery.k8s.io",
     "events.k8s.io",
     "networking.k8s.io",
+    "policy",
     "rbac.authorization.k8s.io",
     "storage.k8s.io",
 ];

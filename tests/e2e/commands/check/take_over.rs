@@ -162,7 +162,7 @@ async fn cns_and_its_privileges_are_asked_for_only_when_new_volumes_need_them() 
     for (options, check, text) in [
         (VCenterOptions::default(), "privileges", "Cns.Searchable"),
         (VCenterOptions::without_cns(), "volumes", "only volumes whose handle is a path"),
-        (VCenterOptions::release("7.0.2.0"), "volumes", "7.0 U3"),
+        (VCenterOptions::release("7.0.2.0"), "volumes", "7.0 Update 3"),
     ] {
         let bed = VolumeBed::builder().vcenter(options).datastore("blue").start().await;
         join_initialized(&bed.cluster, &bed.vcenter, storage_worker(1)).await;

@@ -59,6 +59,7 @@ async fn each_vsphere_volume_is_servable_or_says_why_not() {
     let uuid = &vcenter.disks(&vm).await[1].uuid;
     cluster.create_attachment(TestAttachment::new(DRIVER, "moved", "wrk-1").metadata("diskUUID", uuid)).await;
 
+    vcenter.grant(&vcenter.root_folder(), "Cns.Searchable").await;
     let report = Report::on(&cluster, vcenter.ini(), "").await;
     assert_eq!(report.subjects("volumes", "passed", "can be served"), ["aliased", "moved", "noted", "plain"]);
     for (volume, outcome, text) in [

@@ -1,6 +1,7 @@
 //! Attaching First Class Disks, in the VM's merged task where that is safe and through CNS where it is not.
 
 use futures::future::{join_all, try_join_all};
+use k8s_openapi::api::storage::v1::VolumeAttachment;
 use testbed::*;
 use tonic::Code;
 
@@ -149,5 +150,43 @@ async fn a_static_disk_outside_cns_is_protected_and_registered_and_an_unknown_on
     assert_eq!(vcenter.cns_volume(id).await.unwrap().owners[0].cluster_id, CLUSTER_ID);
     assert_refused(driver.attach(UNKNOWN_ID, vm).await, Code::NotFound, &[UNKNOWN_ID]);
     vcenter.destroy(vm).await;
+    assert_eq!(fcd(&bed, id).await.attached_to, [""; 0]);
+}
+
+#[tokio::test]
+async fn a_twin_whose_uuid_could_not_be_read_is_taken_off_again() {
+    let (bed, driver) = builder().start_with_driver().await;
+    let (vcenter, vm, id) = (&bed.vcenter, &bed.vms[0], &vmwares_disk(&bed, "a").await);
+    vcenter.copies_keep_uuid(true).await;
+    driver.attach(id, vm).await.unwrap();
+    let twin = &driver.create(clone("twin", id, 1, &[])).await.unwrap().volume_id;
+    vcenter.add_rule(Rule::on("QueryVirtualDiskUuid").unavailable());
+    assert_refused(driver.attach(twin, vm).await, Code::FailedPrecondition, &["same disk UUID"]);
+    assert_eq!((fcd(&bed, twin).await.attached_to.len(), fcd(&bed, id).await.attached_to.len()), (0, 1));
+}
+
+#[tokio::test]
+async fn a_disk_found_attached_below_its_snapshot_is_never_handed_out() {
+    let (bed, driver) = builder().start_with_driver().await;
+    let (VolumeBed { cluster, vcenter, vms, .. }, id) = (&bed, &vmwares_disk(&bed, "a").await);
+    let base = fcd(&bed, id).await.path;
+    vcenter.create_cns_snapshot(id, "nightly").await;
+    vcenter.attach_fcd(&vms[0], id).await;
+    // The bed refuses a stale path, which a real host takes. So the VM's replies are made to show one.
+    let top = format!(">{}</fileName>", fcd(&bed, id).await.path);
+    let stale = move |_: &Request, reply: &mut Reply| {
+        reply.body = reply.body.replace(&top, &format!(">{base}</fileName>"))
+    };
+    vcenter.add_rule(Rule::on("RetrievePropertiesEx").rewrite(stale));
+
+    cluster.create_csi_pv("data", DRIVER, id).await;
+    cluster.create_attachment(TestAttachment::new(DRIVER, "data", "wrk-1")).await;
+    assert_refused(driver.attach(id, &vms[0]).await, Code::FailedPrecondition, &["below its snapshots"]);
+    assert_eq!(fcd(&bed, id).await.attached_to, ["wrk-1"]);
+    kube::Api::<VolumeAttachment>::all(cluster.client())
+        .delete_collection(&Default::default(), &Default::default())
+        .await
+        .unwrap();
+    assert_refused(driver.attach(id, &vms[0]).await, Code::Unavailable, &["has been taken off"]);
     assert_eq!(fcd(&bed, id).await.attached_to, [""; 0]);
 }

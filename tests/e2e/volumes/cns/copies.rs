@@ -116,3 +116,41 @@ async fn a_running_clone_hides_its_snapshot_and_one_that_was_left_behind_stops_n
     assert_eq!(grow(&driver, id, 2).await.unwrap(), 2);
     assert_eq!(fcd(&bed, id).await.snapshots, []);
 }
+
+#[tokio::test]
+async fn a_restore_that_cannot_reach_its_datastore_is_refused_and_leaves_nothing() {
+    let (bed, driver) = builder().start_with_driver().await;
+    let (vcenter, id) = (&bed.vcenter, &vmwares_disk(&bed, "a").await);
+    let request = restore("copy", &driver.snapshot("nightly", id).await.unwrap().snapshot_id, 1, &[GOLD]);
+    vcenter.add_rule(Rule::on("CnsRelocateVolume").fault("MethodNotFound"));
+    assert_refused(
+        driver.create(request.clone()).await,
+        Code::FailedPrecondition,
+        &["cannot be moved", "blue"],
+    );
+    assert_eq!(vcenter.fcds().await.len(), 1);
+
+    vcenter.forget_requests();
+    vcenter.revoke(&bed.datastore("red").reference, "Datastore.AllocateSpace").await;
+    assert_refused(
+        driver.create(request.clone()).await,
+        Code::FailedPrecondition,
+        &["Datastore.AllocateSpace"],
+    );
+    vcenter.set_free_bytes(bed.datastore("blue"), MIB).await;
+    assert_refused(driver.create(request).await, Code::ResourceExhausted, &["beside its volume", "no room"]);
+    assert_eq!(vcenter.count("CnsCreateVolume"), 0);
+}
+
+#[tokio::test]
+async fn the_retry_of_a_clone_removes_its_snapshot_though_the_source_has_been_detached_since() {
+    let (bed, driver) = builder().start_with_driver().await;
+    let (vm, id) = (&bed.vms[0], &vmwares_disk(&bed, "a").await);
+    driver.attach(id, vm).await.unwrap();
+    bed.vcenter.add_rule(Rule::on("CnsCreateVolume").times(1).unavailable());
+    assert_refused(driver.create(clone("copy", id, 1, &[])).await, Code::Unavailable, &[]);
+    assert_eq!(fcd(&bed, id).await.snapshots.len(), 1);
+    driver.detach(id, vm).await.unwrap();
+    driver.create(clone("copy", id, 1, &[])).await.unwrap();
+    assert_eq!(fcd(&bed, id).await.snapshots, []);
+}

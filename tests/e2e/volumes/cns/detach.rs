@@ -119,3 +119,13 @@ async fn a_disk_left_on_a_node_that_is_out_of_service_is_taken_off_when_its_vm_i
     .await;
     assert_eq!(fcd(&bed, id).await.attached_to, [""; 0]);
 }
+
+#[tokio::test]
+async fn a_disk_on_a_delta_that_was_never_consolidated_stays_on_its_vm() {
+    let (bed, driver) = builder().start_with_driver().await;
+    let (vcenter, vm, id) = (&bed.vcenter, &bed.vms[0], &vmwares_disk(&bed, "a").await);
+    vcenter.attach_fcd(vm, id).await;
+    vcenter.snapshot(vm, "backup").await;
+    vcenter.add_rule(Rule::strip_property(&[vm], "snapshot"));
+    assert_refused(driver.detach(id, vm).await, Code::FailedPrecondition, &["(none shown)", "consolidate"]);
+}

@@ -90,7 +90,7 @@ async fn a_path_volume_gets_its_first_snapshot_while_detached_and_later_ones_at_
 
 #[tokio::test]
 async fn the_base_of_a_disk_with_snapshots_is_never_changed_by_its_path() {
-    let (bed, driver) = builder().start_with_driver().await;
+    let (bed, driver) = builder().flag("--no-protect-on-attach").start_with_driver().await;
     let id = &vmwares_disk(&bed, "a").await;
     let base = &fcd(&bed, id).await.path;
     bed.vcenter.create_cns_snapshot(id, "nightly").await;
@@ -102,5 +102,30 @@ async fn the_base_of_a_disk_with_snapshots_is_never_changed_by_its_path() {
     ] {
         assert_refused(answer, Code::FailedPrecondition, &["is the base of", id]);
     }
+    bed.volume_command(&["attach", base, "--node=wrk-1"]).await.assert_fails_with(&["is the base of"]);
     assert_eq!(fcd(&bed, id).await, before);
+}
+
+#[tokio::test]
+async fn a_snapshot_whose_record_cannot_be_written_registers_nothing() {
+    let builder = VolumeBed::builder().datastore("blue").node(storage_worker(1));
+    let (bed, driver) = builder.config("[Global]\ncluster-id = orchard\n").start_with_driver().await;
+    let path = &bed.disk("plain").await;
+    assert_refused(
+        driver.snapshot("nightly", path).await,
+        Code::FailedPrecondition,
+        &["CnsVSphereVolumeMigration"],
+    );
+    assert_eq!(bed.vcenter.fcds().await, []);
+}
+
+#[tokio::test]
+async fn a_disk_whose_record_has_another_path_gets_no_snapshot_by_this_one() {
+    let (bed, driver) = builder().start_with_driver().await;
+    let id = &vmwares_disk(&bed, "a").await;
+    let spec = json!({"volumeid": id, "volumepath": "[blue] kubevols/old.vmdk"});
+    write_cns_record(&bed.cluster, MIGRATIONS, json!({"metadata": {"name": id}, "spec": spec})).await;
+    let answer = driver.snapshot("nightly", &fcd(&bed, id).await.path).await;
+    assert_refused(answer, Code::FailedPrecondition, &["ties this disk to [blue] kubevols/old.vmdk"]);
+    assert_eq!(fcd(&bed, id).await.snapshots, []);
 }

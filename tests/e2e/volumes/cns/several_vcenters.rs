@@ -41,4 +41,7 @@ async fn a_vcenter_without_cns_is_left_out_and_the_other_serves() {
         driver.delete(id).await.unwrap();
     }
     assert_eq!(bed.vcenter.fcds().await, []);
+    // Nothing but CNS could tell that the other vCenter lacks a share.
+    let share = driver.delete(&format!("file:{UNKNOWN_ID}")).await;
+    assert_refused(share, Code::FailedPrecondition, &["does not offer CNS"]);
 }
