@@ -3,7 +3,11 @@
 use super::first_class::FirstClassDisk;
 use super::volume_id::VolumeId;
 use crate::vclib::client::{Client, SideService};
-use crate::vclib::wire::{Error, FaultKind, MoRef, Result, Xml, unless};
+use crate::vclib::wire::{Error, FaultKind, MoRef, Result, Xml, unless, version};
+
+/// This service has fewer versions than the vSphere API. These are the ones that we know, newest first.
+const VERSIONS: [&str; 2] = ["7.0.2.0", "6.7.2"];
+const FIRST_VERSION: &str = "1.0";
 
 impl Client {
     /// `None` if no datastore of this vCenter has the disk.
@@ -11,7 +15,8 @@ impl Client {
         if !self.has_first_class_disks() {
             return Err(Error::Unsupported("it has no First Class Disks".into()));
         }
-        let action = &format!("urn:vslm/{}", self.service.api_version);
+        let is_spoken = |it: &&str| version::is_at_least(&self.service.api_version, it);
+        let action = &format!("urn:vslm/{}", VERSIONS.into_iter().find(is_spoken).unwrap_or(FIRST_VERSION));
         let vslm =
             SideService { path: "/vslm/sdk", namespace: "urn:vslm", action, takes_cookie_in_envelope: true };
         let find_manager = || async {

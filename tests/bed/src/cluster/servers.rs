@@ -16,7 +16,8 @@ pub const ADMIN_LOGIN: &str = "admin";
 pub const CONTROLLER_LOGIN: &str = "controller";
 
 /// Each group costs start-up time. These are the ones that we or the API server itself need.
-const API_GROUPS: [&str; 13] = [
+const API_GROUPS: [&str; 14] = [
+    "admissionregistration.k8s.io",
     "api",
     "apiextensions.k8s.io",
     "apiregistration.k8s.io",
@@ -32,7 +33,7 @@ const API_GROUPS: [&str; 13] = [
     "storage.k8s.io",
 ];
 
-/// The first adds a taint that only kube-controller-manager removes; the rest need groups left out above.
+/// The first adds a taint that only kube-controller-manager removes; the rest cost start-up time, or need groups left out above.
 const DISABLED_ADMISSION: [&str; 7] = [
     "TaintNodesByCondition",
     "MutatingAdmissionPolicy",
@@ -87,6 +88,7 @@ pub fn spawn_api_server(scratch: &Scratch, address: SocketAddr) -> Process {
             &format!("--audit-log-path={}", audit::LOG_FILE),
             "--enable-priority-and-fairness=false",
             "--profiling=false",
+            "--allow-privileged",
             &format!("--runtime-config=api/all=false,{groups}"),
             &format!("--disable-admission-plugins={}", DISABLED_ADMISSION.join(",")),
         ]);
