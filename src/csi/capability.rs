@@ -6,6 +6,7 @@ use super::proto::VolumeCapability;
 use super::proto::volume_capability::{AccessMode, AccessType, Mode, Mount};
 use crate::error::Error;
 use crate::volume::handle::VolumeHandle;
+use crate::volume::parameters::SizeRange;
 
 /// The key, in a share's publish context, of the `<host>:/<path>` that Nodes mount.
 pub const ACCESS_POINT_KEY: &str = "Nfsv4AccessPoint";
@@ -82,6 +83,23 @@ pub fn check_persistent_volume(
     )
 }
 
+/// Raises the least size to what the volume's filesystem needs. A range that is open below stays so.
+pub fn fit_size(capabilities: &[VolumeCapability], size: SizeRange) -> Result<SizeRange, Error> {
+    let filesystems = capabilities.iter().filter_map(|capability| match &capability.access_type {
+        Some(AccessType::Mount(mount)) => Filesystem::parse(&mount.fs_type).ok(),
+        _ => None,
+    });
+    let Some(filesystem) = filesystems.max_by_key(|it| it.least_bytes()) else { return Ok(size) };
+    let needed = filesystem.least_bytes();
+    if size.most != 0 && size.most < needed {
+        let (name, mib) = (filesystem.name(), needed >> 20);
+        return Err(Error::OutOfRange(format!(
+            "{name} needs at least {mib} MiB; raise the claim's limit, or use ext4"
+        )));
+    }
+    Ok(if size.least == 0 { size } else { SizeRange { least: size.least.max(needed), ..size } })
+}
+
 pub fn check_all(capabilities: &[VolumeCapability]) -> Result<(), Error> {
     at_least_one(capabilities)?.iter().try_for_each(check)
 }
@@ -116,6 +134,22 @@ mod tests {
         for mode in [Mode::MultiNodeReaderOnly, Mode::MultiNodeSingleWriter, Mode::MultiNodeMultiWriter] {
             assert!(wants_share(&[single.clone(), capability(mode, Some(""))]), "{mode:?}");
         }
+    }
+
+    #[test]
+    fn only_xfs_raises_a_small_size_and_never_past_its_limit() {
+        let least = |fs_type, least: u64, most: u64| {
+            let size = SizeRange { least: least << 20, most: most << 20 };
+            fit_size(&[capability(Mode::SingleNodeWriter, fs_type)], size).ok().map(|size| size.least >> 20)
+        };
+        assert_eq!(
+            [Some("xfs"), Some("ext4"), None].map(|it| least(it, 100, 0)),
+            [Some(300), Some(100), Some(100)]
+        );
+        assert_eq!(
+            [(400, 0), (0, 0), (100, 299)].map(|(a, b)| least(Some("xfs"), a, b)),
+            [Some(400), Some(0), None]
+        );
     }
 
     #[test]

@@ -7,7 +7,7 @@ use super::field::{missing, required, signed, unsigned};
 use super::options::ControllerOptions;
 use super::page::Page;
 use super::proto::controller_capabilities::{Capability, Feature, Rpc};
-use super::proto::list_volumes_response::{Condition, Entry, Status};
+use super::proto::list_volumes_response::{Entry, Status};
 use super::proto::*;
 use super::status::{Reply, reply};
 use super::{capability, snapshots, topology};
@@ -23,7 +23,7 @@ use crate::volume::outcome::{Created, Publication};
 use crate::volume::parameters::{Parameters, SizeRange};
 use crate::volume::plan::create::Accessibility;
 use crate::volume::plan::guard::Caller;
-use crate::volume::record::DISK_UUID_KEY;
+use crate::volume::record::{DISK_UUID_KEY, MIGRATION_DRIVER};
 use crate::volume::refusal::Refusal;
 
 const FEATURES: [Feature; 10] = [
@@ -96,6 +96,7 @@ impl Controller {
         }
         let claim = claim_of(&request);
         let (policy, size) = (parameters.policy.clone(), request.capacity_range.unwrap_or_default());
+        let size = SizeRange { least: unsigned(size.required_bytes)?, most: unsigned(size.limit_bytes)? };
         let opt_out = parameters.is_unprotected.then_some((PROTECTION_KEY, "false"));
         let zones = topology::selectors(
             &self.vcenters.config(),
@@ -103,7 +104,7 @@ impl Controller {
         );
         let volume = self.volumes.create(NewVolume {
             name: name.into(),
-            size: SizeRange { least: unsigned(size.required_bytes)?, most: unsigned(size.limit_bytes)? },
+            size: capability::fit_size(&request.volume_capabilities, size)?,
             parameters,
             accessibility: Accessibility::AnyOf(zones),
             source,
@@ -166,7 +167,12 @@ impl Controller {
                 "a disk cannot be attached read-only; mount it read-only instead".into(),
             ));
         }
-        let policy = request.volume_context.get(POLICY_KEY).filter(|name| !name.is_empty()).cloned();
+        let policy = match request.volume_context.get(POLICY_KEY).filter(|name| !name.is_empty()) {
+            None if *self.options.driver == *MIGRATION_DRIVER => {
+                self.volumes.policy_of_class(&volume).await?
+            }
+            given => given.cloned(),
+        };
         let has_opted_out = request.volume_context.iter().any(|(key, value)| {
             key.eq_ignore_ascii_case(PROTECTION_KEY) && value.eq_ignore_ascii_case("false")
         });

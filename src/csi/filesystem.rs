@@ -31,6 +31,19 @@ impl Filesystem {
         }
     }
 
+    /// Whether its driver serves a disk that holds this other kind. Old PersistentVolumes often say ext4 for them.
+    pub fn also_mounts(self, kind: &str) -> bool {
+        self == Self::Ext4 && matches!(kind, "ext2" | "ext3")
+    }
+
+    /// Its mkfs refuses a smaller disk.
+    pub fn least_bytes(self) -> u64 {
+        match self {
+            Self::Ext4 | Self::Ext3 => 0,
+            Self::Xfs => 300 << 20,
+        }
+    }
+
     /// Nothing is discarded: that is slow on a large disk, and would undo thick provisioning.
     pub fn mkfs_options(self, kernel_release: &str) -> Vec<&'static str> {
         match self {

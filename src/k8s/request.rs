@@ -57,6 +57,17 @@ where
     }
 }
 
+/// `None` also if the account may not read it, as under a role that was written before we asked.
+pub async fn get_if_shown<K>(kube: &kube::Client, name: &str) -> Result<Option<K>, Error>
+where
+    K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned,
+{
+    match with_deadline(Api::<K>::all(kube.clone()).get_opt(name)).await {
+        Err(error) if error.code() == Some(403) => Ok(None),
+        found => found.map_err(|error| Error::Cluster(format!("{}: {error}", K::plural(&())))),
+    }
+}
+
 /// Like [`with_deadline`], for a caller that only passes the failure on. `resource` leads its message.
 pub async fn answer<T>(resource: &str, request: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
     with_deadline(request).await.map_err(|error| {

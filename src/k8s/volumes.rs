@@ -2,15 +2,15 @@
 //!
 //! They are read afresh each time, because they are needed seldom and then decide something.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeSpec};
-use k8s_openapi::api::storage::v1::{VolumeAttachment, VolumeAttachmentSource};
+use k8s_openapi::api::storage::v1::{StorageClass, VolumeAttachment, VolumeAttachmentSource};
 use kube::api::{Patch, PatchParams};
 use kube::{Api, ResourceExt};
 use serde_json::json;
 
-use super::request::{answer, list};
+use super::request::{answer, get_if_shown, list};
 use crate::error::Error;
 use crate::node::identity::ObjectId;
 use crate::vclib::DiskUuid;
@@ -40,6 +40,23 @@ pub async fn records(kube: &kube::Client) -> Result<Vec<VolumeRecord>, Error> {
         records.push(VolumeRecord { attachments, ..volume });
     }
     Ok(records)
+}
+
+/// Those of the PersistentVolume's class. There are none unless it names this volume, and the account may read both.
+pub async fn class_parameters(
+    kube: &kube::Client,
+    pv: &str,
+    volume: &VolumeHandle,
+) -> Result<BTreeMap<String, String>, Error> {
+    let spec = get_if_shown::<PersistentVolume>(kube, pv).await?.and_then(|pv| pv.spec);
+    let spec = spec.filter(|spec| read_spec(spec.clone()).is_some_and(|it| it.handle.is_spelt_like(volume)));
+    let Some(class) = spec.and_then(|spec| spec.storage_class_name).filter(|name| !name.is_empty()) else {
+        return Ok(BTreeMap::new());
+    };
+    Ok(get_if_shown::<StorageClass>(kube, &class)
+        .await?
+        .and_then(|class| class.parameters)
+        .unwrap_or_default())
 }
 
 /// Notes on a PersistentVolume where its disk is now.

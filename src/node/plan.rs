@@ -188,7 +188,8 @@ fn keep_zone(view: &NodeView, plan: &mut Plan) {
     let [zone, region] = labelled.map(Option::unwrap_or_default);
     let message = format!(
         "The Node is labelled zone {zone:?} of region {region:?}, but its VM is now in {actual}. Move the VM back, \
-         or drain the Node and remove its four zone and region labels to have them set anew"
+         or have them set anew: drain the Node, remove its four zone and region labels and any under \
+         topology.csi.vmware.com, and restart its node plugin"
     );
     plan.notices.push(Notice::warning("ZoneChanged", message));
 }

@@ -27,6 +27,12 @@ pub fn maker_of(file_name: &str) -> Option<&str> {
     Some(file_name.split_once(DYNAMIC)?.0)
 }
 
+/// The name that a provisioned disk was asked for under, if a PersistentVolume can have it.
+pub fn volume_name_in(file_name: &str) -> Option<&str> {
+    let name = file_name.split_once(DYNAMIC)?.1.trim_end_matches(".vmdk");
+    (!name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')).then_some(name)
+}
+
 /// Whether vSphere may give this name to another disk, as it calls those in a VM's folder `<VM>_<number>.vmdk`.
 pub fn is_reusable_name(file_name: &str) -> bool {
     let number = file_name.trim_end_matches(".vmdk").rsplit_once('_').map(|(_, number)| number);

@@ -101,8 +101,13 @@ impl StorageTopology {
                     None => fitting.push(store),
                 }
             }
-            let rank =
-                |store: &&&Store| (self.is_preferred(store, request, &required), store.datastore.free_bytes);
+            let rank = |store: &&&Store| {
+                (
+                    self.is_preferred(store, request, &required),
+                    request.is_default(store),
+                    store.datastore.free_bytes,
+                )
+            };
             // Reversed, because a tie must go to the first.
             let best = fitting.iter().rev().max_by_key(rank);
             let earlier = fitting.iter().find(|store| request.was_chosen_earlier(store));

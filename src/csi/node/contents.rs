@@ -1,19 +1,11 @@
 //! Tells what a disk holds, from the disk itself and never from udev's records.
 
-use std::fs::File;
-use std::io::Read;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
-
-use nix::fcntl::OFlag;
-
-use super::device::LockedDevice;
+use super::device::{LockedDevice, read_start};
 use super::system::{Cannot, run};
 use crate::error::Error;
 
 /// How much of a disk's start must be zero. No VMDK is smaller.
 pub const START_BYTES: usize = 1 << 20;
-const DIRECT_IO_ALIGNMENT: usize = 4096;
 /// blkid also exits with this when it cannot read the device, so it proves nothing.
 const BLKID_FOUND_NOTHING: i32 = 2;
 const XFS_MAGIC: &[u8] = b"XFSB";
@@ -32,7 +24,7 @@ pub enum Contents {
 
 impl Contents {
     pub fn probe(device: &LockedDevice) -> Result<Self, Error> {
-        let start = read_start(device.path)?;
+        let start = read_start(device.path, START_BYTES)?;
         let mut blkid = device.command("blkid")?;
         let found = run(blkid.args(["-p", "-o", "export"]).arg(device.path), &[0, BLKID_FOUND_NOTHING])?;
         if !found.status.success() && !found.stderr.is_empty() {
@@ -66,16 +58,6 @@ impl Contents {
             Self::Unrecognised => "data of an unknown kind",
         }
     }
-}
-
-/// Reads past the page cache, which may remember what the disk no longer gives.
-pub fn read_start(device: &Path) -> Result<Vec<u8>, Error> {
-    let mut buffer = vec![0; START_BYTES + DIRECT_IO_ALIGNMENT];
-    let address = buffer.as_ptr().addr();
-    let aligned = &mut buffer[address.next_multiple_of(DIRECT_IO_ALIGNMENT) - address..][..START_BYTES];
-    let file = File::options().read(true).custom_flags(OFlag::O_DIRECT.bits()).open(device);
-    file.and_then(|mut file| file.read_exact(aligned)).or_cannot("read the start of", device)?;
-    Ok(aligned.to_vec())
 }
 
 #[cfg(test)]

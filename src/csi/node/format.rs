@@ -12,8 +12,10 @@ use std::path::{Path, PathBuf};
 use nix::fcntl::OFlag;
 
 use super::contents::{Contents, START_BYTES};
-use super::device::{DiskDirectory, LockedDevice, Wwn};
+use super::device::LockedDevice;
+use super::disk_directory::DiskDirectory;
 use super::system::{Cannot, run, unless_absent};
+use super::wwn::Wwn;
 use crate::csi::filesystem::Filesystem;
 use crate::error::Error;
 
@@ -30,6 +32,10 @@ pub fn ensure_filesystem(
     let (wwn, name) = (device.wwn, wanted.name());
     match Contents::probe(device)? {
         Contents::Signature(kind) if kind == name => Ok(()),
+        Contents::Signature(kind) if wanted.also_mounts(&kind) => {
+            tracing::warn!(disk = %wwn, "the disk holds {kind}, which is mounted as {name}");
+            Ok(())
+        }
         Contents::Blank if is_read_only => {
             Err(Error::Blocked(format!("the disk {wwn} is blank, and a read-only volume is never formatted")))
         }

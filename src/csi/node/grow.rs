@@ -4,8 +4,9 @@ use std::path::Path;
 
 use nix::mount::MsFlags;
 
-use super::contents::read_start;
-use super::device::{DiskDirectory, LockedDevice, size_of};
+use super::contents::START_BYTES;
+use super::device::{LockedDevice, read_start, size_of};
+use super::disk_directory::DiskDirectory;
 use super::mount_table::{Mount, MountTable};
 use super::system::{poll, run};
 use crate::csi::filesystem::Filesystem;
@@ -17,16 +18,18 @@ const E2FSCK_REPAIRED: i32 = 1;
 /// Returns the disk's size.
 pub fn expand(disks: &DiskDirectory, path: &Path, least_bytes: u64) -> Result<u64, Error> {
     let mount = Mount::of_volume(path)?;
-    let raw = mount.bound_device();
-    let device = disks.find_by_number(raw.unwrap_or(mount.device))?;
+    let device = disks.find_by_number(mount.disk_number())?;
     let device = device
         .ok_or_else(|| Error::NotFound(format!("what is mounted at {} is no volume", path.display())))?;
-    disks.rescan(&device.path)?;
-    let grown = || Ok(Some(size_of(&device.path)?).filter(|bytes| *bytes >= least_bytes));
+    // Each look-up has the kernel ask the disk for its size.
+    let grown = || {
+        let bytes = disks.find_now(&device.wwn)?.map(|found| size_of(&found.path)).transpose()?;
+        Ok(bytes.filter(|bytes| *bytes >= least_bytes))
+    };
     let bytes = poll(disks.patience, grown)?.ok_or_else(|| {
         Error::Unknown(format!("the disk {} is still smaller than {least_bytes} bytes", device.wwn))
     })?;
-    if raw.is_none() {
+    if mount.bound_device().is_none() {
         // The pod's own view may be read-only.
         let table = MountTable::read()?;
         let writable = (table.iter())
@@ -75,7 +78,7 @@ fn ext_has_room(device: &LockedDevice) -> Result<bool, Error> {
     /// ext leaves out a last block group that is too small for its own tables.
     const UNUSABLE_TAIL: u64 = 8 << 20;
     let disk_bytes = size_of(device.path)?;
-    Ok(ext_size(&read_start(device.path)?)
+    Ok(ext_size(&read_start(device.path, START_BYTES)?)
         .is_some_and(|bytes| disk_bytes.saturating_sub(bytes) > UNUSABLE_TAIL))
 }
 

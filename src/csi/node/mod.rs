@@ -7,23 +7,28 @@ mod access_point;
 mod claims;
 mod contents;
 mod device;
+mod disk_directory;
 mod format;
 mod grow;
+mod health;
 mod mount_options;
 mod mount_table;
 mod mounting;
 mod own_node;
 mod publish;
+mod repair;
 mod request;
+mod scsi;
 mod share;
 mod stage;
 mod statistics;
 mod system;
+mod wwn;
 
 use std::path::Path;
 use std::sync::Arc;
 
-pub use device::DiskDirectory;
+pub use disk_directory::DiskDirectory;
 pub use own_node::OwnNode;
 pub use share::Shares;
 use tonic::{Request, Response};
@@ -37,7 +42,9 @@ use claims::Claims;
 use mount_table::Mount;
 use request::{Usage, absolute_path, access_point, disk_wwn, is_share, share_options};
 
-const FEATURES: [Feature; 4] = [
+const FEATURES: [Feature; 6] = [
+    Feature::VolumeCondition,
+    Feature::GetVolumeHealth,
     Feature::StageUnstageVolume,
     Feature::GetVolumeStats,
     Feature::ExpandVolume,
@@ -80,8 +87,10 @@ impl NodeService {
         }
         let usage = Usage::parse(request.volume_capability.as_ref(), false)?;
         let wwn = disk_wwn(&request.publish_context)?;
-        self.exclusively(&request.volume_id, move |disks| stage::stage(&disks.find(&wwn)?, &staging, &usage))
-            .await?;
+        self.exclusively(&request.volume_id, move |disks| {
+            stage::stage(disks, &disks.find(&wwn)?, &staging, &usage)
+        })
+        .await?;
         Ok(Empty {})
     }
 
@@ -107,8 +116,12 @@ impl NodeService {
         }
         let staging = absolute_path("staging path", &request.staging_target_path)?;
         let wwn = disk_wwn(&request.publish_context)?;
-        let work =
-            move |disks: &DiskDirectory| publish::publish(&disks.find(&wwn)?, &staging, &target, &usage);
+        let staged_for = Usage::parse(request.volume_capability.as_ref(), false)?;
+        let work = move |disks: &DiskDirectory| {
+            let device = disks.find(&wwn)?;
+            publish::renew_dead_mounts(disks, &device, &staging, &target, &staged_for)?;
+            publish::publish(&device, &staging, &target, &usage)
+        };
         self.exclusively(&request.volume_id, work).await?;
         Ok(Empty {})
     }
@@ -124,6 +137,36 @@ impl NodeService {
 
     /// Does not claim the volume: the kubelet asks every minute, and that must not make a mount fail. It claims
     /// the path, because each question about a dead mount would otherwise tie up another thread.
+    async fn look_at<T: Send + 'static>(
+        &self,
+        path: &str,
+        look: impl FnOnce(&DiskDirectory, &Path) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let (claim, disks, path) =
+            (self.measurements.claim(path).await?, self.disks.clone(), path.to_owned());
+        on_own_thread(move || {
+            let _held = claim;
+            look(&disks, Path::new(&path))
+        })
+        .await
+    }
+
+    /// A share is not examined, since any look at one may hang.
+    async fn health(
+        &self,
+        request: NodeGetVolumeHealthRequest,
+    ) -> Result<NodeGetVolumeHealthResponse, Error> {
+        let NodeGetVolumeHealthRequest { volume_id, volume_publish_path, staging_target_path } = request;
+        let is_disk = !is_share(required("volume id", &volume_id)?);
+        let path = [volume_publish_path, staging_target_path].into_iter().find(|path| !path.is_empty());
+        let fault = match path.filter(|_| is_disk) {
+            Some(path) => self.look_at(&path, health::examine).await?,
+            None => None,
+        };
+        let volume_health = Some(VolumeHealth { volume_id, health_statuses: Vec::from_iter(fault) });
+        Ok(NodeGetVolumeHealthResponse { volume_health })
+    }
+
     async fn statistics(
         &self,
         request: NodeGetVolumeStatsRequest,
@@ -132,14 +175,17 @@ impl NodeService {
         let path = required("volume path", &request.volume_path)?;
         if is_share(&request.volume_id) {
             let usage = self.shares.measure(&request.volume_id, path.into()).await?;
-            return Ok(NodeGetVolumeStatsResponse { usage });
+            return Ok(NodeGetVolumeStatsResponse { usage, volume_condition: Some(Condition::default()) });
         }
-        let claim = self.measurements.claim(path).await?;
-        let usage = on_own_thread(move || {
-            let _held = claim;
-            statistics::measure(Path::new(&request.volume_path))
-        });
-        Ok(NodeGetVolumeStatsResponse { usage: usage.await? })
+        self.look_at(path, |disks, path| {
+            let measured = statistics::measure(path);
+            let fault = if path.is_absolute() { health::examine(disks, path)? } else { None };
+            // The kubelet reads no condition from an answer without figures.
+            let usage =
+                measured.or_else(|error| fault.as_ref().map(|_| statistics::unknown()).ok_or(error))?;
+            Ok(NodeGetVolumeStatsResponse { usage, volume_condition: Some(health::as_condition(fault)) })
+        })
+        .await
     }
 
     async fn expand(&self, request: NodeExpandVolumeRequest) -> Result<NodeExpandVolumeResponse, Error> {
@@ -186,6 +232,13 @@ impl node_server::Node for NodeService {
         request: Request<NodeGetVolumeStatsRequest>,
     ) -> Reply<NodeGetVolumeStatsResponse> {
         reply("NodeGetVolumeStats", self.statistics(request.into_inner())).await
+    }
+
+    async fn node_get_volume_health(
+        &self,
+        request: Request<NodeGetVolumeHealthRequest>,
+    ) -> Reply<NodeGetVolumeHealthResponse> {
+        reply("NodeGetVolumeHealth", self.health(request.into_inner())).await
     }
 
     async fn node_expand_volume(

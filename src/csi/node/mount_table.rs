@@ -25,6 +25,8 @@ pub struct Mount {
     pub point: PathBuf,
     pub flags: MsFlags,
     pub filesystem: String,
+    /// The mount is writable, and its filesystem is not.
+    pub has_turned_read_only: bool,
 }
 
 impl Mount {
@@ -41,18 +43,28 @@ impl Mount {
         metadata.filter(|it| it.file_type().is_block_device()).map(|it| it.rdev())
     }
 
+    /// The number of the volume's device, whether that is mounted or raw.
+    pub fn disk_number(&self) -> u64 {
+        self.bound_device().unwrap_or(self.device)
+    }
+
     fn parse(line: &[u8]) -> Option<Self> {
         let fields = Vec::from_iter(line.split(|byte| *byte == b' '));
         let [id, parent_id, device, root, point, flags, rest @ ..] = fields.as_slice() else { return None };
         let text = |field| str::from_utf8(field).ok();
         let (major, minor) = text(device)?.split_once(':')?;
+        let flags = MountOptions::parse(&[text(flags)?]).per_mount();
+        let own_options = rest.last()?.split(|byte| *byte == b',');
+        // Newer kernels leave a failed ext4 flagged as writable, and add this word.
+        let is_read_only = own_options.into_iter().any(|option| matches!(option, b"ro" | b"emergency_ro"));
         Some(Self {
             id: text(id)?.parse().ok()?,
             parent_id: text(parent_id)?.parse().ok()?,
             device: makedev(major.parse().ok()?, minor.parse().ok()?),
             root: unescape(root),
             point: unescape(point),
-            flags: MountOptions::parse(&[text(flags)?]).per_mount(),
+            flags,
+            has_turned_read_only: is_read_only && !flags.contains(MsFlags::MS_RDONLY),
             filesystem: String::from_utf8_lossy(rest.iter().skip_while(|it| **it != b"-").nth(1)?).into(),
         })
     }

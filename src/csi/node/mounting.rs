@@ -52,7 +52,8 @@ pub fn unmount_all(point: &Path) -> Result<(), Error> {
     unmount_each(point, MntFlags::empty())
 }
 
-/// For a share, which a call that hangs on its server keeps busy. It is never forced, since that would fail
+/// For a mount whose disk is gone, and for a share, which a call that hangs on its server keeps busy. It is never
+/// forced, since that would fail
 /// the writes of every other pod on this Node that has the share.
 pub fn detach_all(point: &Path) -> Result<(), Error> {
     unmount_each(point, MntFlags::MNT_DETACH)

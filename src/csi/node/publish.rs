@@ -6,11 +6,29 @@ use std::path::{Path, PathBuf};
 use nix::mount::MsFlags;
 
 use super::device::Device;
+use super::disk_directory::DiskDirectory;
 use super::mount_table::{Mount, MountTable};
-use super::mounting;
 use super::request::{Access, Usage};
 use super::system::{Cannot, unless_absent};
+use super::{mounting, stage};
 use crate::error::Error;
+
+/// For a disk that has left and come back. The kubelet stages it no second time while any pod still uses it.
+pub fn renew_dead_mounts(
+    disks: &DiskDirectory,
+    device: &Device,
+    staging: &Path,
+    target: &Path,
+    staged_for: &Usage,
+) -> Result<(), Error> {
+    if stage::has_lost_its_disk(disks, staging)? {
+        stage::stage(disks, device, staging, staged_for)?;
+    }
+    if stage::has_lost_its_disk(disks, target)? {
+        mounting::detach_all(target)?;
+    }
+    Ok(())
+}
 
 pub fn publish(device: &Device, staging: &Path, target: &Path, usage: &Usage) -> Result<(), Error> {
     remove(&draft_of(target))?;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Component, PathBuf};
 
 use super::access_point::AccessPoint;
-use super::device::Wwn;
 use super::mount_options::MountOptions;
+use super::wwn::Wwn;
 use crate::csi::capability::{self, ACCESS_POINT_KEY};
 use crate::csi::field::{missing, required};
 use crate::csi::filesystem::Filesystem;

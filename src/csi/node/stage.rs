@@ -2,21 +2,27 @@
 
 use std::path::Path;
 
-use super::device::{Device, DiskDirectory};
+use super::device::Device;
+use super::disk_directory::DiskDirectory;
 use super::mount_options::MountOptions;
 use super::mount_table::MountTable;
 use super::request::{Access, Usage};
-use super::{format, grow, mounting};
+use super::{format, grow, mounting, repair};
 use crate::csi::filesystem::Filesystem;
 use crate::error::Error;
 
-pub fn stage(device: &Device, staging: &Path, usage: &Usage) -> Result<(), Error> {
+pub fn stage(disks: &DiskDirectory, device: &Device, staging: &Path, usage: &Usage) -> Result<(), Error> {
     let Access::Mount(filesystem, options) = &usage.access else { return Ok(()) };
     let locked = device.lock()?;
+    if has_lost_its_disk(disks, staging)? {
+        tracing::warn!(disk = %device.wwn, "staging anew, because the disk has left and come back");
+        mounting::detach_all(staging)?;
+    }
     if !is_staged(device, staging, *filesystem, options)? {
         mounting::create_directory(staging)?;
         format::ensure_filesystem(&locked, *filesystem, staging, options.is_read_only())?;
         if !options.is_read_only() {
+            repair::check(device, &locked, *filesystem)?;
             grow::before_mounting(&locked, *filesystem)?;
         }
         mounting::mount_device(&device.path, staging, *filesystem, options)?;
@@ -35,6 +41,11 @@ pub fn stage(device: &Device, staging: &Path, usage: &Usage) -> Result<(), Error
 pub fn unstage(disks: &DiskDirectory, staging: &Path) -> Result<(), Error> {
     mounting::unmount_all(staging)?;
     format::settle_all(disks, staging)
+}
+
+/// A disk that is put back gets a new device, while its old mounts stay on one that leads nowhere.
+pub fn has_lost_its_disk(disks: &DiskDirectory, point: &Path) -> Result<bool, Error> {
+    Ok(MountTable::read()?.at(point)?.is_some_and(|mount| disks.is_gone(mount.disk_number())))
 }
 
 fn is_staged(

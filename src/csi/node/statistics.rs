@@ -29,6 +29,10 @@ pub fn measure_filesystem(path: &Path) -> Result<Vec<VolumeUsage>, Error> {
     Ok(vec![usage(Unit::Bytes, bytes), usage(Unit::Inodes, inodes)])
 }
 
+pub fn unknown() -> Vec<VolumeUsage> {
+    vec![usage(Unit::Bytes, [0; 3])]
+}
+
 fn usage(unit: Unit, total_used_available: [u64; 3]) -> VolumeUsage {
     let [total, used, available] = total_used_available.map(signed);
     VolumeUsage { total, used, available, unit: unit.into() }

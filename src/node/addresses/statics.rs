@@ -25,6 +25,8 @@ pub(super) enum MetadataError {
     TooLarge,
     #[error("it is not valid YAML")]
     Yaml,
+    #[error("it is not a YAML mapping")]
+    NoMapping,
 }
 
 /// Every `ethernets.*.addresses` entry, in document order.
@@ -39,7 +41,7 @@ pub(super) fn static_addresses(guest: &Guest) -> Result<Vec<IpAddr>, MetadataErr
     let network = match metadata.get("network.encoding").and_then(Node::text) {
         Some("base64" | "b64") => parse(&encoded()?)?,
         Some("gzip+base64" | "gz+b64") => parse(&gunzip(&encoded()?)?)?,
-        _ => network.clone(),
+        _ => mapping(network.clone())?,
     };
     let interfaces = network.get("ethernets").map(Node::entries).unwrap_or_default();
     let lists = interfaces.iter().filter_map(|(_, interface)| interface.get("addresses"));
@@ -68,7 +70,12 @@ fn parse(bytes: &[u8]) -> Result<Node, MetadataError> {
     if bytes.len() > MAX_DECODED_BYTES {
         return Err(MetadataError::TooLarge);
     }
-    yaml_tree::parse(&String::from_utf8_lossy(bytes)).map(|tree| tree.root).map_err(|_| MetadataError::Yaml)
+    mapping(yaml_tree::parse(&String::from_utf8_lossy(bytes)).map_err(|_| MetadataError::Yaml)?.root)
+}
+
+/// Almost any text is a valid YAML scalar, as is a document that was encoded twice.
+fn mapping(node: Node) -> Result<Node, MetadataError> {
+    if node.text().is_some() || !node.items().is_empty() { Err(MetadataError::NoMapping) } else { Ok(node) }
 }
 
 #[cfg(test)]
@@ -152,5 +159,10 @@ mod tests {
             Err(MetadataError::Base64)
         );
         assert_eq!(static_addresses(&encoded("gz+b64", b"plain")), Err(MetadataError::Gzip));
+        for broken in
+            [guest("plain words"), guest("[a]"), guest("network: bm9uZQ=="), encoded("b64", b"words")]
+        {
+            assert_eq!(static_addresses(&broken), Err(MetadataError::NoMapping));
+        }
     }
 }

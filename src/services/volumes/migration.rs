@@ -1,14 +1,16 @@
-//! Makes a path volume known to CNS, and writes the record by which either driver then finds it.
+//! What a migrated in-tree volume needs: its place in CNS, the record by which either driver finds it, and its policy.
 
 use super::path::existing::existing_file;
 use super::storage::Storage;
 use super::{cns, disk};
 use crate::actors::operations::Operation;
 use crate::error::Error;
-use crate::k8s::ApiError;
 use crate::k8s::cns_records::{self, Migration};
+use crate::k8s::{self, ApiError};
 use crate::volume::handle::{DiskName, VolumeHandle};
+use crate::volume::naming::volume_name_in;
 use crate::volume::operation::Step;
+use crate::volume::parameters::Parameters;
 use crate::volume::path::DiskPath;
 use crate::volume::refusal::Refusal;
 
@@ -40,4 +42,12 @@ pub async fn register_or_warn(storage: &Storage, operation: &Operation, path: &D
     if let Err(error) = register(storage, operation, path).await {
         tracing::warn!("the volume works by its path, but is not in CNS yet: {error}");
     }
+}
+
+/// A provisioned disk's file is named after its PersistentVolume, so this takes no listing.
+pub async fn policy_of_class(storage: &Storage, volume: &VolumeHandle) -> Result<Option<String>, Error> {
+    let pv = volume.as_path().and_then(|path| volume_name_in(path.file_name()));
+    let Some((kube, pv)) = storage.kube.as_ref().zip(pv) else { return Ok(None) };
+    let parameters = k8s::volumes::class_parameters(kube, pv, volume).await?;
+    Ok(Parameters::parse(&parameters).ok().and_then(|parameters| parameters.policy))
 }

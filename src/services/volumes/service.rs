@@ -106,6 +106,11 @@ impl VolumeService {
         .await
     }
 
+    /// The storage policy of a migrated class's volume, which its PersistentVolume does not keep.
+    pub async fn policy_of_class(&self, volume: &VolumeHandle) -> Result<Option<String>, Error> {
+        migration::policy_of_class(&self.storage, volume).await
+    }
+
     /// What Nodes mount of a share.
     pub async fn access_point(&self, share: &VolumeHandle) -> Result<String, Error> {
         share::access_point(&self.storage, share).await

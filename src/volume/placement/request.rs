@@ -57,11 +57,17 @@ impl<'a> PlacementRequest<'a> {
         }
     }
 
-    /// The default serves only where nothing else guides the choice.
+    /// The default is binding only where nothing else guides the choice.
     pub fn named(&self) -> Option<&DatastoreName> {
         let Parameters { datastore, policy, .. } = self.parameters;
         let is_unguided = self.urls().is_empty() && policy.is_none() && self.alternatives.is_empty();
         datastore.as_ref().or(self.default_datastore.as_ref().filter(|_| is_unguided))
+    }
+
+    /// With zones the default is only preferred, since it need not reach them all.
+    pub(super) fn is_default(&self, store: &Store) -> bool {
+        self.parameters.policy.is_none()
+            && self.default_datastore.as_ref().is_some_and(|name| store.is_called(name))
     }
 
     /// The datastore must have one of these URLs, if there are any.

@@ -63,9 +63,8 @@ const GOLD: (&str, &str) = ("storagepolicyname", "gold");
 fn each_kind_of_request_has_its_rule() {
     for (parameters, zones, expected) in [
         (&[][..], &[][..], "default"),
-        (&[], &[&["a"][..]][..], "big-a"),
-        (&[], &[&["a", "b"]], "vsan"),
-        (&[], &[&["empty"], &["b"], &["a"]], "vsan"),
+        (&[], &[&["a"][..]][..], "default"),
+        (&[], &[&["empty"], &["b"], &["a"]], "default"),
         (&[GOLD], &[], "gold"),
         (&[GOLD], &[&["a"]], "gold-a"),
         (&[("datastore", "Pool/gold"), GOLD], &[], "gold"),
@@ -80,6 +79,17 @@ fn each_kind_of_request_has_its_rule() {
             Ok(expected),
             "{parameters:?} {zones:?}"
         );
+    }
+}
+
+#[test]
+fn a_zone_that_the_default_datastore_cannot_serve_gets_the_one_with_most_room() {
+    let mut topology = topology();
+    topology.stores.retain(|store| store.datastore.name != "default");
+    for (zones, expected) in
+        [(&[&["a"][..]][..], "big-a"), (&[&["a", "b"]], "vsan"), (&[&["empty"], &["b"], &["a"]], "vsan")]
+    {
+        assert_eq!(choose(&topology, &[], zones).as_deref(), Ok(expected), "{zones:?}");
     }
 }
 

@@ -151,6 +151,22 @@ impl Node {
         Ok(self.plugin.client().node_get_volume_stats(request).await?.into_inner().usage)
     }
 
+    /// The reasons why the volume is unhealthy. The older volume condition must agree.
+    pub async fn faults(&self, path: &str) -> Vec<String> {
+        let (volume_id, path) = (self.handle(UUID), self.machine.path(path));
+        let request = NodeGetVolumeHealthRequest {
+            volume_id: volume_id.clone(),
+            volume_publish_path: path.clone(),
+            ..Default::default()
+        };
+        let health = self.plugin.client().node_get_volume_health(request).await.unwrap().into_inner();
+        let faults = health.volume_health.unwrap().health_statuses;
+        let request = NodeGetVolumeStatsRequest { volume_id, volume_path: path };
+        let figures = self.plugin.client().node_get_volume_stats(request).await.unwrap().into_inner();
+        assert_eq!(figures.volume_condition.unwrap().abnormal, !faults.is_empty());
+        faults.into_iter().map(|fault| fault.reason).collect()
+    }
+
     pub async fn total_bytes(&self, path: &str) -> u64 {
         self.usage(path).await.unwrap()[0].total as u64
     }

@@ -11,7 +11,7 @@ use super::bed::*;
 async fn a_disk_that_holds_anything_else_comes_through_byte_for_byte() {
     let node = Node::start().await;
     for (script, found) in [
-        (r#"mkfs.ext2 -q "$1""#, "ext2"),
+        (r#"mkfs.minix "$1""#, "minix"),
         (r#"mkswap "$1""#, "swap"),
         (r#"printf 'label: dos\n,\n' | sfdisk --no-reread --no-tell-kernel "$1""#, "a partition table"),
         (r#"printf 'label: gpt\n,\n' | sfdisk --no-reread --no-tell-kernel "$1""#, "a partition table"),

@@ -3,6 +3,7 @@
 mod bed;
 mod crashes;
 mod data;
+mod faults;
 mod formatting;
 mod inherited_mounts;
 mod mounts;

@@ -9,8 +9,16 @@ use testbed::*;
 use crate::support::*;
 
 /// The suite's reasons for skipping that name something which the driver does not offer.
-const NOT_OFFERED: [&str; 6] =
-    ["Modify", "Health", "GroupController", "readonly field", "SnapshotMetadata", "GetSnapshot"];
+const NOT_OFFERED: [&str; 8] = [
+    "Modify",
+    "ControllerGetVolumeHealth",
+    "ControllerListVolumeHealth",
+    "NodeGetStorageHealth",
+    "GroupController",
+    "readonly field",
+    "SnapshotMetadata",
+    "GetSnapshot",
+];
 
 /// Does what the guest's kernel and udev would.
 async fn mirror_disks(vcenter: &VCenter, vm: &Vm, machine: &NodeMachine) -> Infallible {
@@ -26,7 +34,7 @@ async fn mirror_disks(vcenter: &VCenter, vm: &Vm, machine: &NodeMachine) -> Infa
                 device.resize(disk.bytes);
             }
         }
-        tokio::time::sleep(Duration::from_millis(25)).await;
+        tokio::time::sleep(Duration::from_millis(100)).await;
     }
 }
 
@@ -45,6 +53,8 @@ async fn csi_sanity_passes(new_volumes: &str, access_type: &str) {
     let plugin = machine.plugin(BINARY, &flags).await;
     std::fs::write(machine.path("parameters"), "datastore: vmfs").unwrap();
 
+    // That takes most of the run, and a CNS disk that finds no slot has a test of its own.
+    let fills_the_vm = (new_volumes, access_type) == ("vmdk", "mount");
     let arguments = [
         format!("--csi.endpoint=unix://{}", plugin.socket.path().display()),
         format!("--csi.controllerendpoint=unix://{}", driver.socket.path().display()),
@@ -55,7 +65,7 @@ async fn csi_sanity_passes(new_volumes: &str, access_type: &str) {
         format!("--csi.testvolumesize={}", 64 * MIB),
         format!("--csi.testvolumeexpandsize={}", 128 * MIB),
         format!("--ginkgo.json-report={}", machine.path("report")),
-        "--csi.testnodevolumeattachlimit".into(),
+        format!("--csi.testnodevolumeattachlimit={fills_the_vm}"),
         "--ginkgo.no-color".into(),
     ];
     let program = tool("csi-sanity");
@@ -73,6 +83,7 @@ async fn csi_sanity_passes(new_volumes: &str, access_type: &str) {
     let mut reasons =
         std::collections::BTreeSet::from_iter(skipped.map(|spec| spec["Failure"]["Message"].to_string()));
     reasons.retain(|reason| !NOT_OFFERED.iter().any(|feature| reason.contains(feature)));
+    reasons.retain(|reason| fills_the_vm || !reason.contains("testnodevolumeattachlimit"));
     assert!(reasons.is_empty(), "skipped for {reasons:#?}");
 }
 

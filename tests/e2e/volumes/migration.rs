@@ -1,5 +1,8 @@
 //! What the driver is sent under VMware's name: in-tree classes and PVs, and the handles of VMware's own driver.
 
+use k8s_openapi::api::core::v1::PersistentVolume;
+use k8s_openapi::api::storage::v1::StorageClass;
+use serde_json::json;
 use testbed::csi::proto::*;
 use testbed::*;
 
@@ -63,4 +66,30 @@ async fn without_the_privileges_of_cns_its_handles_are_refused_and_never_reporte
         }
     }
     driver.attach(&bed.disk("plain").await, vm).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_migrated_class_gives_its_policy_at_the_attach_since_its_pv_keeps_none() {
+    let builder = VolumeBed::builder().datastore("vmfs").policy("gold", &["vmfs"]).node(storage_worker(1));
+    let (bed, driver) = builder.flag("--csi-driver-name=csi.vsphere.vmware.com").start_with_driver().await;
+    let (cluster, path) = (&bed.cluster, &bed.disk("kubernetes-dynamic-pvc-1").await);
+    cluster.create_in_tree_pv("pvc-1", path).await;
+    apply::<PersistentVolume>(
+        cluster,
+        json!({"metadata": {"name": "pvc-1"}, "spec": {"storageClassName": "old"}}),
+    )
+    .await;
+    let parameters = json!({"storagePolicyName": "gold"});
+    let class = json!({"metadata": {"name": "old"}, "provisioner": "kubernetes.io/vsphere-volume", "parameters": parameters});
+    apply::<StorageClass>(cluster, class).await;
+    let sends_policy = async || {
+        bed.vcenter.forget_requests();
+        driver.attach(path, &bed.vms[0]).await.unwrap();
+        driver.detach(path, &bed.vms[0]).await.unwrap();
+        bed.vcenter.requests_for(RECONFIGURE).iter().any(|request| request.body.contains("profileId"))
+    };
+    assert!(!sends_policy().await);
+    cluster.grant("", "persistentvolumes", &["get", "list", "patch"]).await;
+    cluster.grant("storage.k8s.io", "storageclasses", &["get"]).await;
+    assert!(sends_policy().await);
 }

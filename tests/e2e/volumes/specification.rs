@@ -21,7 +21,8 @@ const RENAMED_FIELDS: [(&str, &str, &str); 2] = [
 ];
 
 /// The specification has dropped this, and keeps its field's number reserved. Older sidecars still read it.
-const RETIRED_MESSAGE: &str = "csi.v1.ListVolumesResponse.Condition";
+const RETIRED_MESSAGE: &str = "csi.v1.Condition";
+const RETIRED_CAPABILITY: &str = "VOLUME_CONDITION";
 
 #[test]
 fn our_proto_files_agree_with_the_specification() {
@@ -157,6 +158,8 @@ impl Comparison {
         for value in ours.values() {
             match theirs.get_value_by_name(value.name()) {
                 Some(their) => self.same(value.full_name(), "the number", value.number(), their.number()),
+                None if value.name() == RETIRED_CAPABILITY
+                    && theirs.reserved_ranges().any(|it| it.contains(&value.number())) => {}
                 None => self.unknown(value.full_name()),
             }
         }

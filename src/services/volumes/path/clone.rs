@@ -55,6 +55,12 @@ pub async fn copy(
     };
     let shortfall = copied.map_err(|error| match error.is(FaultKind::FileAlreadyExists) {
         true => Error::Unknown(format!("{} is being made by an earlier try", datastore.path_of(partial))),
+        // Each sidecar elects its own leader, and vSphere's lock is what keeps the copy from being torn.
+        false if error.is(FaultKind::FileLocked) => Error::Blocked(format!(
+            "{} has just been attached, and only a detached disk is cloned: {}",
+            source.full_path(),
+            api.explain(error)
+        )),
         false => api.explain(error),
     })?;
 

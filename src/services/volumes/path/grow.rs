@@ -21,7 +21,26 @@ pub async fn run(
     path: &DiskPath,
     bytes: u64,
 ) -> Result<u64, Error> {
-    let (volume, plan) = operation.plan(Step::Planning, plan(storage, operation, path)).await?;
+    let planned = operation.plan(Step::Planning, plan(storage, operation, path)).await?;
+    let was_detached = matches!(planned.1, GrowPlan::AsFile(_));
+    match carry_out(storage, operation, planned, bytes).await {
+        // Each sidecar elects its own leader, so another replica may have attached the disk since it was looked at.
+        Err(locked @ Error::Blocked(_)) if was_detached => {
+            match operation.plan(Step::Planning, plan(storage, operation, path)).await? {
+                (_, GrowPlan::AsFile(_)) => Err(locked),
+                attached => carry_out(storage, operation, attached, bytes).await,
+            }
+        }
+        grown => grown,
+    }
+}
+
+async fn carry_out(
+    storage: &Storage,
+    operation: &Operation,
+    (volume, plan): (Identity, GrowPlan),
+    bytes: u64,
+) -> Result<u64, Error> {
     operation.enter(Step::GrowingDisk).await?;
     let size = match plan {
         GrowPlan::ThroughVm(vm) => {

@@ -19,7 +19,7 @@ async fn a_disk_is_found_in_its_own_vcenter_and_a_dead_one_stops_only_proofs_of_
     assert!(
         name == id
             && record["spec"]["volumeID"] == **id
-            && record["spec"]["vCenterServer"] == west.host().to_string(),
+            && record["spec"]["vCenterServer"] == *west.host(),
         "{record}"
     );
 
