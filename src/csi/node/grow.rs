@@ -18,7 +18,7 @@ const E2FSCK_REPAIRED: i32 = 1;
 /// Returns the disk's size.
 pub fn expand(disks: &DiskDirectory, path: &Path, least_bytes: u64) -> Result<u64, Error> {
     let mount = Mount::of_volume(path)?;
-    let device = disks.find_by_number(mount.disk_number())?;
+    let device = mount.disk_number().map_or(Ok(None), |number| disks.find_by_number(number))?;
     let device = device
         .ok_or_else(|| Error::NotFound(format!("what is mounted at {} is no volume", path.display())))?;
     // Each look-up has the kernel ask the disk for its size.

@@ -9,14 +9,16 @@ use crate::csi::proto::volume_health::Entry;
 use crate::csi::proto::{Condition, HealthStatus};
 use crate::error::Error;
 
-/// `None` if all is well, or if nothing is mounted there.
+/// `None` if all is well, or if no disk is mounted there.
 pub fn examine(disks: &DiskDirectory, path: &Path) -> Result<Option<Entry>, Error> {
     let table = MountTable::read()?;
-    let Some(mount) = table.at(path)? else { return Ok(None) };
+    let Some((mount, number)) = table.at(path)?.and_then(|it| Some((it, it.disk_number()?))) else {
+        return Ok(None);
+    };
     let fault = |status: HealthStatus, reason: &str, message: String| {
         Ok(Some(Entry { status: status.into(), reason: reason.into(), message }))
     };
-    let Some(device) = disks.find_by_number(mount.disk_number())? else {
+    let Some(device) = disks.find_by_number(number)? else {
         let message = "the volume's disk has left this Node while it was mounted; once it is attached again, \
                        delete the pods that use it";
         return fault(HealthStatus::Inaccessible, "DiskRemoved", message.into());

@@ -6,7 +6,7 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use nix::mount::MsFlags;
-use nix::sys::stat::makedev;
+use nix::sys::stat::{major, makedev};
 
 use super::mount_options::MountOptions;
 use super::system::{Cannot, unless_absent};
@@ -43,9 +43,9 @@ impl Mount {
         metadata.filter(|it| it.file_type().is_block_device()).map(|it| it.rdev())
     }
 
-    /// The number of the volume's device, whether that is mounted or raw.
-    pub fn disk_number(&self) -> u64 {
-        self.bound_device().unwrap_or(self.device)
+    /// The number of the volume's device, whether that is mounted or raw. `None` for the like of NFS and tmpfs.
+    pub fn disk_number(&self) -> Option<u64> {
+        Some(self.bound_device().unwrap_or(self.device)).filter(|number| major(*number) != 0)
     }
 
     fn parse(line: &[u8]) -> Option<Self> {

@@ -68,10 +68,6 @@ impl Scsi {
 
     /// Whether no write can reach a disk through the device with this number. A mount keeps the number in use.
     pub fn is_gone(&self, number: u64) -> bool {
-        // Filesystems that have no device, such as tmpfs, get numbers of this kind.
-        if major(number) == 0 {
-            return false;
-        }
         let size = self.sysfs.join(format!("dev/block/{}:{}/size", major(number), minor(number)));
         unless_absent(fs::read_to_string(size)).is_ok_and(|sectors| sectors.is_none_or(|it| it.trim() == "0"))
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::device::Device;
 use super::disk_directory::DiskDirectory;
 use super::mount_options::MountOptions;
-use super::mount_table::MountTable;
+use super::mount_table::{Mount, MountTable};
 use super::request::{Access, Usage};
 use super::{format, grow, mounting, repair};
 use crate::csi::filesystem::Filesystem;
@@ -45,7 +45,10 @@ pub fn unstage(disks: &DiskDirectory, staging: &Path) -> Result<(), Error> {
 
 /// A disk that is put back gets a new device, while its old mounts stay on one that leads nowhere.
 pub fn has_lost_its_disk(disks: &DiskDirectory, point: &Path) -> Result<bool, Error> {
-    Ok(MountTable::read()?.at(point)?.is_some_and(|mount| disks.is_gone(mount.disk_number())))
+    Ok(MountTable::read()?
+        .at(point)?
+        .and_then(Mount::disk_number)
+        .is_some_and(|number| disks.is_gone(number)))
 }
 
 fn is_staged(

@@ -136,7 +136,7 @@ fn a_node_whose_host_is_out_of_reach_counts_by_the_mounts_that_it_last_had() {
     let lost = &mut Arc::make_mut(&mut topology.nodes)[2];
     lost.last_host = std::mem::replace(&mut lost.host, Err("disconnected".into())).ok();
     assert_eq!(choose(&topology, &[GOLD], &[]).as_deref(), Ok("gold"));
-    assert_eq!(choose(&topology, &[], &[&["a"]]).as_deref(), Ok("big-a"));
+    assert_eq!(choose(&topology, &[GOLD], &[&["a"]]).as_deref(), Ok("gold-a"));
     assert!(matches!(choose(&topology, &[], &[&["b"]]), Err(Error::Unknown(_))));
 
     let lost = &mut Arc::make_mut(&mut topology.nodes)[2];
@@ -154,6 +154,7 @@ fn storage_is_known_by_its_url_and_a_tie_goes_to_the_first() {
     (far_view.vcenter, Arc::make_mut(&mut far_view.datastore).name) = ("far".into(), "other-name".into());
     Arc::make_mut(&mut topology.nodes)[2].host =
         Ok(ObjectId { vcenter: "far".into(), reference: host("b1") });
+    Arc::make_mut(&mut topology.stores[0].datastore).name = "no-longer-default".into();
     topology.stores.extend([far_view, store("tied", 50, &["a1", "a2"])]);
     assert_eq!(choose(&topology, &[], &[&["a", "b"]]).as_deref(), Ok("big-a"));
     assert_eq!(choose(&topology, &[], &[&["a"]]).as_deref(), Ok("big-a"));

@@ -9,7 +9,7 @@ use testbed::*;
 use crate::support::*;
 
 /// The suite's reasons for skipping that name something which the driver does not offer.
-const NOT_OFFERED: [&str; 8] = [
+const NOT_OFFERED: [&str; 9] = [
     "Modify",
     "ControllerGetVolumeHealth",
     "ControllerListVolumeHealth",
@@ -18,6 +18,7 @@ const NOT_OFFERED: [&str; 8] = [
     "readonly field",
     "SnapshotMetadata",
     "GetSnapshot",
+    "SNAPSHOT_ACCESSIBILITY_CONSTRAINTS",
 ];
 
 /// Does what the guest's kernel and udev would.
