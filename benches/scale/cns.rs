@@ -68,7 +68,7 @@ impl Bench {
 
     /// Gives the figures that are compared.
     async fn run(self) -> [(&'static str, f64); 3] {
-        let Self { driver, bed: VolumeBed { vcenter, vms, .. }, .. } = &self;
+        let Self { driver, bed: VolumeBed { cluster, vcenter, vms, .. }, .. } = &self;
         let creating =
             stream::iter(0..VOLUMES).map(|number| self.create(number)).buffered(AT_ONCE).try_collect();
         let (handles, creation): (Vec<_>, _) = self.time("Create 100, 10 at a time", creating).await;
@@ -82,6 +82,10 @@ impl Bench {
         self.time("Detach the 30", try_join_all(batch().map(|handle| driver.detach(handle, &vms[0])))).await;
 
         vcenter.set_task_duration(Duration::ZERO).await;
+        for name in (0..VOLUMES).map(pv_name) {
+            cluster.set_claim(&name, &format!("default/{name}"), "Released").await;
+        }
+        Meter::new(cluster, vcenter).settle().await;
         let deleting = stream::iter(&handles).map(|handle| driver.delete(handle)).buffered(AT_ONCE);
         let (_, last) = self.time("Delete 100, 10 at a time", deleting.try_collect::<Vec<()>>()).await;
         assert_eq!(vcenter.fcds().await, []);

@@ -37,7 +37,9 @@ impl VmwareDriver {
 }
 
 fn spawn(binary: &Path, bed: &VolumeBed, environment: &[(&str, &str)]) -> Controller {
-    Controller::spawn_other(binary, &bed.config, |command, config| {
+    // The syncer reads `ca-file` only there.
+    let config = format!("{}[Global]\n{}", bed.config, bed.vcenter.ini_trust());
+    Controller::spawn_other(binary, &config, |command, config| {
         // The driver reloads its config at each change in that folder, so the file must not be beside the log.
         let apart = config.with_file_name("config");
         std::fs::create_dir(&apart).unwrap();
