@@ -6,30 +6,34 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::report::{Report, Topic};
 use super::vcenters::{ConnectedVCenter, no_login, with_remedy};
-use crate::config::{Config, ZoneCategories};
+use crate::config::Config;
 use crate::vclib::{self, RestClient};
 
 const READS_AT_ONCE: usize = 4;
 const MOST_NAMED: usize = 20;
 
 pub async fn check(report: &mut Report, config: &Config, connected: &[ConnectedVCenter]) {
-    let Some(ZoneCategories { zone, region }) = &config.zones else {
+    let mut wanted = Vec::from_iter(config.zones.iter().flat_map(|it| [&it.zone, &it.region]));
+    for label in config.vmware_topology().unwrap_or_default() {
+        if !wanted.contains(&&label.category) {
+            wanted.push(&label.category);
+        }
+    }
+    if wanted.is_empty() {
         return report.pass(Topic::Tags, "the config turns no zones on, so none are needed");
-    };
+    }
     for name in config.vcenters.iter().map(|vcenter| &*vcenter.name) {
         let Some(vcenter) = connected.iter().find(|vcenter| vcenter.name == name) else {
             report.skip(Topic::Tags, no_login(name));
             continue;
         };
         match vcenter.api.session.call_rest(category_names).await {
-            Ok(all) if all.contains(zone) && all.contains(region) => {
-                report.pass(
-                    Topic::Tags,
-                    format!("vCenter {name}: the categories {zone:?} and {region:?} exist"),
-                );
+            Ok(all) if wanted.iter().all(|it| all.contains(*it)) => {
+                let names = Vec::from_iter(wanted.iter().map(|it| format!("{it:?}"))).join(" and ");
+                report.pass(Topic::Tags, format!("vCenter {name}: the categories {names} exist"));
             }
             Ok(all) => {
-                for wanted in [zone, region].into_iter().filter(|wanted| !all.contains(*wanted)) {
+                for wanted in wanted.iter().filter(|it| !all.contains(**it)) {
                     report.fail(Topic::Tags, format!("vCenter {name}: {}", lack_of(wanted, &all)));
                 }
             }

@@ -81,8 +81,9 @@ fn parse(arguments: impl IntoIterator<Item = OsString>) -> Result<(Cli, Vec<igno
 fn block_on<T>(command: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(command);
-    // Dropping it would wait for a name look-up or a file read that hangs.
-    runtime.shutdown_background();
+    // Dropping it would wait for a name look-up or a file read that hangs. Nor is it shut down: the actors' thread
+    // may still be ending, and to poll one of this runtime's timers would then be a panic.
+    std::mem::forget(runtime);
     result
 }
 

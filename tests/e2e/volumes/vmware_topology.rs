@@ -140,7 +140,8 @@ async fn a_topology_that_vmwares_driver_would_refuse_stops_start_up_only_with_th
     {
         let command =
             controller(&cluster, format!("{}[Labels]\ntopology-categories = {categories}\n", vcenter.ini()));
-        assert!(command.start().await.terminate().await.success());
+        let running = command.start().await;
+        assert!(running.terminate().await.success(), "{}", running.logs());
         let refusing = command.flag(VMWARE_KEYS).spawn();
         assert!(!refusing.wait_for_exit().await.success());
         assert!(refusing.logs().contains(why), "{}", refusing.logs());

@@ -89,6 +89,7 @@ async fn each_node_must_keep_the_topology_that_it_registered_with() {
     report.assert_says("switch", "wrk-3", "failed", r#"is "b", and its tag is "a""#);
     report.assert_has("switch", "passed", &format!("csi.topologyLabels: [{KEY}]"));
     report.assert_has("datastores", "passed", &format!("{KEY}=a"));
+    report.assert_has("tags", "passed", "k8s-zone");
 }
 
 #[tokio::test]
