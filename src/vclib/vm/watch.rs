@@ -131,8 +131,14 @@ impl Watched {
         facts.fault = fault.map(Box::new);
         for change in update.all("changeSet") {
             let path = change.text_of("name").unwrap_or_default();
-            // Anything else names a part of a property, or one that encloses it.
-            if change.text_of("op") != Some("assign") || !facts.assign(path, change.child("val")) {
+            let value = match change.text_of("op") {
+                Some("assign") => change.child("val"),
+                // Even a VM's first update has this for each property whose parent is unset.
+                Some("indirectRemove") if is_whole => None,
+                _ => return Ok(None),
+            };
+            // Any other path names a part of a property, or one that encloses it.
+            if !facts.assign(path, value) {
                 return Ok(None);
             }
         }
@@ -200,6 +206,15 @@ mod tests {
         let mut state = running();
         apply(&mut state, "enter", &change("name", "assign", "b")).unwrap();
         assert_eq!(*state.vms[&MoRef::vm("vm-1")], VmFacts { name: "b".into(), ..VmFacts::default() });
+    }
+
+    #[test]
+    fn a_vm_that_enters_with_properties_under_an_unset_parent_needs_no_second_read() {
+        let content = change("name", "assign", "b") + &change("config.uuid", "indirectRemove", "");
+        let UpdateBatch { changes, to_read_again } = apply(&mut running(), "enter", &content).unwrap();
+        let facts = VmFacts { name: "b".into(), ..VmFacts::default() };
+        assert_eq!(changes, [Change::Vm(MoRef::vm("vm-1"), facts.into())]);
+        assert!(to_read_again.is_empty());
     }
 
     #[test]

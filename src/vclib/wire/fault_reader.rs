@@ -1,9 +1,11 @@
 //! Reads a fault out of a reply, and tells its kind from its type.
 
+use std::iter::successors;
+
 use super::fault::{Fault, FaultKind};
 use super::xml::Element;
 
-const MAX_MESSAGE_CHARS: usize = 300;
+const MAX_MESSAGE_CHARS: usize = 500;
 /// Faults about the request itself, which vSphere raises before it changes anything.
 const REJECTIONS: &[&str] = &[
     "DeviceHotPlugNotSupported",
@@ -44,7 +46,8 @@ impl Fault {
 
     fn from_detail(detail: Option<&Element>, message: Option<&str>) -> Self {
         let type_name = detail.map_or("ServerFault", |detail| {
-            detail.xsi_type.as_deref().unwrap_or_else(|| detail.name.trim_end_matches("Fault"))
+            // The element is named after the type, with one more "Fault", as in `CnsFaultFault`.
+            detail.xsi_type.as_deref().or(detail.name.strip_suffix("Fault")).unwrap_or(&detail.name)
         });
         // A plain CnsFault often says only "VSLM task failed", and keeps the real fault as its cause.
         if let Some(cause) = detail.filter(|_| type_name == "CnsFault").and_then(|it| it.child("faultCause"))
@@ -100,20 +103,29 @@ impl Fault {
     }
 }
 
-/// The text of a fault of CNS is spread over several fields.
-fn explanation(detail: Option<&Element>, message: Option<&str>) -> String {
-    let mut text = message.unwrap_or_default().trim().to_owned();
-    if let Some(detail) =
-        detail.filter(|it| it.xsi_type.as_deref().is_some_and(|name| name.starts_with("Cns")))
-    {
-        let further = detail.all("faultMessage").filter_map(|it| it.text_of("message"));
-        for part in detail.text_of("reason").into_iter().chain(further).map(str::trim) {
-            if !text.contains(part) {
-                text.extend([if text.is_empty() { "" } else { "; " }, part]);
-            }
+/// A fault's summary is often only "Invalid configuration for device '0'", and the cause is spread over its
+/// fields. They are joined on one line, since some are dumps of several lines.
+fn explanation(detail: Option<&Element>, summary: Option<&str>) -> String {
+    let causes = successors(detail, |fault| fault.child("faultCause")?.child("fault"));
+    let mut text = String::new();
+    for part in summary.into_iter().chain(causes.flat_map(texts_of)) {
+        let part = Vec::from_iter(part.split_whitespace()).join(" ");
+        if !text.contains(&part) {
+            text.extend([if text.is_empty() { "" } else { "; " }, &part]);
+        }
+        if let Some((end, _)) = text.char_indices().nth(MAX_MESSAGE_CHARS) {
+            text.truncate(end);
+            break;
         }
     }
-    text.chars().take(MAX_MESSAGE_CHARS).collect()
+    text
+}
+
+fn texts_of(fault: &Element) -> impl Iterator<Item = &str> {
+    let fields = ["reason", "property", "invalidProperty"].into_iter().filter_map(|name| fault.text_of(name));
+    fields
+        .chain(fault.all("faultMessage").filter_map(|it| it.text_of("message")))
+        .chain(fault.child("faultCause").and_then(|cause| cause.text_of("localizedMessage")))
 }
 
 #[cfg(test)]
@@ -135,7 +147,39 @@ mod tests {
             FaultKind::NotAuthenticated
         );
         assert_eq!(soap_fault("<InvalidLoginFault/>").kind, FaultKind::InvalidLogin);
+        assert_eq!(soap_fault("<CnsVolumeNotFoundFaultFault/>").kind, FaultKind::NotFound);
         assert_eq!(soap_fault("").kind, FaultKind::Other);
+    }
+
+    #[test]
+    fn every_fault_gives_the_cause_that_its_summary_leaves_out() {
+        let step = |text: &str| format!("<faultMessage><key>k</key><message>{text}</message></faultMessage>");
+        let cause = format!(
+            "<faultCause><fault>{}</fault><localizedMessage>in use</localizedMessage></faultCause>",
+            step("by wrk-2")
+        );
+        for (fields, expected) in [
+            (step("no disk") + &step("no lock") + &step("no disk"), "Zugriff; no disk; no lock"),
+            ("<property>device.unitNumber</property>".into(), "Zugriff; device.unitNumber"),
+            ("<invalidProperty>path</invalidProperty>".into(), "Zugriff; path"),
+            (cause, "Zugriff; in use; by wrk-2"),
+            ("<reason>gone {\n   id = 7\n}\n</reason>".into(), "Zugriff; gone { id = 7 }"),
+            ("<reason>\n<file>a</file></reason><faultMessage><key>k</key></faultMessage>".into(), "Zugriff"),
+        ] {
+            assert_eq!(soap_fault(&format!(r#"<F xsi:type="SystemError">{fields}</F>"#)).message, expected);
+        }
+        let long = soap_fault(&format!("<F>{}</F>", step(&"ü".repeat(2 * MAX_MESSAGE_CHARS))));
+        assert_eq!(long.message.chars().count(), MAX_MESSAGE_CHARS);
+    }
+
+    #[test]
+    fn the_policy_service_puts_prefixes_on_elements_and_types() {
+        let document = format!(
+            r#"<error xmlns:xsi="{XSI}" xmlns:v="urn:vim25" xmlns:p="urn:pbm"><v:fault xsi:type="p:PbmFault"/>
+               <v:localizedMessage>It lacks a tag.</v:localizedMessage></error>"#
+        );
+        let fault = Fault::from_localized(&Element::parse(document.as_bytes()).unwrap());
+        assert_eq!(fault.to_string(), "PbmFault (It lacks a tag.)");
     }
 
     #[test]
