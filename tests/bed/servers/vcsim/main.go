@@ -33,7 +33,7 @@ var (
 	tlsCertificate = flag.String("tlscert", "", "PEM file of the certificate to present (default: a built-in one)")
 	tlsKey         = flag.String("tlskey", "", "PEM file of that certificate's key")
 	esx            = flag.Bool("esx", false, "be a standalone ESXi host")
-	apiVersion     = flag.String("api-version", "", "API version to advertise")
+	apiVersion     = flag.String("api-version", defaultRelease, "API version to advertise")
 	username       = flag.String("username", "", "the only user accepted (default: any)")
 	password       = flag.String("password", "", "that user's password")
 	serveControl   = flag.Bool("control", false, "serve the unauthenticated control API under /control/")
@@ -42,8 +42,8 @@ var (
 	serveCNS       = flag.Bool("cns", true, "with strict storage, serve Cloud Native Storage if the release has it")
 )
 
-// strictRelease is vCenter 8.0 U3. The simulator's own release is older than CNS.
-const strictRelease = "8.0.3.0"
+// defaultRelease is vSphere 8.0 U3. The simulator's own release, 6.5, is older than CNS.
+const defaultRelease = "8.0.3.0"
 
 func main() {
 	if err := serve(modelFromFlags()); err != nil {
@@ -72,12 +72,7 @@ func modelFromFlags() *simulator.Model {
 		host.Machine, host.Datastore = model.Machine, model.Datastore
 		model = host
 	}
-	if *apiVersion == "" && *strictStorage {
-		*apiVersion = strictRelease
-	}
-	if *apiVersion != "" {
-		setRelease(&model.ServiceContent.About, *apiVersion)
-	}
+	setRelease(&model.ServiceContent.About, *apiVersion)
 	model.DelayConfig.MethodDelay = delays
 	simulator.TaskDelay.MethodDelay = delays
 	return model

@@ -16,6 +16,8 @@ pub struct VCenterOptions {
     pub standalone_hosts: usize,
     /// Child resource pools in each cluster: `DC0_C0_RP1`.
     pub pools: usize,
+    /// The simulator's own VMs in each cluster, each with one disk: `DC0_C0_RP0_VM0`.
+    pub stock_vms: usize,
     /// Be one ESXi host in `ha-datacenter`, whatever the counts above.
     pub esxi: bool,
     /// Let a SOAP session's key authenticate tag requests.
@@ -41,6 +43,7 @@ impl Default for VCenterOptions {
             hosts: 2,
             standalone_hosts: 0,
             pools: 0,
+            stock_vms: 0,
             esxi: false,
             shared_sessions: false,
             strict_storage: true,
@@ -63,7 +66,7 @@ impl VCenterOptions {
         Self { cns: false, ..Self::default() }
     }
 
-    pub(super) fn flags(&self) -> [String; 13] {
+    pub(super) fn flags(&self) -> [String; 14] {
         [
             format!("-dc={}", self.datacenters),
             format!("-folder={}", self.folders),
@@ -71,6 +74,7 @@ impl VCenterOptions {
             format!("-host={}", self.hosts),
             format!("-standalone-host={}", self.standalone_hosts),
             format!("-pool={}", self.pools),
+            format!("-vm={}", self.stock_vms),
             format!("-esx={}", self.esxi),
             format!("-shared-sessions={}", self.shared_sessions),
             format!("-strict-storage={}", self.strict_storage),

@@ -18,7 +18,7 @@ impl Simulator {
     pub async fn start(options: &VCenterOptions, scratch: &Scratch) -> Self {
         const ANNOUNCEMENT: &str = "listening on ";
         let process = Process::spawn(&tool("vcsim"), scratch, |command| {
-            command.args(["-l=127.0.0.1:0", "-tls=false", "-control", "-vm=0"]).args(options.flags());
+            command.args(["-l=127.0.0.1:0", "-tls=false", "-control"]).args(options.flags());
             command.env("TMPDIR", scratch.path()).env("GOGC", "400");
         })
         .showing_on_failure(60);

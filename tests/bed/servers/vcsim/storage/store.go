@@ -73,6 +73,11 @@ func Install(service *simulator.Service, options Options) (*Store, error) {
 		}
 		s.directories[stock.Summary.Url] = directory
 	}
+	for _, vm := range s.vms() {
+		if refusal := s.adopt(vm); refusal != nil {
+			return nil, fmt.Errorf("adopting %s: %w", vm.Name, asError(refusal))
+		}
+	}
 	s.intercept()
 	s.serveDescriptors(service.ServeMux, options.IsSession, s.guard.MayDownload)
 	if s.registry.IsVPX() {

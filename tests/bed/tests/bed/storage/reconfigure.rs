@@ -1,4 +1,4 @@
-use testbed::{DatastoreSpec, DiskMode, GIB, ScsiKind};
+use testbed::{DatastoreSpec, DiskMode, GIB, ScsiKind, VCenterOptions};
 
 use super::specs::{DiskChange, add_controller, attach, new_controller_key};
 use super::{DISK, OTHER_DISK, Site};
@@ -94,4 +94,18 @@ async fn an_edit_grows_the_file_and_only_a_file_operation_deletes_it() {
     session.reconfigure(&vm, &attach(DISK, 0)).await;
     session.reconfigure(&vm, &DiskChange { file_operation: Some("destroy"), ..removal }.xml()).await;
     assert_eq!(vcenter.disk_file(DISK).await, None);
+}
+
+#[tokio::test]
+async fn the_simulators_own_vm_takes_several_disks_beside_its_first() {
+    let Site { vcenter, session, mut vm, .. } =
+        Site::start_with(VCenterOptions { stock_vms: 1, ..Default::default() }).await;
+    vm.reference = vcenter.find("DC0_C0_RP0_VM0").await;
+    vcenter.create_disk(OTHER_DISK, GIB).await;
+    for (path, unit, verdict) in [(DISK, 0, "InvalidDeviceSpec"), (DISK, 1, "ok"), (OTHER_DISK, 2, "ok")] {
+        assert_eq!(session.reconfigure(&vm, &attach(path, unit)).await.verdict(), verdict, "unit {unit}");
+    }
+    let disks = vcenter.disks(&vm).await;
+    assert_eq!(Vec::from_iter(disks.iter().map(|disk| disk.unit)), [0, 1, 2]);
+    assert_eq!(vcenter.disk_file(&disks[0].path).await.unwrap().bytes, 10 * GIB);
 }
