@@ -12,6 +12,7 @@ use crate::vclib::wire::{Error, Fault, FaultKind, Reply, Result, Secret, Transpo
 
 const SESSION_HEADER: &str = "vmware-api-session-id";
 const FIRST_WITH_API_ROUTES: &str = "7.0.2";
+const FIRST_WITH_SHARED_SESSIONS: &str = "8.0.3";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
@@ -61,6 +62,8 @@ pub struct RestClient {
     session: Secret,
     /// The session is the SOAP login's, and ends with that.
     is_borrowed: bool,
+    /// The release is too old to accept a borrowed session, so a new login would not help.
+    needs_own_session: bool,
 }
 
 impl Client {
@@ -96,6 +99,10 @@ impl Client {
                 dialect: preferred,
                 session: Secret::new(self.cookie.expose().trim_matches('"')),
                 is_borrowed: true,
+                needs_own_session: !version::is_at_least(
+                    &self.service.product_version,
+                    FIRST_WITH_SHARED_SESSIONS,
+                ),
             }),
         }
     }
@@ -120,7 +127,13 @@ impl Client {
         let request = authorize(self.transport.request(Method::POST, path).body(""), path)?;
         let decode = |reply| dialect.decode::<String>(&reply, FaultKind::InvalidLogin);
         let session = Secret::new(self.transport.exchange("RestLogin", request, decode).await?);
-        Ok(RestClient { transport: self.transport.clone(), dialect, session, is_borrowed: false })
+        Ok(RestClient {
+            transport: self.transport.clone(),
+            dialect,
+            session,
+            is_borrowed: false,
+            needs_own_session: false,
+        })
     }
 }
 
@@ -146,8 +159,16 @@ impl RestClient {
         label: &'static str,
         request: RequestBuilder,
     ) -> Result<T> {
-        self.transport
-            .exchange(label, request, |reply| self.dialect.decode(&reply, FaultKind::NotAuthenticated))
-            .await
+        let decode = |reply| self.dialect.decode(&reply, FaultKind::NotAuthenticated);
+        match self.transport.exchange(label, request, decode).await {
+            Err(error) if self.needs_own_session && error.is(FaultKind::NotAuthenticated) => {
+                Err(Error::Unsupported(
+                    "reading tags on a session manager's login needs vCenter 8.0 Update 3 or later; \
+                     upgrade it, or log in with a password or a certificate"
+                        .into(),
+                ))
+            }
+            result => result,
+        }
     }
 }

@@ -17,3 +17,4 @@ mod upstream_flags;
 mod vcenter_connection;
 mod vcenter_sessions;
 mod volumes_only;
+mod vsphere_versions;

@@ -15,7 +15,10 @@ struct Setting {
 
 impl Setting {
     async fn start() -> Self {
-        let options = VCenterOptions { shared_sessions: true, ..VCenterOptions::default() };
+        Self::start_with(VCenterOptions { shared_sessions: true, ..VCenterOptions::default() }).await
+    }
+
+    async fn start_with(options: VCenterOptions) -> Self {
         let (cluster, vcenter, manager) =
             tokio::join!(Cluster::start(), VCenter::start_with(options), VCenter::start());
         join(&cluster, &vcenter, worker(1)).await;
@@ -122,4 +125,14 @@ async fn the_cloned_session_reads_tags_and_is_never_ended_through_the_rest_api()
     assert!(controller.terminate().await.success());
     assert!(!vcenter.requests().iter().any(|request| request.target.ends_with("/session")));
     assert_eq!((vcenter.count("Logout"), vcenter.usage().await), (1, Usage::default()));
+}
+
+#[tokio::test]
+async fn a_release_that_keeps_tags_from_a_cloned_session_is_named_as_the_cause() {
+    let setting = Setting::start_with(VCenterOptions::release("8.0.2.0")).await;
+    setting.hand_out(&setting.vcenter.clone_ticket().await);
+    let controller = setting.controller(setting.config() + LABELS).start().await;
+    let is_explained = |logs: &String| logs.contains("needs vCenter 8.0 Update 3 or later");
+    eventually("the reason", async || controller.logs(), is_explained).await;
+    assert_eq!(setting.vcenter.count("CloneSession"), 1);
 }
