@@ -2,10 +2,10 @@ package storage
 
 import "github.com/vmware/govmomi/simulator"
 
-// adopt takes over a VM that the simulator made before the store was installed. The simulator
+// adoptStockVM takes over a VM that the simulator made before the store was installed. The simulator
 // numbers devices from 200, but on vSphere, and so in the store, a SCSI device's key follows from
 // its slot. The VM's disks also get files in the store.
-func (s *Store) adopt(vm *simulator.VirtualMachine) fault {
+func (s *Store) adoptStockVM(vm *simulator.VirtualMachine) fault {
 	stock := s.devicesOf(vm)
 	devices := stock
 	for _, controller := range controllersIn(stock) {

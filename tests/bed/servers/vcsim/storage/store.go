@@ -74,7 +74,7 @@ func Install(service *simulator.Service, options Options) (*Store, error) {
 		s.directories[stock.Summary.Url] = directory
 	}
 	for _, vm := range s.vms() {
-		if refusal := s.adopt(vm); refusal != nil {
+		if refusal := s.adoptStockVM(vm); refusal != nil {
 			return nil, fmt.Errorf("adopting %s: %w", vm.Name, asError(refusal))
 		}
 	}
