@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 
 use testbed::*;
-use vsphere_provider::{Error, Instance, VolumeRequest};
+use vsphere_provider::{Error, Instance};
 
 use crate::support::*;
 
@@ -29,13 +29,12 @@ async fn every_release_serves_nodes_and_paths_and_names_what_it_lacks() {
         (VCenterOptions::release("7.0.2.0"), true),
     ] {
         let vcenter = VCenter::start_with(options).await;
-        vcenter.fill_stock_datastores().await;
         vcenter.create_datastore(DatastoreSpec::named("blue")).await;
         let vm = vcenter.create_vm(storage_worker(1)).await;
         let (provider, node) = (provider(&vcenter.ini()).await, Instance::Named("wrk-1"));
         assert_eq!(provider.instance_id(node).await.unwrap(), vm.uuid);
 
-        let path = &provider.create_volume(VolumeRequest::new("a", GIB)).await.unwrap().path;
+        let path = &vcenter.create_disk("[blue] kubevols/a.vmdk", GIB).await.path;
         provider.attach_disk(path, node, None).await.unwrap();
         assert_eq!(vcenter.disks(&vm).await.len(), 2);
 
