@@ -78,7 +78,9 @@ impl Error {
                 _ => Self::Refused,
             },
             vclib::Error::Unsendable(_) => Self::Invalid,
-            vclib::Error::Unsupported(_) | vclib::Error::SnapshotBase { .. } => Self::Blocked,
+            vclib::Error::Unsupported(_)
+            | vclib::Error::SnapshotBase { .. }
+            | vclib::Error::CopyOfFirstClassDisk { .. } => Self::Blocked,
             _ => Self::Unknown,
         };
         kind(format!("vCenter {vcenter}: {error}"))

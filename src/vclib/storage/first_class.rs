@@ -55,6 +55,20 @@ impl FirstClassDisk {
             is_consumed: config.child("consumerId").is_some(),
         })
     }
+
+    /// vCenter 7.0 is reported to register a file copy as its original, which a deletion by that id would destroy.
+    fn id_if_at(self, datastore: &Datastore, path: &str) -> Result<VolumeId> {
+        let file = datastore.path_of(path);
+        // A folder on vSAN or vVols has a second spelling, its UUID.
+        let has_uuid_folder = |file: &str| file.split([' ', '/']).any(|part| Uuid::try_parse(part).is_ok());
+        let is_respelt = self.datastore == datastore.reference
+            && first_class_name(&self.file) == first_class_name(&file)
+            && has_uuid_folder(&self.file) != has_uuid_folder(&file);
+        if self.file == file || is_respelt {
+            return Ok(self.id);
+        }
+        Err(Error::CopyOfFirstClassDisk { file, original: self.file })
+    }
 }
 
 /// The name that a disk is registered under.
@@ -129,7 +143,7 @@ impl Client {
         let arguments = Xml::new().text("path", url).text("name", first_class_name(path));
         let fault = match self.call_manager("RegisterDisk", MANAGER, arguments).await {
             Ok(reply) => {
-                return VolumeId::read(reply.required("returnval")?.required("config")?, "id");
+                return FirstClassDisk::read(reply.required("returnval")?)?.id_if_at(datastore, path);
             }
             Err(Error::Fault(fault)) if fault.kind == FaultKind::AlreadyExists => fault,
             Err(error) => return Err(error),

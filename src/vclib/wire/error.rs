@@ -39,6 +39,11 @@ pub enum Error {
          name the volume by that id, or delete its snapshots"
     )]
     SnapshotBase { file: String, id: String },
+    #[error(
+        "it takes {file} for the First Class Disk at {original}, of which it is a copy; remove ddb.fcd.uuid from the \
+         copy's descriptor"
+    )]
+    CopyOfFirstClassDisk { file: String, original: String },
 }
 
 impl Error {
@@ -53,9 +58,10 @@ impl Error {
     /// Whether vCenter has said no, and would again until an administrator changes something.
     pub fn is_refusal(&self) -> bool {
         use FaultKind::{AlreadyExists, InvalidDatastorePath, NoPermission, NotImplemented, Rejected};
-        [NoPermission, NotImplemented, Rejected, AlreadyExists, InvalidDatastorePath]
-            .into_iter()
-            .any(|it| self.is(it))
+        matches!(self, Self::CopyOfFirstClassDisk { .. })
+            || [NoPermission, NotImplemented, Rejected, AlreadyExists, InvalidDatastorePath]
+                .into_iter()
+                .any(|it| self.is(it))
     }
 
     /// Whether the request may be on its way still, in a proxy or a queue, although we have given up on it.
@@ -81,7 +87,8 @@ impl Error {
             | Self::Inventory(_)
             | Self::Credentials(_)
             | Self::Unsupported(_)
-            | Self::SnapshotBase { .. } => "bad_request",
+            | Self::SnapshotBase { .. }
+            | Self::CopyOfFirstClassDisk { .. } => "bad_request",
         }
     }
 }

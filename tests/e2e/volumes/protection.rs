@@ -187,3 +187,14 @@ async fn a_role_that_may_not_read_descriptors_still_deletes_through_the_catalogu
     driver.delete(old).await.unwrap();
     assert_eq!([vcenter.count("DeleteVStorageObject_Task"), vcenter.count("DeleteVirtualDisk_Task")], [2, 1]);
 }
+
+#[tokio::test]
+async fn a_copy_that_vcenter_registers_as_its_original_does_not_pass_for_protected() {
+    let bed = VolumeBed::builder().datastore("blue").start().await;
+    let copy = &bed.disk("copy").await;
+    let as_original =
+        |_: &Request, reply: &mut Reply| reply.body = reply.body.replace("copy.vmdk", "original.vmdk");
+    bed.vcenter.add_rule(Rule::on("RegisterDisk").rewrite(as_original));
+    bed.volume_command(&["protect", copy]).await.assert_fails_with(&["original.vmdk, of which it is a copy"]);
+    assert_eq!(bed.vcenter.count("SetVStorageObjectControlFlags"), 0);
+}

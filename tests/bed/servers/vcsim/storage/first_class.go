@@ -75,7 +75,7 @@ func (f fcd) onDevice(device *types.VirtualDisk) *types.VirtualDisk {
 func (s *Store) fcdsOn(datastore *simulator.Datastore) (disks []fcd) {
 	for _, file := range s.disksOn(datastore) {
 		if disk, _ := file.read(); disk.FirstClass != nil {
-			disks = append(disks, fcd{file, disk})
+			disks, s.lastSeen[disk.FirstClass.ID] = append(disks, fcd{file, disk}), file
 		}
 	}
 	return disks
@@ -86,6 +86,9 @@ func (s *Store) openByID(on reference, id types.ID) (fcd, fault) {
 	if refusal != nil {
 		return fcd{}, refusal
 	}
+	if disk, ok := s.whereLastSeen(id.Id); ok && disk.base.datastore == datastore {
+		return disk, nil
+	}
 	for _, disk := range s.fcdsOn(datastore) {
 		if disk.id() == id.Id {
 			return disk, nil
@@ -94,8 +97,21 @@ func (s *Store) openByID(on reference, id types.ID) (fcd, fault) {
 	return fcd{}, &types.NotFound{}
 }
 
+// whereLastSeen spares a walk over every file, whose cost would grow with the number of disks as vCenter's does not.
+func (s *Store) whereLastSeen(id string) (fcd, bool) {
+	file, wasSeen := s.lastSeen[id]
+	if !wasSeen {
+		return fcd{}, false
+	}
+	disk, _ := file.read()
+	return fcd{file, disk}, disk.FirstClass != nil && disk.FirstClass.ID == id
+}
+
 // findByID searches every datastore, as vCenter's catalogue of disks does.
 func (s *Store) findByID(id string) (fcd, fault) {
+	if disk, ok := s.whereLastSeen(id); ok {
+		return disk, checkAccessible(disk.base.datastore)
+	}
 	for _, datastore := range s.datastores() {
 		for _, disk := range s.fcdsOn(datastore) {
 			if disk.id() == id {

@@ -22,13 +22,15 @@ type Store struct {
 	registry *simulator.Registry
 	// directories maps a datastore's URL to where its files are. Another process may share one.
 	directories map[string]string
-	policies    []policy
-	schedule    schedule
-	scratch     string
-	guard       Guard
-	release     release
-	cns         database
-	habits      Habits
+	// lastSeen has the base of each First Class Disk, as of the last walk over its datastore.
+	lastSeen map[string]location
+	policies []policy
+	schedule schedule
+	scratch  string
+	guard    Guard
+	release  release
+	cns      database
+	habits   Habits
 }
 
 // Guard knows the account's privileges.
@@ -58,6 +60,7 @@ func Install(service *simulator.Service, options Options) (*Store, error) {
 	s := &Store{
 		registry:    service.Context.Map,
 		directories: map[string]string{},
+		lastSeen:    map[string]location{},
 		policies:    []policy{defaultPolicy()},
 		schedule:    newSchedule(),
 		scratch:     options.Scratch,
