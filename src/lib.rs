@@ -18,6 +18,7 @@ mod k8s;
 mod metrics;
 mod node;
 mod provider;
+mod selftest;
 mod services;
 mod vclib;
 mod volume;

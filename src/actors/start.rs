@@ -21,7 +21,7 @@ use super::volume_map::VolumeMapActor;
 use crate::config::Config;
 use crate::k8s::{Clients, DEFAULT_CSI_NAMESPACE};
 use crate::metrics::Metrics;
-use crate::vclib::Detail;
+use crate::vclib::{Credentials, Detail, Recorder};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -41,6 +41,10 @@ pub struct Settings {
     /// Have the watch cover the VMs' disks too.
     pub watches_disks: bool,
     pub progress: Option<Progress>,
+    /// The id of a cluster that exists only in this process. The caller tells the registry of its Nodes, and
+    /// Kubernetes is asked for nothing but Secrets.
+    pub scratch_cluster: Option<String>,
+    pub recorder: Option<Recorder>,
 }
 
 impl Default for Settings {
@@ -56,6 +60,8 @@ impl Default for Settings {
             is_one_off: false,
             watches_disks: true,
             progress: None,
+            scratch_cluster: None,
+            recorder: None,
         }
     }
 }
@@ -90,6 +96,7 @@ impl Actors {
             watch::Sender::new(Arc::new(VCenterSet { config: config.clone(), by_name: BTreeMap::new() }));
         let vcenters = VCenters::following(&sets);
         let (own, secrets) = clients.map(|clients| (clients.own, clients.secrets)).unzip();
+        let own = own.filter(|_| settings.scratch_cluster.is_none());
         let creations = Mailbox::start(&metrics, "", CreationActor::new(own.clone(), settings.is_read_only));
         let guard = own.clone().map(|kube| LeaseGuard::new(kube, &settings.csi_namespace));
         let cluster_id = own.map(|kube| {
@@ -148,10 +155,17 @@ impl Actors {
             detail: if watches_disks { Detail::NodeAndDisks } else { Detail::Node },
             listeners: volume_map.into_iter().chain([self.registry.recipient()]).collect(),
             progress: progress.clone(),
+            recorder: self.settings.recorder.clone(),
         };
         let vcenter = VCenterHandle::start(name, access, options, &self.metrics).await?;
         turns.join(source, vcenter.api.session.clone());
         Ok(vcenter)
+    }
+
+    /// `None` until they have been read, and if they cannot be.
+    pub async fn credentials_of(&self, vcenter: &Arc<str>) -> Option<Credentials> {
+        let access = self.credentials.ask(Subscribe(vcenter.clone())).await.ok()?.borrow().clone()?;
+        Some(access.ok()?.credentials.clone())
     }
 
     pub async fn log_out(&self) {

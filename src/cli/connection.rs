@@ -32,7 +32,7 @@ pub struct ConnectionFlags {
     pub csi_namespace: String,
     /// How long vCenter may take over one request
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = positive_duration, global = true)]
-    vcenter_timeout: Duration,
+    pub vcenter_timeout: Duration,
 }
 
 impl ConnectionFlags {

@@ -29,6 +29,16 @@ const EXAMPLES: &[(&str, &str, &str)] = &[
         "See whether VMware's CSI driver can be replaced",
         "check --cloud-config csi-vsphere.conf --take-over",
     ),
+    (
+        "selftest",
+        "Try every line that two datastores allow",
+        "selftest --cloud-config vsphere.yaml --datastore red --second-datastore blue",
+    ),
+    (
+        "selftest",
+        "Record one line for a bug report",
+        "selftest --cloud-config vsphere.yaml --datastore red --only cns-restore --record run.json",
+    ),
     ("nodes", "List each Node with its VM", "nodes --cloud-config vsphere.yaml"),
     ("nodes", "Explain one Node's VM and addresses", "nodes wrk-1 --cloud-config vsphere.yaml"),
     ("whoami", "As root on a Node, show what it will be matched by", "whoami"),

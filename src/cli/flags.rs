@@ -14,6 +14,7 @@ use super::features::FeatureFlags;
 use super::https::HttpsFlags;
 use super::nodes::NodesFlags;
 use super::output::Format;
+use super::selftest::SelftestFlags;
 use super::values::{object_name, positive_duration};
 use super::volume::VolumeFlags;
 use crate::actors::cluster_id::DEFAULT_CONFIG_MAP;
@@ -39,6 +40,8 @@ pub struct Cli {
 pub enum Command {
     /// Check the config, vCenter, RBAC, Nodes and volumes, and change nothing
     Check(CheckFlags),
+    /// Prove the driver on your vCenter, with a scratch VM and scratch disks
+    Selftest(SelftestFlags),
     /// List each Node with its VM, or explain one Node's match and addresses
     Nodes(NodesFlags),
     /// Print this machine's host name, UUID, providerID and VMware addresses

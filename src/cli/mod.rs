@@ -19,6 +19,7 @@ mod ignored;
 mod logging;
 mod nodes;
 mod output;
+mod selftest;
 mod signals;
 #[cfg(test)]
 mod tests;
@@ -49,6 +50,7 @@ pub fn main() -> ExitCode {
 fn run(command: Option<Command>, controller: ControllerFlags) -> anyhow::Result<ExitCode> {
     match command {
         Some(Command::Check(flags)) => return block_on(check::run(flags)),
+        Some(Command::Selftest(flags)) => return block_on(selftest::run(flags)),
         Some(Command::Nodes(flags)) => block_on(nodes::run(flags))?,
         Some(Command::Whoami(flags)) => whoami::run(&flags)?,
         Some(Command::Volume(flags)) => block_on(volume::run(flags))?,
@@ -63,7 +65,7 @@ fn run(command: Option<Command>, controller: ControllerFlags) -> anyhow::Result<
 fn usual_log_level(command: Option<&Command>) -> Level {
     match command {
         None | Some(Command::CsiNode(_)) => Level::INFO,
-        Some(Command::Check(_) | Command::Nodes(_)) => Level::ERROR,
+        Some(Command::Check(_) | Command::Nodes(_) | Command::Selftest(_)) => Level::ERROR,
         Some(Command::Whoami(_) | Command::Volume(_) | Command::Completions(_)) => Level::WARN,
     }
 }

@@ -8,20 +8,23 @@ use crate::error::Error;
 use crate::k8s::DEADLINE;
 
 #[derive(Clone)]
-pub struct ClusterIdService(Option<Mailbox<ClusterIdActor>>);
+pub enum ClusterIdService {
+    /// There is no actor without a cluster.
+    Stored(Option<Mailbox<ClusterIdActor>>),
+    Fixed(String),
+}
 
 impl ClusterIdService {
-    /// There is no actor without a cluster.
-    pub fn new(actor: Option<Mailbox<ClusterIdActor>>) -> Self {
-        Self(actor)
-    }
-
     pub async fn get(&self) -> Result<String, Error> {
         Ok(self.ids().await?.cluster)
     }
 
     pub async fn ids(&self) -> Result<Ids, Error> {
-        let actor = self.0.as_ref().ok_or_else(|| {
+        let actor = match self {
+            Self::Stored(actor) => actor,
+            Self::Fixed(id) => return Ok(Ids { cluster: id.clone(), federation: None }),
+        };
+        let actor = actor.as_ref().ok_or_else(|| {
             Error::Cluster("the id is kept in the cluster; start with `Provider::connect_to_cluster`".into())
         })?;
         match timeout(DEADLINE, actor.ask(GetIds)).await {

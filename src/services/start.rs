@@ -27,7 +27,8 @@ pub struct Services {
 impl Services {
     pub async fn start(config: Config, clients: Option<Clients>, settings: Settings) -> Result<Self, Error> {
         let metrics = Metrics::new();
-        let kube = clients.as_ref().map(|clients| clients.own.clone());
+        let scratch_cluster = settings.scratch_cluster.clone();
+        let kube = clients.as_ref().filter(|_| scratch_cluster.is_none()).map(|clients| clients.own.clone());
         let followed = kube.clone().filter(|_| !settings.is_one_off);
         let (thread, actors) =
             ActorThread::spawn(Actors::start(Arc::new(config), clients, settings, metrics.clone())).await?;
@@ -35,8 +36,14 @@ impl Services {
         let (node_feed, feeding) = NodeFeed::new(followed, actors.registry.clone());
         thread.run(feeding);
 
-        let cluster_id = ClusterIdService::new(actors.cluster_id.clone());
-        let nodes = NodeService::new(&actors, kube.as_ref().map(|_| node_feed.clone()));
+        let (cluster_id, feed) = match scratch_cluster {
+            Some(id) => (ClusterIdService::Fixed(id), Some(NodeFeed::by_hand())),
+            None => (
+                ClusterIdService::Stored(actors.cluster_id.clone()),
+                kube.as_ref().map(|_| node_feed.clone()),
+            ),
+        };
+        let nodes = NodeService::new(&actors, feed);
         let storage = Storage {
             nodes: nodes.clone(),
             cluster_id: cluster_id.clone(),

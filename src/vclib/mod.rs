@@ -23,10 +23,12 @@ pub use storage::{
     Datastore, DiskFile, DiskFormat, DiskSnapshot, DiskSpec, DiskUuid, FirstClassDisk, Policies, Profile,
     VolumeId, first_class_name,
 };
+pub use vm::scratch::EmptyVm;
 pub use vm::{
     Carrier, Change, ConnectionState, Detail, DeviceChange, Disk, DiskListing, DiskMode, Guest, GuestNic,
     Hardware, PowerState, Role, ScsiController, ScsiControllerType, Slot, Tools, VmFacts, VmSettings, Watch,
 };
+pub use wire::recording::{Exchange, Field, Recorder, rewrite_texts};
 pub use wire::{
     Endpoint, Error, Fault, FaultKind, MoRef, Observer, Result, Secret, Service, Thumbprint, Transport,
     Trust, crypto_provider, unless,

@@ -19,7 +19,7 @@ use layers::Layers;
 /// From the top. An import may only go to a lower row.
 const LAYERS: &Layers = &[
     &["cli"],
-    &["check"],
+    &["check", "selftest"],
     &["provider", "controllers", "csi", "http"],
     &["services"],
     &["actors"],

@@ -42,6 +42,11 @@ impl NodeFeed {
         (Self(state), feeding)
     }
 
+    /// For a caller that tells the registry of the Nodes itself.
+    pub fn by_hand() -> Self {
+        Self(watch::channel(FeedState { is_listed: true, failure: None }).1)
+    }
+
     /// Whether the Nodes have been listed once, or why not.
     pub fn listing(&self) -> Result<(), String> {
         match &*self.0.borrow() {

@@ -75,7 +75,11 @@ impl VCenterApi {
     where
         F: Future<Output = vclib::Result<MoRef>>,
     {
-        let task = self.session.call(start).await?;
+        self.await_task(self.session.call(start).await?).await
+    }
+
+    /// Waits for a task that the caller has started.
+    pub async fn await_task(&self, task: MoRef) -> vclib::Result<TaskResult> {
         self.tasks.ask(Await { task, is_own: true }).await?
     }
 

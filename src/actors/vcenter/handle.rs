@@ -14,7 +14,7 @@ use super::zones::ZoneActor;
 use crate::actors::credentials::CurrentAccess;
 use crate::actors::mailbox::{Mailbox, Recipient, Stopped};
 use crate::metrics::Metrics;
-use crate::vclib::Detail;
+use crate::vclib::{Detail, Recorder};
 
 pub struct VCenterOptions {
     pub request_deadline: Duration,
@@ -25,6 +25,7 @@ pub struct VCenterOptions {
     /// Who is told what the watch sees, in this order.
     pub listeners: Vec<Recipient<WatchReport>>,
     pub progress: Option<Progress>,
+    pub recorder: Option<Recorder>,
 }
 
 #[derive(Clone)]
@@ -45,9 +46,13 @@ impl VCenterHandle {
         options: VCenterOptions,
         metrics: &Arc<Metrics>,
     ) -> Result<Self, Stopped> {
-        let VCenterOptions { request_deadline, gives_up, detail, listeners, progress } = options;
-        let (session, members) =
-            Session::start(name.clone(), access, SessionOptions { request_deadline, gives_up }, metrics);
+        let VCenterOptions { request_deadline, gives_up, detail, listeners, progress, recorder } = options;
+        let (session, members) = Session::start(
+            name.clone(),
+            access,
+            SessionOptions { request_deadline, gives_up, recorder },
+            metrics,
+        );
         session.adopt(tokio::spawn(VmWatch::new(session.clone(), members, detail, listeners).run())).await?;
 
         let zones = Mailbox::start(metrics, name, ZoneActor::new(session.clone()));

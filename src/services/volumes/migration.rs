@@ -15,6 +15,12 @@ use crate::volume::refusal::Refusal;
 /// From then on the volume is served by its id. None of this can be undone, and all of it may be repeated.
 pub async fn register(storage: &Storage, operation: &Operation, path: &DiskPath) -> Result<DiskName, Error> {
     operation.enter(Step::Registering).await?;
+    // The self-test has no cluster to keep a record in, and goes on by the id.
+    if storage.kube.is_none() {
+        return Ok(DiskName::of(
+            disk::register::file(storage, &existing_file(storage, path).await?, None).await?,
+        ));
+    }
     // Without its record the registration would serve nothing, and it cannot be undone.
     cns_records::dry_run_migration(storage.kube()?, path.to_string()).await.map_err(explain)?;
     let file = existing_file(storage, path).await?;

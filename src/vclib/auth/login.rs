@@ -16,6 +16,11 @@ impl Client {
         Ok(Self::new(transport, service, cookie))
     }
 
+    /// Another session with the same server.
+    pub async fn login_beside(&self, credentials: &Credentials) -> Result<Self> {
+        Self::login(self.transport.clone(), credentials).await
+    }
+
     pub async fn logout(&self) -> Result<()> {
         self.call_manager("Logout", "sessionManager", Xml::new()).await.map(drop)
     }

@@ -1,6 +1,6 @@
 //! Asks what this login may do.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use crate::vclib::client::Client;
 use crate::vclib::property::{PAGE_SIZE, Query};
@@ -31,6 +31,16 @@ impl Client {
             }
         }
         Ok(missing)
+    }
+
+    /// Every privilege that the account has on any of the entities.
+    pub async fn held_privileges(&self, entities: &[MoRef]) -> Result<BTreeSet<String>> {
+        let account =
+            self.account().await?.ok_or_else(|| Error::malformed("it does not show the account"))?;
+        let arguments = Xml::new().references("entities", entities).text("userName", account);
+        let reply =
+            self.call_manager("FetchUserPrivilegeOnEntities", "authorizationManager", arguments).await?;
+        Ok(reply.all("returnval").flat_map(|it| it.all("privileges")).map(|it| it.text.clone()).collect())
     }
 
     /// Asking by session needs no user name, which a certificate or a ticket does not give.

@@ -136,11 +136,24 @@ impl Client {
     /// The unfinished tasks of one VM, each with an id such as `Folder.createVm`. Without a VM, it gives those
     /// of this login's account, since an id does not tell our tasks from any other client's.
     pub async fn unfinished_tasks(&self, vm: Option<&MoRef>) -> Result<Vec<(MoRef, String)>> {
+        self.recent_tasks_where(vm, is_unfinished).await
+    }
+
+    /// The account's tasks, also those that have ended in the last few minutes.
+    pub async fn recent_tasks(&self) -> Result<Vec<(MoRef, String)>> {
+        self.recent_tasks_where(None, |_| true).await
+    }
+
+    async fn recent_tasks_where(
+        &self,
+        vm: Option<&MoRef>,
+        is_wanted: fn(&Object) -> bool,
+    ) -> Result<Vec<(MoRef, String)>> {
         let owner = vm.cloned().map_or_else(|| self.service.manager("taskManager"), Ok)?;
         let query =
             Query::of("Task", &[STATE, KIND, REASON]).reaching([&owner], &step(owner.kind(), "recentTask"));
         let mut tasks = self.retrieve(query).await?;
-        tasks.retain(is_unfinished);
+        tasks.retain(is_wanted);
         if vm.is_none()
             && !tasks.is_empty()
             && let Some(account) = self.account().await?

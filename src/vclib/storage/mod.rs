@@ -8,6 +8,7 @@ mod files;
 mod first_class;
 mod first_class_tasks;
 mod global_catalogue;
+mod namespaces;
 mod policies;
 mod profile;
 mod snapshot;

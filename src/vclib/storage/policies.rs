@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::volume_id::VolumeId;
 use crate::vclib::client::{Client, SideService};
 use crate::vclib::wire::{Element, Error, Fault, MoRef, Result, Xml};
 
@@ -75,6 +76,17 @@ impl Client {
             }
         };
         Ok(datastores.iter().map(verdict).collect())
+    }
+
+    /// The id of the policy that a First Class Disk has.
+    pub async fn policy_of(&self, disk: &VolumeId) -> Result<Option<String>> {
+        let service = MoRef::new("PbmServiceInstance", "ServiceInstance");
+        let content = self.call_pbm("PbmRetrieveServiceContent", &service, Xml::new()).await?;
+        let manager = MoRef::read_child(content.required("returnval")?, "profileManager")?;
+        let entity =
+            Xml::new().nest("entity", Xml::new().text("objectType", "virtualDiskUUID").text("key", disk));
+        let reply = self.call_pbm("PbmQueryAssociatedProfile", &manager, entity).await?;
+        Ok(reply.child("returnval").and_then(|id| id.text_of("uniqueId")).map(str::to_owned))
     }
 
     async fn call_pbm(&self, method: &'static str, this: &MoRef, arguments: Xml) -> Result<Element> {

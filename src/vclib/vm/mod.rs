@@ -7,6 +7,7 @@ mod facts;
 mod guest;
 mod hardware;
 mod reconfigure;
+pub mod scratch;
 mod settings;
 mod watch;
 

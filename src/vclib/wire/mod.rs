@@ -4,6 +4,7 @@ mod endpoint;
 mod error;
 mod fault;
 mod fault_reader;
+pub mod recording;
 mod reference;
 mod request;
 mod secret;

@@ -12,6 +12,7 @@ use tokio::time::{Instant, timeout};
 
 use super::endpoint::Endpoint;
 use super::error::{Error, Result};
+use super::recording::Recorder;
 use super::tls::Trust;
 
 const MAX_REPLY_MIB: usize = 64;
@@ -30,6 +31,7 @@ pub struct Transport {
     deadline: Duration,
     slots: Arc<Semaphore>,
     observer: Observer,
+    recorder: Option<Recorder>,
 }
 
 pub struct Reply {
@@ -47,7 +49,12 @@ impl Transport {
             deadline,
             slots: Arc::new(Semaphore::new(MAX_REQUESTS_AT_ONCE)),
             observer,
+            recorder: None,
         })
+    }
+
+    pub fn recorded_by(self, recorder: Option<Recorder>) -> Self {
+        Self { recorder, ..self }
     }
 
     /// The same connections, for a request that the server may hold back for `wait`.
@@ -76,6 +83,13 @@ impl Transport {
         decode: impl FnOnce(Reply) -> Result<T>,
     ) -> Result<T> {
         let started = Instant::now();
+        let recorded = self.recorder.as_ref().and_then(|it| Some((it, request.try_clone()?.build().ok()?)));
+        let decode = |reply: Reply| {
+            if let Some((recorder, request)) = recorded {
+                recorder.record(label, &request, reply.status, &reply.body);
+            }
+            decode(reply)
+        };
         let reply = timeout(self.deadline, async {
             let _slot = self.slots.acquire().await;
             fetch(request, MAX_REPLY_MIB).await

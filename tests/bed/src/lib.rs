@@ -36,12 +36,12 @@ pub use net::ReservedPort;
 pub use nix::sys::signal::Signal;
 pub use node_machine::{NodeMachine, NodePlugin};
 pub use proxy::ConnectProxy;
-pub use relay::{Reply, Request, Rule, RuleId, Trigger};
+pub use relay::{Recording, Reply, Request, Rule, RuleId, Trigger};
 pub use solution_user::SolutionUser;
 pub use tools::{installed, tool};
 pub use vcenter::{
     AbsentDetach, AccountRole, AttachedDisk, Bus, CLUSTER_ID, CnsEntity, CnsOwner, CnsVolume, CnsVolumeSpec,
-    ConnectionState, Datastore, DatastoreSpec, DiskFile, DiskMode, FaultPlace, Fcd, FcdSnapshot,
+    ConnectionState, Datastore, DatastoreSpec, Defect, DiskFile, DiskMode, FaultPlace, Fcd, FcdSnapshot,
     FirstClassDisk, GIB, Guest, MIB, Mount, NetPermission, Nic, ObjectRef, Power, Role, ScsiController,
     ScsiKind, TaskKind, Usage, VCenter, VCenterOptions, Vm, VmSpec,
 };

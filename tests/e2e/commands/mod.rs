@@ -3,5 +3,6 @@
 mod check;
 mod help;
 mod nodes;
+mod selftest;
 mod volume;
 mod whoami;

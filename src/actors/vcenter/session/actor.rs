@@ -18,7 +18,7 @@ use crate::actors::mailbox::{Stopped, labels, metered};
 use crate::actors::vcenter::login_gate::{LoginGate, REFUSAL_PAUSE, refusal};
 use crate::backoff::Backoff;
 use crate::metrics::Metrics;
-use crate::vclib::{Client, Error, FaultKind, MoRef, Result, Transport};
+use crate::vclib::{Client, Error, FaultKind, MoRef, Recorder, Result, Transport};
 
 /// A login that expires sooner than this is not simply renewed at once, or a fault could spin us.
 const HEALTHY_LOGIN_AGE: Duration = Duration::from_secs(60);
@@ -31,6 +31,7 @@ pub struct SessionOptions {
     pub request_deadline: Duration,
     /// Whether the first failed login is also the last.
     pub gives_up: bool,
+    pub recorder: Option<Recorder>,
 }
 
 pub struct VcSessionActor {
@@ -112,9 +113,10 @@ impl VcSessionActor {
         self.attempt = Attempt::Running;
         let (deadline, observer, used) =
             (self.options.request_deadline, self.metrics.request_observer(&self.name), access.clone());
+        let recorder = self.options.recorder.clone();
         let login = async move {
             let transport = Transport::new(used.endpoint.clone(), &used.trust, deadline, observer)?;
-            Client::login(transport, &used.credentials).await
+            Client::login(transport.recorded_by(recorder), &used.credentials).await
         };
         context.spawn(
             login.into_actor(self).map(|result, this, context| this.attempted(access, result, context)),

@@ -4,11 +4,13 @@
 mod api_routes;
 mod disguises;
 mod message;
+mod recording;
+mod replay;
 mod rules;
 
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
@@ -20,6 +22,8 @@ use tokio::sync::Notify;
 use tokio_rustls::TlsAcceptor;
 
 pub use message::{Reply, Request};
+pub use recording::Recording;
+pub(crate) use replay::Replay;
 pub use rules::{Rule, RuleId, Trigger};
 
 use crate::net::Connection;
@@ -33,6 +37,8 @@ pub(crate) struct Relay {
     pub rules: Mutex<Rules>,
     pub serves_api_routes: AtomicBool,
     pub sessions_ended: Notify,
+    /// Answers in the place of vcsim.
+    pub replay: OnceLock<Replay>,
     tls: TlsAcceptor,
     http: reqwest::Client,
     own_url: String,
@@ -51,6 +57,7 @@ impl Relay {
             rules: Mutex::default(),
             serves_api_routes: AtomicBool::new(true),
             sessions_ended: Notify::new(),
+            replay: OnceLock::new(),
             tls,
             http: crate::net::http_client(),
             own_url,
@@ -125,6 +132,9 @@ impl Relay {
 
     /// vcsim's reply, corrected where a real vCenter is known to differ.
     async fn reply_as_vcenter(&self, request: &Request) -> reqwest::Result<Reply> {
+        if let Some(replay) = self.replay.get() {
+            return Ok(replay.answer(request).await);
+        }
         if request.target.starts_with("/api/") && !self.serves_api_routes.load(Ordering::Relaxed) {
             return Ok(Reply::new(404, "text/plain", "Not found."));
         }

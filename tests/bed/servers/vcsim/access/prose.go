@@ -17,6 +17,10 @@ func (g *Guard) needsInProse(request any) []need {
 	switch call := request.(type) {
 	case *types.MakeDirectory:
 		return manage(call.Datacenter, call.Name)
+	case *types.RelocateVM_Task:
+		if call.Spec.Datastore != nil {
+			return []need{{*call.Spec.Datastore, allocateSpace}}
+		}
 	case *types.CreateVirtualDisk_Task:
 		return manage(call.Datacenter, call.Name)
 	case *types.DeleteVirtualDisk_Task:

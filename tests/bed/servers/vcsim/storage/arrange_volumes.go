@@ -26,6 +26,8 @@ type Habits struct {
 	AbsentDetach string
 	// FileServer is the host in the access points of new shares.
 	FileServer string
+	// Defects are the assumptions of the product that this vCenter breaks.
+	Defects defects
 }
 
 func defaultHabits() Habits {

@@ -79,7 +79,8 @@ func (s *Store) snapshotFCD(disk fcd, id, description string) (diskSnapshot, fau
 		return diskSnapshot{}, &types.TooManySnapshotLevels{}
 	}
 	for _, vm := range s.holdersOf(disk.base) {
-		if strings.HasPrefix(backingOf(s.diskUsing(s.devicesOf(vm), disk.base)).DiskMode, "independent") {
+		if strings.HasPrefix(backingOf(s.diskUsing(s.devicesOf(vm), disk.base)).DiskMode, "independent") &&
+			!s.habits.Defects.SnapshotsIndependentDisks {
 			return diskSnapshot{}, &types.InvalidState{}
 		}
 	}

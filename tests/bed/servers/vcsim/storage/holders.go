@@ -69,7 +69,7 @@ func (s *Store) holdersOf(file location) []*simulator.VirtualMachine {
 // checkUnlocked refuses a file that a running VM has, other than the given one, which may be nil.
 func (s *Store) checkUnlocked(file location, except *simulator.VirtualMachine) fault {
 	for _, vm := range s.holdersOf(file) {
-		if vm != except && s.isRunning(vm) {
+		if vm != except && s.isRunning(vm) && !s.habits.Defects.IgnoresLocks {
 			return &types.FileLocked{FileFault: file.fileFault()}
 		}
 	}

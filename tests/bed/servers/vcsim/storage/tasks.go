@@ -22,6 +22,8 @@ var descriptionIDs = map[string]string{
 	"CreateVM_Task":                     "Folder.createVm",
 	"ReconfigVM_Task":                   "VirtualMachine.reconfigure",
 	"RelocateVM_Task":                   "VirtualMachine.relocate",
+	"CreateSnapshot_Task":               "VirtualMachine.createSnapshot",
+	"RemoveAllSnapshots_Task":           "VirtualMachine.removeAllSnapshots",
 	"Destroy_Task":                      "VirtualMachine.destroy",
 	"DeleteVStorageObject_Task":         "vslm.vcenter.VStorageObjectManager.deleteVStorageObject",
 	"CreateDisk_Task":                   "vslm.vcenter.VStorageObjectManager.createDisk",

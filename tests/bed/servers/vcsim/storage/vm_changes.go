@@ -19,6 +19,9 @@ func (e *endpoint) ReconfigVMTask(ctx *simulator.Context, request *types.Reconfi
 
 func (e *endpoint) RelocateVMTask(ctx *simulator.Context, request *types.RelocateVM_Task) soap.HasFault {
 	task := e.startTask(ctx, request, e.onVM(request.This, func(vm *simulator.VirtualMachine) fault {
+		if request.Spec.Datastore != nil {
+			return e.moveDisks(vm, *request.Spec.Datastore)
+		}
 		return e.runStock(ctx, vm, func() reference {
 			return vm.RelocateVMTask(ctx, request).(*methods.RelocateVM_TaskBody).Res.Returnval
 		})
@@ -47,6 +50,9 @@ func (s *Store) onVM(target reference, effect func(*simulator.VirtualMachine) fa
 func (s *Store) reconfigure(ctx *simulator.Context, vm *simulator.VirtualMachine, spec types.VirtualMachineConfigSpec) fault {
 	if spec.ChangeVersion != "" && spec.ChangeVersion != vm.Config.ChangeVersion {
 		return &types.ConcurrentAccess{}
+	}
+	if s.habits.Defects.IgnoresEmptyReconfigure && reflect.ValueOf(spec).IsZero() {
+		return nil
 	}
 	changed := s.draftOf(vm)
 	if refusal := changed.apply(spec.DeviceChange); refusal != nil {
@@ -88,7 +94,8 @@ func (s *Store) destroy(ctx *simulator.Context, vm *simulator.VirtualMachine) fa
 
 func (s *Store) outlivesItsVM(file location) bool {
 	disk, _ := file.read()
-	return disk.FirstClass != nil && disk.FirstClass.KeepAfterDeleteVM || s.checkUnlocked(file, nil) != nil
+	isKept := disk.FirstClass != nil && disk.FirstClass.KeepAfterDeleteVM && !s.habits.Defects.IgnoresKeepAfterDeleteVM
+	return isKept || s.checkUnlocked(file, nil) != nil
 }
 
 // runStock runs one of the simulator's own tasks with the VM's disks hidden: it would look for their

@@ -1,0 +1,8 @@
+//! The `selftest` command. None of these tests has an API server.
+
+mod contradictions;
+mod logins;
+mod other_runs;
+mod recording;
+mod scene;
+mod whole_run;
