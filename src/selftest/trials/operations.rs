@@ -16,7 +16,7 @@ async fn expect_size(scratch: &Scratch<'_>, disk: &ScratchDisk, bytes: u64) -> V
     let shown = match disk.handle.cns_id() {
         Some(id) => scratch.client.entry(datastore, &id).await?.map(|entry| entry.bytes),
         None => {
-            let (folder, name) = disk.file.rsplit_once('/').unwrap_or(("", &disk.file));
+            let (folder, name) = disk.file.rsplit_once('/').unwrap_or(("", disk.file.as_str()));
             scratch.api.disk_sizes(datastore, folder, name).await?.pop().map(|(_, bytes)| bytes)
         }
     };

@@ -17,9 +17,7 @@ async fn a_disk_is_found_in_its_own_vcenter_and_a_dead_one_stops_only_proofs_of_
     driver.attach(id, &vms[2]).await.unwrap();
     let [(name, record)] = &cns_records(cluster, VOLUME_INFOS).await[..] else { panic!("not one record") };
     assert!(
-        name == id
-            && record["spec"]["volumeID"] == **id
-            && record["spec"]["vCenterServer"] == *west.host(),
+        name == id && record["spec"]["volumeID"] == **id && record["spec"]["vCenterServer"] == *west.host(),
         "{record}"
     );
 
