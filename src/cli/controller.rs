@@ -108,6 +108,8 @@ async fn start(
         is_one_off: false,
         watches_disks: socket.is_some(),
         progress: None,
+        scratch_cluster: None,
+        recorder: None,
     };
     let services = Services::start(config, Some(identities.readers.clone()), settings).await?;
     services.establish_cluster_id();
