@@ -138,7 +138,7 @@ contradictions! {
     clone_uuid: Breakage::CopiesKeepUuidForGood => "its original's UUID",
     independent_snapshot: Defect::SnapshotsIndependentDisks => "was taken",
     restore_elsewhere: Rule::on("CnsRelocateVolume").fault("MethodNotFound") => "MethodNotFound",
-    share_quota: pin(Rule::on("CnsQueryAllVolume"), "capacityInMb", "1024") => "the new quota",
+    share_quota: pin(Rule::on("CnsQueryAllVolume"), "capacityInMb", "1024") => "its new size",
 }
 
 /// The lines that `logins.rs` breaks, and those that are never tried.
