@@ -22,7 +22,7 @@ async fn record() -> (Scene, PathBuf) {
     vcenter.create_vm(VmSpec::named("770231").uuid("4213aaaa-bbbb-cccc-dddd-0050569a77fe")).await;
     vcenter.create_cns_volume(CnsVolumeSpec::block("invoices", &scene.crimson)).await;
     vcenter.create_folder(&vcenter.find("DC0/vm").await, "Sandkästen").await;
-    vcenter.set_file_server("filer.burrow.example").await;
+    vcenter.set_file_server("tarn9.burrow.example").await;
     vcenter.rename(&vcenter.find("DC0_C0_H0").await, "203.0.113.77").await;
     vcenter.rename(&vcenter.find("DC0").await, "Oslo Nord").await;
     vcenter.copies_keep_uuid(true).await;
@@ -56,7 +56,7 @@ async fn no_secret_name_or_address_survives() {
     let secrets =
         ["Quince", "marmot", "burrow", &host, &port, "127.0.0.1", "198.51.100", "203.0.113", "ledger"];
     let names =
-        ["payroll", "770231<", "0050569a77fe", "invoices", "Sandk", "filer", "Oslo", "DC0_", "LocalDS"];
+        ["payroll", "770231<", "0050569a77fe", "invoices", "Sandk", "tarn9", "Oslo", "DC0_", "LocalDS"];
     let storage = ["crimson", "indigo", "platinum", storage_id];
     assert_none_survives(
         &file,
