@@ -186,14 +186,59 @@ install_docker() {
   ln -sf tini-static "$tools/docker-engine/usr/bin/docker-init"
 }
 
-# A stand-in for debian:*-slim. It is of this machine's release, so that a binary built here runs in it.
-bootstrap_debian() {
+# new_debian TARGET OPTION...
+# It is of this machine's release, so that a binary built here runs in it.
+new_debian() {
   local release
   release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
-  mmdebstrap --quiet --variant=minbase \
+  rm -rf "${tools:?}/$1"
+  mmdebstrap --quiet "${@:2}" \
     --aptopt="$(apt-config dump | grep -E '^Acquire::(Check-|http::Proxy)' || echo '// The defaults.')" \
     --dpkgopt='path-exclude=/usr/share/'{doc,info,locale,man}'/*' --dpkgopt='path-include=/usr/share/doc/*/copyright' \
-    "$release" "$tools/debian.tar"
+    "$release" "$tools/$1"
+}
+
+# A stand-in for debian:*-slim.
+bootstrap_debian() {
+  new_debian debian.tar --variant=minbase
+}
+
+# The files of the Nodes that run in QEMU. The cloud kernel finds a root disk on NVMe without an initramfs.
+unpack_guest_system() {
+  local packages=(bash busybox-static containerd kmod linux-image-cloud-amd64 mount nfs-kernel-server runc udev util-linux)
+  local directory
+  new_debian guest --variant=extract --include="${packages[*]}"
+  # Debian 12's packages still put files in /bin and /lib, and those of later releases expect links there.
+  for directory in bin sbin lib lib64; do
+    [[ -e $tools/guest/$directory ]] || ln -s "usr/$directory" "$tools/guest/$directory"
+  done
+  chroot "$tools/guest" /sbin/depmod "$(ls "$tools/guest/lib/modules")"
+  chroot "$tools/guest" /bin/busybox --install -s /bin
+}
+
+# qemu-block-extra has QEMU's iSCSI client, and no program to look for.
+install_emulator() {
+  [[ $(uname -m) == x86_64 ]] || fail "The cluster tests need an x86-64 machine."
+  system_programs debugfs:e2fsprogs
+  if ! command -v qemu-system-x86_64 >/dev/null || [[ ! -e /usr/lib/x86_64-linux-gnu/qemu/block-iscsi.so ]]; then
+    apt-get update -qq
+    apt-get install -qq --yes --no-install-recommends qemu-system-x86 qemu-block-extra
+  fi
+}
+
+install_iscsi_target() {
+  from_debian tgt tgt
+  ln -sf ../tgt/usr/sbin/{tgtd,tgtadm} "$tools/bin/"
+}
+
+# Optimising them would take longer than all the tests that use them.
+build_sidecars() {
+  local client=github.com/kubernetes-csi/external-snapshotter/client/v8 directory
+  require go "Go 1.26 or later"
+  CGO_ENABLED=0 go build -C tests/bed/sidecars -buildvcs=false -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w' \
+    -o "$tools/sidecars/" tool
+  directory=$(go list -C tests/bed/sidecars -m -f '{{.Dir}}' "$client")
+  install -D --mode=644 --target-directory "$tools/sidecars/crds" "$directory"/config/crd/snapshot.storage.k8s.io_*.yaml
 }
 
 install_page_linters() {
@@ -234,6 +279,10 @@ case ${1-} in
     install_chart_tools
     step install_docker docker-engine/usr/sbin/dockerd
     step bootstrap_debian debian.tar
+    step build_sidecars sidecars/crds tests/bed/sidecars/go.{mod,sum}
+    install_emulator
+    step install_iscsi_target bin/tgtd
+    step unpack_guest_system guest/boot
     ;;
   lint)
     require go "Go 1.26 or later"

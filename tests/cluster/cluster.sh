@@ -8,6 +8,8 @@ VCENTER=vc-a.lab.example
 VCENTER_USER='ORCHARD\tom'
 # shellcheck disable=SC2016
 VCENTER_PASSWORD='a"b\n$c$(HOME){{ d }} #e'
+# shellcheck disable=SC2034
+CREDENTIALS=(--set-literal "vcenters[0].username=$VCENTER_USER" --set-literal "vcenters[0].password=$VCENTER_PASSWORD")
 SERVICE_IP=10.96.0.1
 STATE=$SCRATCH/cluster
 export KUBECONFIG=$STATE/kubeconfig
@@ -109,6 +111,17 @@ registerWithTaints: [{key: node-role.kubernetes.io/control-plane, effect: NoSche
 END
   start kubelet kubelet --config kubelet.yaml --kubeconfig "$KUBECONFIG" --cloud-provider external
   eventually "the kubelet registers its Node" kubectl label node "$NODE" node-role.kubernetes.io/control-plane=
+}
+
+# holds OBJECT JQ_FILTER
+holds() {
+  local object
+  object=$(kubectl get "$1" --output json) || return
+  jq --exit-status "$2" <<<"$object" || { jq --compact-output '{spec, status}' <<<"$object" && false; }
+}
+
+refused_requests() {
+  jq --raw-output 'select(.responseStatus.code == 403) | "\(.user.username) \(.verb) \(.requestURI)"' "$STATE/audit.log"
 }
 
 # vcsim_control OPERATION JSON

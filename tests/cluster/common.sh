@@ -2,6 +2,9 @@
 # What the stages share.
 
 declare -A servers
+# The seconds that `eventually` waits in all, and between tries.
+PATIENCE=120
+PAUSE=0.5
 
 fail() {
   echo "FAILED: $1" >&2
@@ -14,6 +17,13 @@ start() {
   servers[$1]=$!
 }
 
+# stop NAME SIGNAL
+stop() {
+  kill -s "$2" "${servers[$1]}"
+  wait "${servers[$1]}" 2>/dev/null || true
+  unset "servers[$1]"
+}
+
 # quietly NAME COMMAND...
 quietly() {
   "${@:2}" >>"$SCRATCH/logs/$1.log" 2>&1 || fail "${*:2}"
@@ -21,22 +31,22 @@ quietly() {
 
 # eventually CLAIM COMMAND...
 eventually() {
-  local deadline=$((SECONDS + 120)) output name
+  local deadline=$((SECONDS + PATIENCE)) output name
   until output=$("${@:2}" 2>&1); do
     ((SECONDS < deadline)) || fail "$1"$'\n'"$output"
     for name in "${!servers[@]}"; do
       kill -0 "${servers[$name]}" 2>/dev/null || fail "$name has ended"
     done
-    sleep 0.5
+    sleep "$PAUSE"
   done
-  echo "ok: $1"
+  echo "ok at $SECONDS s: $1"
 }
 
 # check CLAIM COMMAND...
 check() {
   local output
   output=$("${@:2}" 2>&1) || fail "$1"$'\n'"$output"
-  echo "ok: $1"
+  echo "ok at $SECONDS s: $1"
 }
 
 # prints TEXT COMMAND...
@@ -45,6 +55,11 @@ prints() {
   output=$("${@:2}" 2>&1)
   echo "${output: -2000}"
   [[ $output == *"$1"* ]]
+}
+
+is_silent() {
+  local output
+  output=$("$@") && echo "$output" && [[ -z $output ]]
 }
 
 # start_docker [OPTION...]

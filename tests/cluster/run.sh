@@ -50,3 +50,4 @@ trap clean_up EXIT
 stage images.sh
 stage compose.sh --net
 stage chart.sh --net
+stage volumes.sh --net

@@ -163,7 +163,7 @@ func (s *Store) unusedFileIn(datastore *simulator.Datastore, folder string) (loc
 // copyOf is a disk without a registration, which holds the given content of the source.
 func (s *Store) copyOf(source fcd, content string) Disk {
 	copied := newDisk(source.Bytes, source.Type)
-	copied.Content = content
+	copied.Content = s.copyContent(content)
 	if s.habits.CopiesKeepUUID {
 		copied.UUID = source.UUID
 	}

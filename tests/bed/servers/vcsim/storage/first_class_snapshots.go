@@ -87,7 +87,7 @@ func (s *Store) snapshotFCD(disk fcd, id, description string) (diskSnapshot, fau
 	if refusal != nil {
 		return diskSnapshot{}, refusal
 	}
-	snapshot := diskSnapshot{cmp.Or(id, randomUUID()), description, time.Now().UTC(), disk.Content, delta}
+	snapshot := diskSnapshot{cmp.Or(id, randomUUID()), description, time.Now().UTC(), s.copyContent(disk.Content), delta}
 	disk.FirstClass.Snapshots = append(disk.FirstClass.Snapshots, snapshot)
 	return snapshot, s.save(disk)
 }

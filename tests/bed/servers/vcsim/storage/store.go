@@ -24,6 +24,7 @@ type Store struct {
 	directories map[string]string
 	policies    []policy
 	schedule    schedule
+	guests      map[string]*guest
 	scratch     string
 	guard       Guard
 	release     release

@@ -70,7 +70,9 @@ func (s *Store) startQueued(ctx *simulator.Context, method string, entity, queue
 		s.pace(place)
 		s.Lock()
 		defer s.Unlock()
-		s.update(task, outcome(effect())...)
+		result, refusal := effect()
+		s.updateGuests()
+		s.update(task, outcome(result, refusal)...)
 		s.schedule.leave(place)
 	}()
 	return task.Self

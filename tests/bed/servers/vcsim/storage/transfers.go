@@ -12,7 +12,7 @@ func (s *Store) copyDisk(request *types.CopyVirtualDisk_Task) fault {
 	if refusal != nil {
 		return refusal
 	}
-	copied := Disk{UUID: source.UUID, Bytes: source.Bytes, Type: types.VirtualDiskTypePreallocated, Content: contentAt(from)}
+	copied := Disk{UUID: source.UUID, Bytes: source.Bytes, Type: types.VirtualDiskTypePreallocated, Content: s.copyContent(contentAt(from))}
 	if request.DestSpec != nil {
 		if copied.Type, refusal = formatIn(request.DestSpec); refusal != nil {
 			return refusal
