@@ -1,4 +1,4 @@
-.PHONY: build tools test test-chart test-cluster lint manifest demo bench soak fuzz
+.PHONY: build tools test test-chart test-cluster test-guests lint manifest demo bench soak fuzz
 
 GO_MODULE := tests/bed/servers
 LINTERS := .tools/linters/bin/python -m
@@ -34,7 +34,13 @@ test-chart:
 test-cluster:
 	@scripts/install-tools.sh cluster
 	cargo build --locked --workspace --bins --examples
-	tests/cluster/run.sh "$${CARGO_TARGET_DIR:-target}/debug/vsphere-provider"
+	tests/cluster/run.sh "$${CARGO_TARGET_DIR:-target}/debug/vsphere-provider" compose.sh chart.sh
+
+# Pods that use volumes on Nodes in QEMU, with Kubernetes' own sidecars. It needs root.
+test-guests:
+	@scripts/install-tools.sh guests
+	cargo build --locked --workspace --bins --examples
+	tests/cluster/run.sh "$${CARGO_TARGET_DIR:-target}/debug/vsphere-provider" sidecar-images.sh volumes.sh
 
 lint:
 	@scripts/install-tools.sh lint

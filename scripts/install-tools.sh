@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs pinned tools under .tools: `install-tools.sh bed`, `test`, `chart`, `cluster` or `lint`.
+# Installs pinned tools under .tools: `install-tools.sh bed`, `test`, `chart`, `cluster`, `guests` or `lint`.
 # A step runs again only when its recipe, which holds its pins, or its sources change.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -218,7 +218,7 @@ unpack_guest_system() {
 
 # qemu-block-extra has QEMU's iSCSI client, and no program to look for.
 install_emulator() {
-  [[ $(uname -m) == x86_64 ]] || fail "The cluster tests need an x86-64 machine."
+  [[ $(uname -m) == x86_64 ]] || fail "The guests need an x86-64 machine."
   system_programs debugfs:e2fsprogs
   if ! command -v qemu-system-x86_64 >/dev/null || [[ ! -e /usr/lib/x86_64-linux-gnu/qemu/block-iscsi.so ]]; then
     apt-get update -qq
@@ -231,7 +231,7 @@ install_iscsi_target() {
   ln -sf ../tgt/usr/sbin/{tgtd,tgtadm} "$tools/bin/"
 }
 
-# Optimising them would take longer than all the tests that use them.
+# They are not optimised, because compiling them is most of what they cost.
 build_sidecars() {
   local client=github.com/kubernetes-csi/external-snapshotter/client/v8 directory
   require go "Go 1.26 or later"
@@ -239,6 +239,18 @@ build_sidecars() {
     -o "$tools/sidecars/" tool
   directory=$(go list -C tests/bed/sidecars -m -f '{{.Dir}}' "$client")
   install -D --mode=644 --target-directory "$tools/sidecars/crds" "$directory"/config/crd/snapshot.storage.k8s.io_*.yaml
+}
+
+install_cluster_tools() {
+  if ((EUID != 0)) || ! grep -qx ID=debian /etc/os-release; then
+    fail "The cluster tests need root, on Debian."
+  fi
+  # dmsetup brings a library that dockerd needs.
+  system_programs curl:curl dmsetup:dmsetup ip:iproute2 iptables:iptables mmdebstrap:mmdebstrap openssl:openssl
+  install_bed
+  install_chart_tools
+  step install_docker docker-engine/usr/sbin/dockerd
+  step bootstrap_debian debian.tar
 }
 
 install_page_linters() {
@@ -269,16 +281,9 @@ case ${1-} in
     step copy_csi_specification csi-spec/csi.proto tests/bed/servers/go.{mod,sum}
     ;;
   chart) install_chart_tools ;;
-  cluster)
-    if ((EUID != 0)) || ! grep -qx ID=debian /etc/os-release; then
-      fail "The cluster tests need root, on Debian."
-    fi
-    # dmsetup brings a library that dockerd needs.
-    system_programs curl:curl dmsetup:dmsetup ip:iproute2 iptables:iptables mmdebstrap:mmdebstrap openssl:openssl
-    install_bed
-    install_chart_tools
-    step install_docker docker-engine/usr/sbin/dockerd
-    step bootstrap_debian debian.tar
+  cluster) install_cluster_tools ;;
+  guests)
+    install_cluster_tools
     step build_sidecars sidecars/crds tests/bed/sidecars/go.{mod,sum}
     install_emulator
     step install_iscsi_target bin/tgtd
@@ -295,5 +300,5 @@ case ${1-} in
     step install_python_linters linters/bin/mypy
     step install_page_linters page-linters/node_modules/.bin/tsc
     ;;
-  *) fail "usage: $0 bed|test|chart|cluster|lint" ;;
+  *) fail "usage: $0 bed|test|chart|cluster|guests|lint" ;;
 esac

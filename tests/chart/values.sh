@@ -114,6 +114,8 @@ renders 'deletionPolicy: Retain' "${full[@]}"
 omits snapshot-orphan-sweep-interval "${full[@]}"
 [[ $(render "${full[@]}" | grep --count -- --extra-create-metadata) == 2 ]] ||
   fail "the provisioner or the snapshotter does not pass on the claim's name"
+[[ $(render "${full[@]}" | grep --count -- --kube-api-qps=100) == 4 ]] ||
+  fail "a sidecar is held to its default rate of requests"
 
 renders '- --cloud-config=/etc/cloud/csi-vsphere.conf' "${take_over[@]}"
 renders 'secretName: "vsphere-config-secret"' "${take_over[@]}"

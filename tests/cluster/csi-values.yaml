@@ -25,9 +25,3 @@ apiServer:
   host: 192.0.2.10
 csi:
   enabled: true
-  storageClasses:
-    - name: vsphere
-      volumeBindingMode: Immediate
-    - name: nowhere
-      volumeBindingMode: Immediate
-      parameters: {datastore: no-such-datastore}

@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2016 # The scripts in single quotes run in a guest or a pod.
 # What only a real guest can do to the node plugin. The two guests take their faults at the same time.
 
 data_file() {
@@ -12,7 +13,7 @@ disk_uuid() {
 # filled_disk NAME TYPE [SIZE] is an existing_disk that has a filesystem with its name as data. Its PV says ext4.
 filled_disk() {
   local files=$STATE/files-$1
-  existing_disk "$1" "{csi: {driver: \"$DRIVER\", volumeHandle: \$path, fsType: \"ext4\"}}"
+  existing_disk "$1" "{csi: {driver: \"csi.vsphere.vmware.com\", volumeHandle: \$path, fsType: \"ext4\"}}"
   mkdir "$files"
   sh -c "$DATA_FUNCTIONS; write $files $1"
   quietly mkfs mke2fs -t "$2" -d "$files" "$(data_file "$1")" "${3-64M}"
@@ -39,7 +40,6 @@ test_unusual_disks() {
     filled_disk ext2 ext2
     filled_disk ext3 ext3
     filled_disk grown ext4 32M
-    filled_disk pulled ext4
     filled_disk dirty ext4
     filled_disk damaged ext4
     claim small-xfs xfs 16Mi
@@ -56,7 +56,7 @@ test_unusual_disks() {
 }
 
 test_pulled_disk() {
-  pod first worker-a pulled | create
+  { filled_disk pulled ext4 && pod first worker-a pulled; } | create
   check "a pod starts with a disk that is to be pulled" runs first
   eventually "the kubelet reports the volume as healthy" is_reported_abnormal worker-a pulled 0
   withhold_disks worker-a "$(disk_uuid pulled)"

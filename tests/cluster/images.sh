@@ -17,17 +17,6 @@ ENTRYPOINT ["$2"]
 END
 }
 
-# The chart's sidecars, under the names that it would pull. Each image is named after its program.
-import_sidecars() {
-  local image program
-  for image in "${sidecars[@]}"; do
-    program=${image##*/}
-    program=${program%:*}
-    tar --create --directory .tools/sidecars "$program" |
-      quietly build docker import --change "ENTRYPOINT [\"/$program\"]" - "$image"
-  done
-}
-
 build() {
   quietly build docker build --network host --build-arg BASE_IMAGE --build-arg BINARY_IMAGE "$@" .
 }
@@ -51,8 +40,6 @@ quietly build docker build --tag local/pause - <<END
 FROM $BASE_IMAGE
 ENTRYPOINT ["/bin/sleep", "infinity"]
 END
-mapfile -t sidecars < <(grep --only-matching 'registry\.k8s\.io/sig-storage/.*' deploy/chart/values.yaml)
-import_sidecars
 
 controller=registry.lab.example/vsphere-provider:0.1.0
 node=registry.lab.example/vsphere-provider-node:0.1.0
@@ -76,7 +63,6 @@ quietly build docker build --output "$SCRATCH/context" --file - . <<<$'FROM scra
 check ".dockerignore lets through every file that the binary was compiled from" context_has_sources
 check "and every target that cargo looks for" "$CARGO" metadata --no-deps --manifest-path "$SCRATCH/context/Cargo.toml"
 
-docker save --output "$SCRATCH/images.tar" "$controller" "$node" local/pause "${sidecars[@]}"
-docker save --output "$SCRATCH/guest-images.tar" "$node" local/pause "$(printf '%s\n' "${sidecars[@]}" | grep registrar)"
+docker save --output "$SCRATCH/images.tar" "$controller" "$node" local/pause
 docker images --format '{{.Repository}} {{.Size}}' 'registry.lab.example/*'
 stop_docker

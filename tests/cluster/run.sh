@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# `make test-cluster`: `run.sh BINARY`. Each stage has namespaces of its own, so that its processes and mounts end
-# with it. Stages share only the directory SCRATCH.
+# `run.sh BINARY STAGE...` builds the images, and runs the stages. Each has namespaces of its own, so that its
+# processes and mounts end with it. Stages share only the directory SCRATCH.
 set -euo pipefail
 BINARY=$(realpath "$1")
 cd "$(dirname "$0")/../.."
@@ -48,6 +48,6 @@ runtime_cgroups >"$SCRATCH/cgroups"
 trap clean_up EXIT
 # Only this stage keeps the machine's network, for the Dockerfiles' apt-get. It listens on no port.
 stage images.sh
-stage compose.sh --net
-stage chart.sh --net
-stage volumes.sh --net
+for script in "${@:2}"; do
+  stage "$script" --net
+done

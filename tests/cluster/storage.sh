@@ -23,10 +23,11 @@ our_pods_are_ready() {
   kubectl rollout status --timeout "${PATIENCE}s" deployment/vsphere-provider daemonset/vsphere-provider-node
 }
 
-# install_chart [HELM_OPTION...]
+# install_chart KIND_OF_NEW_VOLUMES
 install_chart() {
   quietly helm helm upgrade --install vsphere-provider deploy/chart --namespace kube-system \
-    --values tests/cluster/volumes-values.yaml "${CREDENTIALS[@]}" --set-file caBundle.pem="$STATE/ca.pem" "$@"
+    --values tests/cluster/volumes-values.yaml "${CREDENTIALS[@]}" --set-file caBundle.pem="$STATE/ca.pem" \
+    --set "csi.newVolumes=$1"
   eventually "the chart's pods are ready" our_pods_are_ready
 }
 
@@ -47,7 +48,7 @@ start_storage_cluster() {
   quietly kubectl kubectl create --filename .tools/sidecars/crds
   check "the snapshot kinds are served" reaches condition=Established --filename .tools/sidecars/crds
   start snapshot-controller .tools/sidecars/snapshot-controller --kubeconfig "$KUBECONFIG"
-  install_chart
+  install_chart vmdk
   eventually "both guests' kubelets have registered the node plugin, with the UUID in their serial numbers" holds csinodes \
     "[.items[].spec.drivers[]?.nodeID] == [\"$(guest_uuid worker-a)\", \"$(guest_uuid worker-b)\"]"
 }

@@ -22,6 +22,10 @@ csi:
     - name: immediate-xfs
       volumeBindingMode: Immediate
       parameters: {csi.storage.k8s.io/fstype: xfs}
+  sidecars:
+    registrar:
+      # On a busy machine, an emulated plugin takes longer than the default second to answer.
+      extraArgs: [--timeout=2m]
   node:
     # The control plane's Node is this machine, which has no virtual disks.
     nodeSelector: {lab.example/emulated: "true"}

@@ -12,7 +12,7 @@ source tests/cluster/disk-faults.sh
 trap 'describe_storage >"$SCRATCH/logs/cluster.log" 2>&1' EXIT
 start_storage_cluster
 test_lifecycle path
-install_chart --set csi.newVolumes=cns
+install_chart cns
 test_lifecycle cns
 test_disk_faults
 check "RBAC has refused nothing" is_silent refused_requests

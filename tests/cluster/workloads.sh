@@ -1,8 +1,6 @@
 # shellcheck shell=bash
 # Claims, and the pods that use them. A pod has each claim at /volumes/<claim>.
 
-DRIVER=csi.vsphere.vmware.com
-
 create() {
   quietly kubectl kubectl create --filename -
 }

@@ -49,6 +49,9 @@ timeoutSeconds: 5
     - --leader-election
     - --leader-election-namespace={{ $root.Release.Namespace }}
     - --timeout={{ $sidecars.timeout }}
+    {{- /* At the default of 5 requests a second, a Node's attaches would arrive too far apart to share a task. */}}
+    - --kube-api-qps=100
+    - --kube-api-burst=100
     {{- range concat (last .) $sidecar.extraArgs }}
     - {{ toJson . }}
     {{- end }}
