@@ -22,14 +22,16 @@ type Store struct {
 	registry *simulator.Registry
 	// directories maps a datastore's URL to where its files are. Another process may share one.
 	directories map[string]string
-	policies    []policy
-	schedule    schedule
-	guests      map[string]*guest
-	scratch     string
-	guard       Guard
-	release     release
-	cns         database
-	habits      Habits
+	// lastSeen has the base of each First Class Disk, as of the last walk over its datastore.
+	lastSeen map[string]location
+	policies []policy
+	schedule schedule
+	guests   map[string]*guest
+	scratch  string
+	guard    Guard
+	release  release
+	cns      database
+	habits   Habits
 }
 
 // Guard knows the account's privileges.
@@ -59,6 +61,7 @@ func Install(service *simulator.Service, options Options) (*Store, error) {
 	s := &Store{
 		registry:    service.Context.Map,
 		directories: map[string]string{},
+		lastSeen:    map[string]location{},
 		policies:    []policy{defaultPolicy()},
 		schedule:    newSchedule(),
 		scratch:     options.Scratch,
@@ -73,6 +76,11 @@ func Install(service *simulator.Service, options Options) (*Store, error) {
 			return nil, err
 		}
 		s.directories[stock.Summary.Url] = directory
+	}
+	for _, vm := range s.vms() {
+		if refusal := s.adoptStockVM(vm); refusal != nil {
+			return nil, fmt.Errorf("adopting %s: %w", vm.Name, asError(refusal))
+		}
 	}
 	s.intercept()
 	s.serveDescriptors(service.ServeMux, options.IsSession, s.guard.MayDownload)
