@@ -7,19 +7,11 @@ source tests/cluster/monitoring.sh
 
 ACCOUNT=system:serviceaccount:kube-system:vsphere-provider
 TAINT=node.cloudprovider.kubernetes.io/uninitialized
-CREDENTIALS=(--set-literal "vcenters[0].username=$VCENTER_USER" --set-literal "vcenters[0].password=$VCENTER_PASSWORD")
 
 describe_cluster() {
   kubectl get nodes,pods --output wide
   kubectl events | tail --lines 10
   kubectl logs deployment/vsphere-provider --tail 25 >"$SCRATCH/logs/controller.log"
-}
-
-# holds OBJECT JQ_FILTER
-holds() {
-  local object
-  object=$(kubectl get "$1" --output json) || return
-  jq --exit-status "$2" <<<"$object" || { jq --compact-output '{spec, status}' <<<"$object" && false; }
 }
 
 # is_initialised NODE UUID ADDRESS
@@ -38,10 +30,6 @@ register_tainted() {
   register "$1" "{\"spec\": {\"taints\": [{\"key\": \"$TAINT\", \"effect\": \"NoSchedule\"}]}}"
 }
 
-refused_requests() {
-  jq --raw-output 'select(.responseStatus.code == 403) | "\(.user.username) \(.verb) \(.requestURI)"' "$STATE/audit.log"
-}
-
 unused_permissions() {
   comm -23 <(
     kubectl get clusterrole/vsphere-provider role/vsphere-provider --output json |
@@ -54,11 +42,6 @@ unused_permissions() {
 
 config_warnings() {
   kubectl logs deployment/vsphere-provider --container controller | sed --quiet '/WARN.*vsphere\.conf/p'
-}
-
-is_silent() {
-  local output
-  output=$("$@") && echo "$output" && [[ -z $output ]]
 }
 
 # grpc SOCKET METHOD MESSAGE, where printf's escapes spell the message. It prints the reply's text.

@@ -26,6 +26,7 @@ type Store struct {
 	lastSeen map[string]location
 	policies []policy
 	schedule schedule
+	guests   map[string]*guest
 	scratch  string
 	guard    Guard
 	release  release
