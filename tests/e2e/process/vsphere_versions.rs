@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 
 use testbed::*;
-use vsphere_provider::{Error, Instance};
+use vsphere_provider::{Error, Instance, Provider};
 
 use crate::support::*;
 
@@ -28,10 +28,13 @@ async fn every_release_serves_nodes_and_paths_and_names_what_it_lacks() {
         (VCenterOptions::release("6.7"), true),
         (VCenterOptions::release("7.0.2.0"), true),
     ] {
-        let vcenter = VCenter::start_with(options).await;
+        let (cluster, vcenter) = tokio::join!(Cluster::start(), VCenter::start_with(options));
         vcenter.create_datastore(DatastoreSpec::named("blue")).await;
         let vm = vcenter.create_vm(storage_worker(1)).await;
-        let (provider, node) = (provider(&vcenter.ini()).await, Instance::Named("wrk-1"));
+        cluster.register(TestNode::on(&vm)).await;
+        let connecting =
+            Provider::connect_to_cluster(vcenter.ini().parse().unwrap(), Some(cluster.admin_kubeconfig()));
+        let (provider, node) = (connecting.await.unwrap(), Instance::Named("wrk-1"));
         assert_eq!(provider.instance_id(node).await.unwrap(), vm.uuid);
 
         let path = &vcenter.create_disk("[blue] kubevols/a.vmdk", GIB).await.path;
