@@ -143,6 +143,7 @@ func serve(model *simulator.Model) error {
 		}
 	}
 	guard.Intercept()
+	interceptListViews(service.Context.Map)
 	if *serveControl {
 		mountAccessControl(service.ServeMux, guard)
 		if err := mountControl(service, logins); err != nil {
