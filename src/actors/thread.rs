@@ -12,6 +12,10 @@ use crate::error::Error;
 /// Well within the 30 s that Kubernetes gives a pod to end.
 const LOGOUT_DEADLINE: Duration = Duration::from_secs(5);
 
+/// A volume operation is a deep nest of futures, which in an unoptimised build outgrows the usual 2 MiB. Only the
+/// pages that are touched count as memory.
+const STACK_BYTES: usize = 16 << 20;
+
 pub struct ActorThread {
     arbiter: ArbiterHandle,
     stop: CancellationToken,
@@ -26,11 +30,15 @@ impl ActorThread {
         let (report, started) = oneshot::channel();
         let main = move || {
             // One worker parses faster than vCenter answers, and each costs a heap arena of its own.
-            let runtime =
-                match tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build() {
-                    Ok(runtime) => std::cell::Cell::new(Some(runtime)),
-                    Err(error) => return drop(report.send(Err(no_thread(error)))),
-                };
+            let runtime = match tokio::runtime::Builder::new_multi_thread()
+                .worker_threads(1)
+                .thread_stack_size(STACK_BYTES)
+                .enable_all()
+                .build()
+            {
+                Ok(runtime) => std::cell::Cell::new(Some(runtime)),
+                Err(error) => return drop(report.send(Err(no_thread(error)))),
+            };
             #[expect(clippy::expect_used, reason = "actix calls this once, though it asks for an `Fn`")]
             let system = System::with_tokio_rt(|| runtime.take().expect("one system needs one runtime"));
             system.block_on(async {
@@ -44,7 +52,11 @@ impl ActorThread {
                 _ = tokio::time::timeout(LOGOUT_DEADLINE, actors.log_out()).await;
             });
         };
-        std::thread::Builder::new().name("actors".into()).spawn(main).map_err(no_thread)?;
+        std::thread::Builder::new()
+            .name("actors".into())
+            .stack_size(STACK_BYTES)
+            .spawn(main)
+            .map_err(no_thread)?;
         started.await.map_err(|_| Stopped)?
     }
 
