@@ -103,7 +103,8 @@ test_csi() {
     prints dynamic-books.vmdk controller_grpc CreateVolume "\\x0a\\x05books$writable_mount"
   # There is no such datastore, which gives the dashboard a failure to show.
   controller_grpc CreateVolume "\\x0a\\x01x$writable_mount\\x22\\x0e\\x0a\\x09datastore\\x12\\x01x" &>/dev/null || true
-  check "the controller has no complaint about its config" is_silent config_warnings
+  # The log cannot be read until the kubelet has reported the container as started.
+  eventually "the controller has no complaint about its config" is_silent config_warnings
   check "RBAC has still refused nothing" is_silent refused_requests
   route_service --append
 }
