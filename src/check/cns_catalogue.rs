@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use futures::future::join_all;
-
+use crate::actors::vcenter::CnsListing;
 use crate::error::Error;
 use crate::services::Services;
 use crate::vclib::{Client, CnsFilter, CnsVolume, VolumeId};
@@ -19,21 +18,12 @@ pub struct CnsCatalogue {
 impl CnsCatalogue {
     /// Without an id, no vCenter is asked.
     pub async fn read(services: &Services, ids: &[VolumeId]) -> Self {
-        let (vcenters, mut catalogue) = (services.actors.vcenters.current(), Self::default());
         if ids.is_empty() {
-            return catalogue;
+            return Self::default();
         }
         let query =
             |client: Client| async move { client.cns_volumes_with_entities(CnsFilter::Ids(ids)).await };
-        let answers = join_all(vcenters.by_name.values().map(|vcenter| vcenter.api.call(query))).await;
-        for (name, answer) in vcenters.by_name.keys().zip(answers) {
-            match answer {
-                Ok(volumes) => catalogue
-                    .volumes
-                    .extend(volumes.into_iter().map(|it| (it.id.clone(), (name.clone(), it)))),
-                Err(error) => catalogue.unread.push((name.clone(), error)),
-            }
-        }
-        catalogue
+        let CnsListing { volumes, unread } = services.actors.vcenters.current().query_cns(query).await;
+        Self { volumes: volumes.into_iter().map(|(name, it)| (it.id.clone(), (name, it))).collect(), unread }
     }
 }

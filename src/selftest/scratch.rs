@@ -19,20 +19,18 @@ use crate::services::Services;
 use crate::services::nodes::NodeRef;
 use crate::services::volumes::{AttachOptions, ContentSource, Form, NewVolume};
 use crate::vclib::{
-    self, Client, CnsFilter, DeviceChange, Disk, DiskMode, DiskUuid, EmptyVm, MoRef, Slot, TaskResult,
-    VolumeId,
+    self, Client, CnsFilter, DeviceChange, Disk, DiskMode, DiskUuid, EmptyVm, MoRef, TaskResult, VolumeId,
 };
 use crate::volume::handle::{SnapshotHandle, VolumeHandle};
 use crate::volume::outcome::Attachment;
 use crate::volume::parameters::{Parameters, SizeRange};
 use crate::volume::path::DiskPath;
 use crate::volume::plan::create::Accessibility;
+use crate::volume::slots::Slots;
 use crate::volume::store::Store;
 
 pub const DISK_BYTES: u64 = 16 << 20;
 const POLL: Duration = Duration::from_millis(500);
-/// A SCSI controller has unit 7 itself.
-const UNITS: [i32; 15] = [0, 1, 2, 3, 4, 5, 6, 8, 9, 10, 11, 12, 13, 14, 15];
 
 type Step<T> = Result<T, Unconfirmed>;
 
@@ -236,10 +234,10 @@ impl Scratch<'_> {
     /// Adds the disk in a bare reconfigure, where the driver would check the result and try another way.
     pub async fn add_device(&self, disk: &ScratchDisk, vm: &ScratchVm, mode: DiskMode) -> Step<Disk> {
         let hardware = self.client.hardware(&vm.reference).await?;
-        let mut slots =
-            hardware.controllers.iter().flat_map(|it| UNITS.map(|unit| Slot { controller: it.key, unit }));
-        let slot = slots.find(|slot| !hardware.taken.contains(slot));
-        let slot = slot.ok_or(Unconfirmed::Failed("the scratch VM has no free slot".into()))?;
+        let free = Slots::of(&hardware, self.services.config().storage.scsi_controller).take();
+        let Some((slot, None)) = free else {
+            return Err(Unconfirmed::Failed("the scratch VM has no free slot".into()));
+        };
         let (file, datastore) = (disk.path(), disk.store.datastore.reference.clone());
         let change = DeviceChange::Attach { key: -1, slot, file, datastore, mode, profile: None };
         self.task(self.client.start_reconfigure(&vm.reference, None, &[change])).await?;

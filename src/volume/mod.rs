@@ -19,6 +19,6 @@ pub mod plan;
 pub mod presence;
 pub mod record;
 pub mod refusal;
-mod slots;
+pub mod slots;
 pub mod store;
 pub mod usage;

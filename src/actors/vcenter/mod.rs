@@ -17,6 +17,6 @@ pub use login_gate::refusal;
 pub(super) use login_turns::LoginTurns;
 pub use login_turns::withheld;
 pub(super) use session::Session;
-pub use set::{VCenterSet, VCenters};
+pub use set::{CnsListing, VCenterSet, VCenters};
 pub use tasks::Progress;
 pub(super) use watch::{WatchEvent, WatchReport};

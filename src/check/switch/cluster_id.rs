@@ -3,14 +3,16 @@
 use super::facts::{Switch, cannot_read, known, note};
 use crate::check::options::Direction;
 use crate::check::report::{Outcome, Report, Topic};
-use crate::k8s::cns_records;
+use crate::k8s::cns_records::{self, CLUSTER_ID_CONFIG_MAP};
 
 pub async fn check(report: &mut Report, switch: &Switch<'_>, direction: Direction) {
     for (vcenter, error) in &switch.cns.unread {
         cannot_read(report, &format!("the CNS volumes of vCenter {vcenter}"), error);
     }
     let generated = cns_records::generated_cluster_id(switch.kube, switch.namespace).await;
-    let Some(generated) = known(report, "the ConfigMap vsphere-csi-cluster-id", generated) else { return };
+    let Some(generated) = known(report, &format!("the ConfigMap {CLUSTER_ID_CONFIG_MAP}"), generated) else {
+        return;
+    };
     let config = switch.services.config();
     let owners = Vec::from_iter(
         switch.volumes().filter_map(|volume| Some((&volume.name, &volume.entry_in(switch.cns)?.clusters))),
@@ -49,7 +51,7 @@ fn choose<'a>(
     namespace: &str,
     has_volumes: bool,
 ) -> Result<Option<&'a str>, String> {
-    let config_map = format!("the ConfigMap {namespace}/vsphere-csi-cluster-id");
+    let config_map = format!("the ConfigMap {namespace}/{CLUSTER_ID_CONFIG_MAP}");
     match (configured, generated) {
         (Some(configured), Some(generated)) => Err(format!(
             "the config has the cluster id {configured:?} and {config_map} has {generated:?}, and VMware's driver \

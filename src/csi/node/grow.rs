@@ -8,12 +8,12 @@ use super::contents::START_BYTES;
 use super::device::{LockedDevice, read_start, size_of};
 use super::disk_directory::DiskDirectory;
 use super::mount_table::{Mount, MountTable};
+use super::repair::E2FSCK_REPAIRED;
 use super::system::{poll, run};
 use crate::csi::filesystem::Filesystem;
 use crate::error::Error;
 
 const CAP_SYS_RESOURCE: u64 = 1 << 24;
-const E2FSCK_REPAIRED: i32 = 1;
 
 /// Returns the disk's size.
 pub fn expand(disks: &DiskDirectory, path: &Path, least_bytes: u64) -> Result<u64, Error> {

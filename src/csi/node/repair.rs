@@ -6,7 +6,7 @@ use super::system::Cannot;
 use crate::csi::filesystem::Filesystem;
 use crate::error::Error;
 
-const E2FSCK_REPAIRED: i32 = 1;
+pub const E2FSCK_REPAIRED: i32 = 1;
 const E2FSCK_NEEDS_A_PERSON: i32 = 4;
 
 /// It takes moments unless the filesystem has errors on record, and makes only the repairs that lose nothing.

@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::search::CnsListing;
+use crate::actors::vcenter::CnsListing;
 use crate::actors::vcenter::cache::{ClusterVolumes, Freshness};
 use crate::error::Error;
 use crate::services::volumes::storage::Storage;
@@ -27,8 +27,8 @@ pub async fn listings(storage: &Storage) -> Result<Vec<VolumeListing>, Error> {
     if recorded.is_empty() && own.volumes.is_empty() {
         return Ok(Vec::new());
     }
-    let CnsListing { volumes, unread } =
-        storage.find_in_cns(&Vec::from_iter(recorded.iter().map(|(_, id)| id.clone()))).await;
+    let ids = Vec::from_iter(recorded.iter().map(|(_, id)| id.clone()));
+    let CnsListing { volumes, unread } = storage.list_in_cns(CnsFilter::Ids(&ids)).await;
     for error in
         HashSet::<String>::from_iter(own.unread.iter().chain(&unread).map(|(_, error)| error.to_string()))
     {

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use futures::StreamExt;
-use futures::future::join_all;
 use futures::stream::FuturesUnordered;
 
+use crate::actors::vcenter::CnsListing;
 use crate::actors::vcenter::cache::CnsSearch;
 use crate::error::Error;
 use crate::services::volumes::storage::Storage;
@@ -13,33 +13,11 @@ use crate::vclib::{Client, CnsFilter, CnsVolume, VolumeId};
 use crate::volume::plan::cns::locate::{Sighting, among_vcenters};
 use crate::volume::presence::Presence;
 
-#[derive(Default)]
-pub struct CnsListing {
-    /// Each with the name of its vCenter.
-    pub volumes: Vec<(Arc<str>, CnsVolume)>,
-    pub unread: Vec<(Arc<str>, Error)>,
-}
-
 impl Storage {
     /// For a report on many volumes. It takes one query in each vCenter.
-    pub async fn find_in_cns(&self, ids: &[VolumeId]) -> CnsListing {
-        self.list_in_cns(CnsFilter::Ids(ids)).await
-    }
-
     pub(in crate::services::volumes) async fn list_in_cns(&self, filter: CnsFilter<'_>) -> CnsListing {
-        let (vcenters, mut listing) = (self.vcenters.current(), CnsListing::default());
         let query = |client: Client| async move { client.cns_volumes(filter).await };
-        let answers =
-            join_all(Vec::from_iter(vcenters.by_name.values().map(|vcenter| vcenter.api.call(query)))).await;
-        for (name, answer) in vcenters.by_name.keys().zip(answers) {
-            match answer {
-                Ok(volumes) => {
-                    listing.volumes.extend(volumes.into_iter().map(|volume| (name.clone(), volume)))
-                }
-                Err(error) => listing.unread.push((name.clone(), error)),
-            }
-        }
-        listing
+        self.vcenters.current().query_cns(query).await
     }
 
     /// What one vCenter's CNS has now. Callers that wait together share a query.

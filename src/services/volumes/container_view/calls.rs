@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use futures::future::join_all;
-
+use crate::actors::vcenter::CnsListing;
 use crate::error::Error;
 use crate::services::volumes::disk;
 use crate::services::volumes::storage::Storage;
-use crate::vclib::{self, CnsFilter, CnsOwner, CnsVolume, EntityKind, VolumeId};
+use crate::vclib::{self, Client, CnsFilter, CnsOwner, CnsVolume, EntityKind, VolumeId};
 use crate::volume::handle::{DiskName, VolumeHandle};
 use crate::volume::plan::entities::{self, EntityUpdate};
 use crate::volume::usage::Wanted;
@@ -24,19 +23,17 @@ pub struct Found {
 
 impl Found {
     pub async fn add(&mut self, storage: &Storage, filter: CnsFilter<'_>) {
-        let vcenters = storage.vcenters.current();
-        let reads = vcenters.by_name.values().map(|vcenter| {
-            vcenter.api.session.call(|client| async move { client.cns_volumes_with_entities(filter).await })
-        });
-        for ((name, vcenter), read) in vcenters.by_name.iter().zip(join_all(reads).await) {
-            match read {
-                Ok(volumes) => {
-                    self.volumes.extend(volumes.into_iter().map(|it| (it.id.clone(), (name.clone(), it))))
-                }
+        let query = |client: Client| async move {
+            match client.cns_volumes_with_entities(filter).await {
                 // A vCenter without CNS has no such volumes.
-                Err(vclib::Error::Unsupported(_)) => {}
-                Err(error) => self.unread = Some(vcenter.api.explain(error)),
+                Err(vclib::Error::Unsupported(_)) => Ok(Vec::new()),
+                answer => answer,
             }
+        };
+        let CnsListing { volumes, mut unread } = storage.vcenters.current().query_cns(query).await;
+        self.volumes.extend(volumes.into_iter().map(|(name, it)| (it.id.clone(), (name, it))));
+        if let Some((_, error)) = unread.pop() {
+            self.unread = Some(error);
         }
     }
 }

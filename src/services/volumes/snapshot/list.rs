@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
+use crate::actors::vcenter::CnsListing;
 use crate::error::Error;
-use crate::services::volumes::cns::search::CnsListing;
 use crate::services::volumes::resolve::{Resolved, resolve};
 use crate::services::volumes::storage::Storage;
 use crate::vclib::{CnsFilter, DiskSnapshot, VolumeId};
