@@ -126,14 +126,36 @@ impl StorageTopology {
     }
 
     /// Why a disk that is on `store` already does not meet the request.
+    ///
+    /// An objection ends the provisioner's tries, so only a lasting difference makes one. A state that may pass,
+    /// or a question that could not be asked, is a refusal that has the caller return.
     pub fn objection(
         &self,
         store: &Store,
         request: &PlacementRequest<'_>,
     ) -> Result<Option<String>, Refusal> {
-        let objections: Result<Vec<_>, _> =
-            request.choices().iter().map(|required| self.unfitness(store, request, required)).collect();
-        Ok(objections?.into_iter().min().flatten())
+        if !store.datastore.is_accessible {
+            return Err(Refusal::DatastoreInaccessible(store.clone()));
+        }
+        let (mut objection, mut doubt) = (None, None);
+        for required in request.choices() {
+            match self.unfitness(store, request, &required) {
+                Ok(None) => return Ok(None),
+                Ok(Some(why)) if self.lacks_mount(store, &required) || request.rules_out(store) => {
+                    objection.get_or_insert(why);
+                }
+                Ok(Some(why)) => doubt = Some(Refusal::EarlierTryUnjudged { store: store.clone(), why }),
+                Err(refusal) => doubt = Some(refusal),
+            }
+        }
+        doubt.map_or(Ok(objection), Err)
+    }
+
+    /// Whether some Node's host does not have the storage at all, as opposed to having lost its paths to it.
+    fn lacks_mount(&self, store: &Store, required: &RequiredZones) -> bool {
+        let (views, nodes) = (self.views_of(store), required.iter().flat_map(|zone| self.nodes_in(zone)));
+        let mut hosts = nodes.filter_map(|node| node.host.as_ref().ok());
+        hosts.any(|host| !views.iter().any(|view| view.is_known_to(host)))
     }
 
     fn unfitness(
@@ -170,9 +192,7 @@ impl StorageTopology {
     /// own datastore must not pass for a shared one meanwhile.
     fn is_likely_mounted(&self, store: &Store, node: &NodeLocation) -> bool {
         self.views_of(store).iter().any(|view| match (&node.last_host, &node.last_vcenter) {
-            (Some(host), _) => {
-                view.vcenter == host.vcenter && view.datastore.hosts.contains_key(&host.reference)
-            }
+            (Some(host), _) => view.is_known_to(host),
             (None, Some(vcenter)) if view.vcenter != *vcenter => false,
             (None, _) => view.datastore.hosts.len() > 1 || view.vcenter != store.vcenter,
         })

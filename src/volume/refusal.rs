@@ -147,6 +147,8 @@ pub enum Refusal {
          a volume of another name"
     )]
     EarlierTryOutOfReach(String),
+    #[error("an earlier try has made the disk on {store}, which for now {why}")]
+    EarlierTryUnjudged { store: Store, why: String },
     #[error("{file} exists already, but {difference}")]
     ExistsDifferently { file: String, difference: String },
     #[error(
@@ -176,6 +178,7 @@ impl From<Refusal> for Error {
             | LeftVm
             | OnlyInCns { .. }
             | HostUnknown { .. }
+            | EarlierTryUnjudged { .. }
             | EarlierTryOutOfReach(_) => Self::Unknown,
             NoDisk(_) | NoSourceDisk(_) | NoShare(_) | NoSnapshot(_) => Self::NotFound,
             NotForShares(_)

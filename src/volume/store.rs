@@ -44,6 +44,11 @@ impl Store {
         self.datastore.url.trim_end_matches('/') == url.trim_end_matches('/')
     }
 
+    /// Whether the host has it mounted, even if it cannot reach it at present.
+    pub fn is_known_to(&self, host: &ObjectId) -> bool {
+        self.vcenter == host.vcenter && self.datastore.hosts.contains_key(&host.reference)
+    }
+
     pub fn is_usable_from(&self, host: &ObjectId) -> bool {
         self.vcenter == host.vcenter && self.datastore.hosts.get(&host.reference) == Some(&true)
     }

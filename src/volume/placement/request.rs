@@ -95,11 +95,16 @@ impl<'a> PlacementRequest<'a> {
         }
     }
 
+    /// Whether it is known not to suit. [`Self::suits`] also refuses a datastore that could not be checked.
+    pub(super) fn rules_out(&self, store: &Store) -> bool {
+        (self.parameters.vsan.is_some() && !store.datastore.is_vsan)
+            || self.verdicts.get(&store.datastore.url).is_some_and(Result::is_err)
+    }
+
     /// Whether the datastore has the name and the URL that were asked for, if any were.
     pub fn permits(&self, store: &Store) -> bool {
-        let is_own = |url: &String| url.trim_end_matches('/') == store.datastore.url.trim_end_matches('/');
         self.named().is_none_or(|name| store.is_called(name))
-            && (self.urls().is_empty() || self.urls().iter().any(is_own))
+            && (self.urls().is_empty() || self.urls().iter().any(|url| store.has_url(url)))
     }
 
     pub fn was_chosen_earlier(&self, store: &Store) -> bool {

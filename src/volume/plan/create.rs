@@ -108,9 +108,10 @@ pub fn wrong_place(
     topology: &StorageTopology,
     request: &PlacementRequest<'_>,
 ) -> Result<Option<String>, Refusal> {
-    let misplaced = topology.objection(store, request)?.map(|why| format!("its datastore {why}"));
-    let is_permitted = topology.views_of(store).iter().any(|view| request.permits(view));
-    Ok((!is_permitted).then(|| "is not on the datastore that was asked for".to_owned()).or(misplaced))
+    if !topology.views_of(store).iter().any(|view| request.permits(view)) {
+        return Ok(Some("is not on the datastore that was asked for".into()));
+    }
+    Ok(topology.objection(store, request)?.map(|why| format!("its datastore {why}")))
 }
 
 /// For a name that no disk has yet.
@@ -130,7 +131,9 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
+    use crate::error::Error;
     use crate::node::snapshot::NodeSnapshot;
+    use crate::vclib::Datastore;
     use crate::volume::fixtures::*;
     use crate::volume::parameters::Parameters;
 
@@ -182,6 +185,27 @@ mod tests {
                 matches!(&refusal, Refusal::ExistsDifferently { difference, .. } if difference.contains(why))
             );
         }
+    }
+
+    #[test]
+    fn a_state_that_may_pass_gives_no_final_answer_about_an_earlier_disk() {
+        let parameters = Parameters { policy: Some("gold".into()), ..Parameters::default() };
+        let is_final = |change: fn(&mut Datastore), verdict: Option<Result<(), String>>| {
+            let (mut file, mut topology, mut request) = (file(), topology(), request(&parameters, GIB));
+            change(Arc::make_mut(&mut file.store.datastore));
+            topology.stores[0] = file.store.clone();
+            request.verdicts.extend(verdict.map(|verdict| (file.store.datastore.url.clone(), verdict)));
+            let adopted = adopt((file, GIB), SizeRange { least: GIB, most: 0 }, &topology, &request);
+            adopted.err().map(|refusal| Error::from(refusal).is_final())
+        };
+        assert_eq!(is_final(|_| {}, Some(Ok(()))), None);
+
+        assert_eq!(is_final(|_| {}, None), Some(false));
+        assert_eq!(is_final(|it| it.is_accessible = false, Some(Ok(()))), Some(false));
+        assert_eq!(is_final(|it| _ = it.hosts.insert(host("host-1"), false), Some(Ok(()))), Some(false));
+
+        assert_eq!(is_final(|_| {}, Some(Err("it lacks a tag".into()))), Some(true));
+        assert_eq!(is_final(|it| it.hosts.clear(), None), Some(true));
     }
 
     #[test]

@@ -133,10 +133,7 @@ impl<'a> Attempt<'a> {
         let (earlier, partial_copies) =
             self.look_for_earlier(&topology, &mut placement).await.map_err(Error::not_final)?;
         let plan = match (earlier, self.source) {
-            (Some(earlier), _) => match placement.unusable.get(&earlier.0.store.datastore.url) {
-                Some(why) => return Err(Error::Unknown(why.clone())),
-                None => Ok(create::adopt(earlier, *size, &topology, &placement)?),
-            },
+            (Some(earlier), _) => Ok(create::adopt(earlier, *size, &topology, &placement)?),
             (None, _) if !partial_copies.is_empty() => Ok(CreatePlan::DiscardPartialCopies(partial_copies)),
             (None, None) => create::make(None, &topology, &placement),
             (None, Some(source)) => {

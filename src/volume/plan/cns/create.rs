@@ -30,7 +30,6 @@ pub fn adopt(
     topology: &StorageTopology,
     request: &PlacementRequest<'_>,
 ) -> Result<Target, Refusal> {
-    require_judged(&now.store, request)?;
     match wrong_size(now.bytes, size).or(wrong_place(&now.store, topology, request)?) {
         Some(difference) => Err(Refusal::ExistsDifferently { file: format!("the volume {id}"), difference }),
         None => Ok(now),
@@ -44,7 +43,6 @@ pub fn resume_copy(
     topology: &StorageTopology,
     request: &mut PlacementRequest<'_>,
 ) -> Result<Target, Error> {
-    require_judged(&now.store, request)?;
     match wrong_place(&now.store, topology, request)? {
         Some(_) => place_copy(&now, size, topology, request),
         None => Ok(Target { bytes: size_of_copy(now.bytes, size)?, ..now }),
@@ -73,11 +71,6 @@ pub fn place_copy(
 /// A copy is never smaller than its source.
 fn size_of_copy(source_bytes: u64, size: SizeRange) -> Result<u64, Error> {
     SizeRange { least: size.least.max(source_bytes), ..size }.pick()
-}
-
-/// A datastore that could not be checked against the class must not pass for a wrong one.
-fn require_judged(store: &Store, request: &PlacementRequest<'_>) -> Result<(), Refusal> {
-    request.unusable.get(&store.datastore.url).map_or(Ok(()), |why| Err(Refusal::Unread(Error::unknown(why))))
 }
 
 #[cfg(test)]
