@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use actix::prelude::*;
 use tokio::time::timeout;
 use tracing::Span;
+use tracing::field::Empty;
 
 use super::lease_guard::LeaseGuard;
 use super::mailbox::{Mailbox, labels, metered};
@@ -64,7 +65,15 @@ impl OperationActor {
 
     fn begin(&mut self, owner: Weak<()>, kind: OperationKind, volume: String) -> Span {
         // The highest level, so that a warning names its volume however quiet the log is.
-        let span = tracing::error_span!("operation", kind = kind.name(), volume = ?volume);
+        let span = tracing::error_span!(
+            "operation",
+            kind = kind.name(),
+            volume = ?volume,
+            claim = Empty,
+            node = Empty,
+            task = Empty,
+            handle = Empty
+        );
         let status = OperationStatus { kind, volume, started: Instant::now(), step: Step::Planning };
         self.live().push(Running { owner, status, span: span.clone(), locks: Vec::new() });
         span

@@ -2,17 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use super::report::{Outcome, Report, Topic};
+use super::report::{Outcome, Report, Subject, Topic};
 use super::vcenters::{ConnectedVCenter, no_login};
 use crate::node::view::NodeView;
 use crate::services::Services;
 use crate::services::volumes::placement;
 use crate::volume::parameters::Parameters;
-use crate::volume::path::DatastoreName;
 use crate::volume::placement::{PlacementRequest, SegmentKeys, StorageTopology, ZoneSelector};
 use crate::volume::plan::create::Accessibility;
+use crate::volume::refusal::Refusal;
 
-const TRIAL_BYTES: u64 = 1 << 30;
+pub const TRIAL_BYTES: u64 = 1 << 30;
 
 /// The datastores that could be read, and the Nodes that may have a VM.
 pub struct VisibleStorage {
@@ -72,11 +72,10 @@ pub fn trial_requests<'a>(
     let zones = Vec::from_iter(zones.into_iter().map(Some));
     let with_request = |zone: Option<ZoneSelector>| {
         let request = PlacementRequest {
-            default_datastore: config.storage.default_datastore.as_deref().and_then(DatastoreName::parse),
             alternatives: zone.iter().map(|zone| vec![zone.clone()]).collect(),
-            ..PlacementRequest::new(parameters, TRIAL_BYTES)
+            ..PlacementRequest::configured(parameters, TRIAL_BYTES, &config, &topology.stores)
         };
-        (zone, request)
+        (zone, request.with_members(&topology.stores))
     };
     if zones.is_empty() { vec![None] } else { zones }.into_iter().map(with_request).collect()
 }
@@ -112,7 +111,13 @@ async fn try_placement(
                     Some(_) => "mend that datastore, or change the config's default-datastore",
                     None => "mount a datastore with room on the hosts of all those Nodes",
                 };
-                report.add(Topic::Datastores, severity, format!("{volume} has no place: {error}; {remedy}"));
+                let message = format!("{volume} has no place: {error}; {remedy}");
+                report.add(Topic::Datastores, severity, &message);
+                if let Refusal::NoDatastoreQualifies(reasons) = error {
+                    reasons.iter().skip(1).for_each(|why| {
+                        report.add_about(Topic::Datastores, severity, &message, Subject::named(why))
+                    });
+                }
             }
         }
     }

@@ -3,6 +3,7 @@
 //! It changes nothing. A check that fails stops only those that rest on it, and each of them is then
 //! reported as unchecked: nothing passes without having been looked at.
 
+mod classes;
 mod cluster;
 mod cns_catalogue;
 mod cns_volumes;
@@ -24,4 +25,4 @@ mod volumes;
 pub use options::{Account, Deployment, Direction, Options, VolumeMode};
 pub use preflight::Preflight;
 pub use report::{Finding, Outcome, Report, Subject, Topic, count};
-pub use vcenters::with_remedy;
+pub use vcenters::{is_in_pod, with_remedy};

@@ -8,7 +8,7 @@ use super::report::{Report, Topic};
 use super::storage_use::{StorageUse, VsphereVolume};
 use super::switch::Switch;
 use super::{
-    cluster, cns_volumes, datastores, nodes, privileges, rbac, tags, vcenters, vm_settings, volumes,
+    classes, cluster, cns_volumes, datastores, nodes, privileges, rbac, tags, vcenters, vm_settings, volumes,
 };
 use crate::config::Config;
 use crate::k8s::ClusterOptions;
@@ -64,6 +64,7 @@ impl<'a> Preflight<'a> {
         privileges::check(report, services, &connected, &views, visible.as_ref(), &self.storage, &cns).await;
         match &visible {
             Some(visible) => {
+                classes::check(report, services, &self.storage, visible).await;
                 cns_volumes::check_vcenters(report, &connected, &self.storage).await;
                 cns_volumes::check(report, services, &self.storage, visible, &cns).await;
                 volumes::check(report, services, &self.storage, visible, &views).await;

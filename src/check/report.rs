@@ -16,12 +16,13 @@ pub enum Topic {
     Nodes,
     Vms,
     Datastores,
+    Classes,
     Volumes,
     Switch,
 }
 
 impl Topic {
-    /// Those of every run. A switch is checked only on request.
+    /// Those of every run. A switch is checked only on request, and StorageClasses if there are any.
     const ALL: [Self; 12] = [
         Self::Config,
         Self::Cluster,
@@ -50,6 +51,7 @@ impl Topic {
             Self::Nodes => "nodes",
             Self::Vms => "vms",
             Self::Datastores => "datastores",
+            Self::Classes => "classes",
             Self::Volumes => "volumes",
             Self::Switch => "switch",
         }

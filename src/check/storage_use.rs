@@ -29,6 +29,8 @@ pub struct StorageUse {
     pub severity: Option<Outcome>,
     /// The driver's StorageClasses, by name.
     pub classes: Vec<(String, Parameters)>,
+    /// What is wrong with the parameters of some of those, by the class's name.
+    pub class_mistakes: BTreeMap<String, String>,
     pub volumes: Result<Vec<VsphereVolume>, String>,
     /// Why the StorageClasses are not known.
     pub classes_unread: Option<String>,
@@ -76,6 +78,8 @@ impl StorageUse {
             VolumeMode::Auto | VolumeMode::Required => Some(Outcome::Failed),
         };
         let has_in_tree_class = ours.iter().any(|class| class.provisioner == IN_TREE_PROVISIONER);
+        let class_mistakes =
+            ours.iter().filter_map(|class| Some((class.name_any(), mistake_in(class)?))).collect();
         let ours = ours
             .into_iter()
             .map(|class| {
@@ -88,6 +92,7 @@ impl StorageUse {
             has_in_tree_class,
             severity,
             classes: ours,
+            class_mistakes,
             volumes,
             classes_unread: classes.err(),
         }
@@ -125,6 +130,16 @@ fn known_parameters(given: &BTreeMap<String, String>) -> Parameters {
         }
     }
     Parameters::parse(&known).unwrap_or_default()
+}
+
+/// The provisioner keeps the keys with its own prefix to itself, and CSI migration drops an in-tree class's zones.
+fn mistake_in(class: &StorageClass) -> Option<String> {
+    let is_zone = |key: &str| {
+        class.provisioner == IN_TREE_PROVISIONER && matches!(&*key.to_lowercase(), "zone" | "zones")
+    };
+    let mut given = class.parameters.clone()?;
+    given.retain(|key, _| !key.starts_with("csi.storage.k8s.io/") && !is_zone(key));
+    Parameters::parse(&given).err().map(|error| error.to_string())
 }
 
 impl VsphereVolume {

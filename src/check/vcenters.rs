@@ -41,6 +41,13 @@ pub async fn visit(
             Outcome::Unchecked,
             format!("the credentials {} cannot be read without the cluster", source(vcenter)),
         ),
+        Err(_) if is_only_in_pod(&vcenter.credentials) => (
+            Outcome::Unchecked,
+            format!(
+                "the credentials {} exist only in the controller's pod; leave out --cloud-config to use them",
+                source(vcenter)
+            ),
+        ),
         Err(error) if error == withheld() => (Outcome::Unchecked, error.to_string()),
         Err(error) if error == refusal() => {
             (Outcome::Failed, format!("{} (they come {})", with_remedy(&error), source(vcenter)))
@@ -59,6 +66,15 @@ pub async fn visit(
         .call(|client: Client| async move { client.datacenters(&[]).await?.into_iter().collect() });
     let (datacenters, has_every_datacenter) = judge_datacenters(&mut report, vcenter, all.await);
     (report, Some(ConnectedVCenter { name: name.to_string(), api, datacenters, has_every_datacenter }))
+}
+
+/// Outside a pod, a secrets directory that is missing says nothing about the one that the controller has.
+fn is_only_in_pod(credentials: &CredentialSource) -> bool {
+    matches!(credentials, CredentialSource::Directory(path) if !path.exists()) && !is_in_pod()
+}
+
+pub fn is_in_pod() -> bool {
+    std::env::var_os("KUBERNETES_SERVICE_HOST").is_some()
 }
 
 /// Sends no credentials, so the certificate is checked even when those are missing.

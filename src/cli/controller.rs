@@ -142,7 +142,10 @@ async fn serve_csi(
     let (recorder, recording) = Recorder::new(kube, RateLimit::default(), services.metrics.clone());
     tokio::spawn(recording);
     services.start_upkeep();
-    csi::serve_controller(socket, flags.csi.controller_options(), services, recorder).await
+    tokio::select! {
+        failed = csi::serve_controller(socket, flags.csi.controller_options(), services, recorder) => failed,
+        never = services.volumes.storage().survey(flags.csi.volume_survey_interval) => match never {},
+    }
 }
 
 async fn write_nodes(

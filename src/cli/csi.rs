@@ -33,6 +33,9 @@ pub struct CsiFlags {
     /// With --new-volumes=cns, how often all of vCenter's Container Volumes view is checked; 0s turns its upkeep off
     #[arg(long, value_name = "DURATION", default_value = "30m", value_parser = duration)]
     pub container_volumes_interval: Duration,
+    /// How often orphans and unprotected disks are counted for the metrics; 0s turns that off, and the datastores' space too
+    #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = duration)]
+    pub volume_survey_interval: Duration,
 }
 
 impl CsiFlags {

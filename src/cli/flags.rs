@@ -17,6 +17,7 @@ use super::output::Format;
 use super::selftest::SelftestFlags;
 use super::values::{object_name, positive_duration};
 use super::volume::VolumeFlags;
+use super::volume::snapshot::SnapshotFlags;
 use crate::actors::cluster_id::DEFAULT_CONFIG_MAP;
 
 /// Kubernetes on VMware vSphere. Without a command, it runs the controller.
@@ -46,8 +47,10 @@ pub enum Command {
     Nodes(NodesFlags),
     /// Print this machine's host name, UUID, providerID and VMware addresses
     Whoami(WhoamiFlags),
-    /// Create, delete, attach, detach, protect and list volumes by hand
+    /// Find, move, recover and clean up volumes, or work on one by hand
     Volume(VolumeFlags),
+    /// List the volumes' snapshots
+    Snapshot(SnapshotFlags),
     /// Format and mount the volumes that are attached to this machine, for its kubelet
     CsiNode(CsiNodeFlags),
     /// Print a script that completes commands and flags in a shell

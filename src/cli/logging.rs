@@ -9,6 +9,7 @@ use tracing_subscriber::prelude::*;
 
 use super::flags::LoggingFlags;
 use super::output::{Format, remark};
+use crate::services::volumes::OPERATION_LOG;
 
 pub fn init(flags: &LoggingFlags, usual_level: Level) {
     let level = match flags.verbosity {
@@ -19,6 +20,7 @@ pub fn init(flags: &LoggingFlags, usual_level: Level) {
     };
     // Libraries stay silent at every level: they log whole objects, and some of those are Secrets.
     let filter = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level).with_default(LevelFilter::OFF);
+    let filter = filter.with_target(OPERATION_LOG, if level >= Level::INFO { level } else { Level::ERROR });
     let lines = tracing_subscriber::fmt::layer().with_writer(stderr).with_target(false);
     let lines = match flags.logging_format {
         Format::Text => lines.with_ansi(AutoStream::choice(&stderr()) != ColorChoice::Never).boxed(),

@@ -19,6 +19,7 @@ mod ignored;
 mod logging;
 mod nodes;
 mod output;
+mod question;
 mod selftest;
 mod signals;
 #[cfg(test)]
@@ -54,6 +55,7 @@ fn run(command: Option<Command>, controller: ControllerFlags) -> anyhow::Result<
         Some(Command::Nodes(flags)) => block_on(nodes::run(flags))?,
         Some(Command::Whoami(flags)) => whoami::run(&flags)?,
         Some(Command::Volume(flags)) => block_on(volume::run(flags))?,
+        Some(Command::Snapshot(flags)) => block_on(volume::snapshot::run(flags))?,
         Some(Command::CsiNode(flags)) => block_on(csi_node::run(flags))?,
         Some(Command::Completions(flags)) => completions::run(&flags, Cli::command())?,
         None => block_on(controller::run(controller))?,
@@ -66,7 +68,9 @@ fn usual_log_level(command: Option<&Command>) -> Level {
     match command {
         None | Some(Command::CsiNode(_)) => Level::INFO,
         Some(Command::Check(_) | Command::Nodes(_) | Command::Selftest(_)) => Level::ERROR,
-        Some(Command::Whoami(_) | Command::Volume(_) | Command::Completions(_)) => Level::WARN,
+        Some(Command::Whoami(_) | Command::Volume(_) | Command::Snapshot(_) | Command::Completions(_)) => {
+            Level::WARN
+        }
     }
 }
 

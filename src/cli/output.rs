@@ -6,6 +6,7 @@ use std::time::Duration;
 use anstyle::{AnsiColor, Style};
 use clap::ValueEnum;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use jiff::Timestamp;
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
@@ -88,6 +89,15 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
         String::from_iter(row.iter().zip(widths).map(padded))
     };
     Vec::from_iter(rows.iter().map(|row| line(row).trim_end().to_owned())).join("\n")
+}
+
+/// The time since then, in its largest unit, or nothing if that is not known.
+pub fn age(since: Option<Timestamp>) -> String {
+    let Some(seconds) = since.map(|since| Timestamp::now().duration_since(since).as_secs().max(0)) else {
+        return String::new();
+    };
+    let unit = [(86_400, "d"), (3600, "h"), (60, "m")].into_iter().find(|(length, _)| seconds >= 2 * length);
+    unit.map_or_else(|| format!("{seconds}s"), |(length, name)| format!("{}{name}", seconds / length))
 }
 
 /// In the largest binary unit that divides it.

@@ -1,18 +1,19 @@
 //! The `selftest` command.
 
 use std::fs::File;
-use std::io::{self, BufWriter, IsTerminal};
+use std::io::BufWriter;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, anyhow, bail};
 use clap::Args;
 use clap::builder::PossibleValuesParser;
 use tokio_util::sync::CancellationToken;
 
 use super::connection::ConnectionFlags;
 use super::output::{BAD, DOUBTFUL, Format, GOOD, paint, print, printable, remark, spinner, table};
+use super::question::confirm;
 use super::signals::StopSignals;
 use super::values::positive_duration;
 use crate::actors::Settings;
@@ -106,7 +107,7 @@ async fn examine(
         let selftest = Selftest::prepare(services, &options, run).await?;
         remark(&selftest.plan());
         if !flags.yes {
-            ask().await?;
+            confirm("nothing was made").await?;
         }
         anyhow::Ok(selftest)
     };
@@ -134,18 +135,6 @@ async fn examine(
         report = selftest.run(&stop, |step| spinner.set_message(step.to_owned())) => Ok((report, file)),
         () = second_signal => Err(anyhow!("interrupted; the next run removes what {run} has made")),
     }
-}
-
-async fn ask() -> anyhow::Result<()> {
-    ensure!(
-        io::stdin().is_terminal(),
-        "nothing was made, since there is no terminal to ask on; pass --yes to agree"
-    );
-    remark("Go on? [y/N]");
-    let answer = tokio::task::spawn_blocking(|| io::stdin().lines().next().transpose()).await??;
-    let agrees = answer.is_some_and(|answer| matches!(&*answer.trim().to_lowercase(), "y" | "yes"));
-    ensure!(agrees, "nothing was made");
-    Ok(())
 }
 
 fn text(report: &Report) -> String {

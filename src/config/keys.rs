@@ -97,9 +97,12 @@ pub(super) const DATACENTER: Key = ini_key("datacenter", Kind::Text);
 pub(super) const DATASTORE: Key = ini_key("datastore", Kind::Text);
 pub(super) const WORKING_DIR: Key = ini_key("working-dir", Kind::Text);
 pub(super) const VM_UUID: Key = ini_key("vm-uuid", Kind::Word);
-pub(super) const FOLDER: Key = ini_key("folder", Kind::Text);
-pub(super) const DEFAULT_DATASTORE: Key = ini_key("default-datastore", Kind::Text);
-pub(super) const RESOURCE_POOL: Key = ini_key("resourcepool-path", Kind::Text);
+/// In YAML only the workspace has this key, so that under `global` it still shows as a slip for `datacenters`.
+pub(super) const WORKSPACE_DATACENTER: Key = key("datacenter", "datacenter", Kind::Text);
+pub(super) const FOLDER: Key = key("folder", "folder", Kind::Text);
+pub(super) const DEFAULT_DATASTORE: Key = key("default-datastore", "defaultDatastore", Kind::Text);
+pub(super) const EXCLUDED_DATASTORES: Key = key("excluded-datastores", "excludedDatastores", Kind::TextList);
+pub(super) const RESOURCE_POOL: Key = key("resourcepool-path", "resourcepoolPath", Kind::Text);
 pub(super) const SCSI_CONTROLLER: Key = ini_key("scsicontrollertype", Kind::Word);
 pub(super) const PUBLIC_NETWORK: Key = ini_key("public-network", Kind::Text);
 
@@ -169,7 +172,8 @@ const NODES: &[Key] = &[
     INTERNAL_NETWORK,
     EXTERNAL_NETWORK,
 ];
-const WORKSPACE: &[Key] = &[SERVER, DATACENTER, FOLDER, DEFAULT_DATASTORE, RESOURCE_POOL];
+const WORKSPACE: &[Key] =
+    &[SERVER, WORKSPACE_DATACENTER, FOLDER, DEFAULT_DATASTORE, EXCLUDED_DATASTORES, RESOURCE_POOL];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Section {
@@ -212,6 +216,7 @@ const YAML_SECTIONS: &[(&str, Section)] = &[
     ("vcenter", Section::VCenter),
     ("labels", Section::Labels),
     ("nodes", Section::Nodes),
+    ("workspace", Section::Workspace),
     ("route", Section::Route),
     ("loadBalancer", Section::LoadBalancer),
     ("loadBalancerClass", Section::LoadBalancer),

@@ -41,6 +41,7 @@ pub(crate) use model::*;
 use origin::Origin;
 pub(crate) use secret::credentials_in;
 use warnings::Warnings;
+pub(crate) use warnings::is_about_secrets_directory;
 
 impl Config {
     /// Reads a cloud config in any supported form, and lays the process's environment over it.

@@ -135,6 +135,8 @@ pub(crate) struct Storage {
     pub datacenter: Option<String>,
     pub folder: Option<String>,
     pub default_datastore: Option<String>,
+    /// The datastores and datastore clusters that take no new volume.
+    pub excluded_datastores: Vec<String>,
     pub resource_pool: Option<String>,
     pub scsi_controller: ScsiControllerType,
 }

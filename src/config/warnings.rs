@@ -53,6 +53,11 @@ pub(super) enum Warning {
     StopsWork { problem: Problem, work: &'static str },
 }
 
+/// Whether a rendered warning says only that the secrets directory is missing, as it is outside the pod.
+pub(crate) fn is_about_secrets_directory(warning: &str) -> bool {
+    warning.ends_with(&Warning::NoSecretsDirectory.to_string())
+}
+
 fn did_you_mean(nearest: Option<&str>) -> String {
     nearest.map_or_else(|| "; remove it".to_owned(), |name| format!("; did you mean `{name}`?"))
 }

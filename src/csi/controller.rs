@@ -9,7 +9,7 @@ use super::page::Page;
 use super::proto::controller_capabilities::{Capability, Feature, Rpc};
 use super::proto::list_volumes_response::{Entry, Status};
 use super::proto::*;
-use super::status::{Reply, reply};
+use super::status::{Reply, reply, reply_to_operation};
 use super::{capability, snapshots, topology};
 use crate::actors::vcenter::VCenters;
 use crate::error::Error;
@@ -20,13 +20,13 @@ use crate::services::nodes::{NodeRef, NodeService};
 use crate::services::volumes::{AttachOptions, ContentSource as Source, NewVolume, Takeover, VolumeService};
 use crate::volume::handle::{SnapshotHandle, VolumeHandle};
 use crate::volume::outcome::{Created, Publication};
-use crate::volume::parameters::{Parameters, SizeRange};
+use crate::volume::parameters::{Parameters, SizeRange, mutable_policy};
 use crate::volume::plan::create::Accessibility;
 use crate::volume::plan::guard::Caller;
-use crate::volume::record::{DISK_UUID_KEY, MIGRATION_DRIVER};
+use crate::volume::record::{DISK_UUID_KEY, MIGRATION_DRIVER, POLICY_KEY};
 use crate::volume::refusal::Refusal;
 
-const FEATURES: [Feature; 10] = [
+const FEATURES: [Feature; 11] = [
     Feature::CreateDeleteSnapshot,
     Feature::ListSnapshots,
     Feature::CloneVolume,
@@ -37,11 +37,11 @@ const FEATURES: [Feature; 10] = [
     Feature::ListVolumesPublishedNodes,
     Feature::GetCapacity,
     Feature::SingleNodeMultiWriter,
+    Feature::ModifyVolume,
 ];
 /// CSI migration makes an old-style PV from this key alone, and discards the volume's id.
 const PATH_KEY: &str = "initialvolumefilepath";
 const EVENT_SOURCE: &str = "vsphere-provider-csi";
-const POLICY_KEY: &str = "storagepolicyname";
 /// In the context of a volume whose class has opted out of protection, with the value `false`.
 const PROTECTION_KEY: &str = "keepafterdeletevm";
 /// What VMware's driver puts in the contexts of its volumes.
@@ -79,7 +79,10 @@ fn claim_of(request: &CreateVolumeRequest) -> Option<ObjectReference> {
 impl Controller {
     async fn create(&self, request: CreateVolumeRequest) -> Result<CreateVolumeResponse, Error> {
         let name = required("name", &request.name)?;
-        let parameters = Parameters::parse(&request.parameters)?;
+        let mut parameters = Parameters::parse(&request.parameters)?;
+        if let Some(policy) = mutable_policy(&request.mutable_parameters)? {
+            (parameters.policy, parameters.vsan) = (Some(policy), None);
+        }
         let form = self.options.form(&parameters, &request.volume_capabilities)?;
         let source = match request.volume_content_source.as_ref().and_then(|source| source.r#type.as_ref()) {
             Some(content_source::Type::Volume(source)) => {
@@ -91,9 +94,6 @@ impl Controller {
             }
             None => None,
         };
-        if !request.mutable_parameters.is_empty() {
-            return Err(Error::Invalid("VolumeAttributesClasses are not served".into()));
-        }
         let claim = claim_of(&request);
         let (policy, size) = (parameters.policy.clone(), request.capacity_range.unwrap_or_default());
         let size = SizeRange { least: unsigned(size.required_bytes)?, most: unsigned(size.limit_bytes)? };
@@ -178,8 +178,13 @@ impl Controller {
         });
         let skips_protection = has_opted_out || !self.options.protects_on_attach;
         let registers_path = self.options.registers_paths();
-        let options =
-            AttachOptions { policy, takeover: Takeover::IfAbandoned, skips_protection, registers_path };
+        let options = AttachOptions {
+            policy,
+            takeover: Takeover::IfAbandoned,
+            skips_protection,
+            registers_path,
+            ..AttachOptions::default()
+        };
         let attachment = self.volumes.attach(volume, node.clone(), options).await?;
         if let Some(risk) = attachment.warning
             && let Some(node) = self.nodes.node(&node).await
@@ -226,6 +231,15 @@ impl Controller {
         let node_expansion_required = !matches!(volume, VolumeHandle::Share(_));
         let bytes = self.volumes.grow(volume, bytes).await?;
         Ok(ControllerExpandVolumeResponse { capacity_bytes: signed(bytes), node_expansion_required })
+    }
+
+    async fn modify(&self, request: ControllerModifyVolumeRequest) -> Result<Empty, Error> {
+        let volume = VolumeHandle::parse(required("volume id", &request.volume_id)?)?;
+        match mutable_policy(&request.mutable_parameters)? {
+            Some(policy) => self.volumes.change_policy(volume, policy).await?,
+            None => self.volumes.ensure_exists(&volume).await?,
+        }
+        Ok(Empty {})
     }
 
     async fn validate(&self, request: ValidateRequest) -> Result<ValidateResponse, Error> {
@@ -291,25 +305,25 @@ fn context<'a, M: FromIterator<(String, String)>>(pairs: impl IntoIterator<Item 
 #[tonic::async_trait]
 impl controller_server::Controller for Controller {
     async fn create_volume(&self, request: Request<CreateVolumeRequest>) -> Reply<CreateVolumeResponse> {
-        reply("CreateVolume", self.create(request.into_inner())).await
+        reply_to_operation(self.create(request.into_inner())).await
     }
 
     async fn delete_volume(&self, request: Request<DeleteVolumeRequest>) -> Reply<Empty> {
-        reply("DeleteVolume", self.delete(request.into_inner())).await
+        reply_to_operation(self.delete(request.into_inner())).await
     }
 
     async fn controller_publish_volume(
         &self,
         request: Request<ControllerPublishVolumeRequest>,
     ) -> Reply<ControllerPublishVolumeResponse> {
-        reply("ControllerPublishVolume", self.publish(request.into_inner())).await
+        reply_to_operation(self.publish(request.into_inner())).await
     }
 
     async fn controller_unpublish_volume(
         &self,
         request: Request<ControllerUnpublishVolumeRequest>,
     ) -> Reply<Empty> {
-        reply("ControllerUnpublishVolume", self.unpublish(request.into_inner())).await
+        reply_to_operation(self.unpublish(request.into_inner())).await
     }
 
     async fn validate_volume_capabilities(
@@ -331,18 +345,25 @@ impl controller_server::Controller for Controller {
         &self,
         request: Request<ControllerExpandVolumeRequest>,
     ) -> Reply<ControllerExpandVolumeResponse> {
-        reply("ControllerExpandVolume", self.expand(request.into_inner())).await
+        reply_to_operation(self.expand(request.into_inner())).await
+    }
+
+    async fn controller_modify_volume(
+        &self,
+        request: Request<ControllerModifyVolumeRequest>,
+    ) -> Reply<Empty> {
+        reply_to_operation(self.modify(request.into_inner())).await
     }
 
     async fn create_snapshot(
         &self,
         request: Request<CreateSnapshotRequest>,
     ) -> Reply<CreateSnapshotResponse> {
-        reply("CreateSnapshot", snapshots::create(&self.volumes, request.into_inner())).await
+        reply_to_operation(snapshots::create(&self.volumes, request.into_inner())).await
     }
 
     async fn delete_snapshot(&self, request: Request<DeleteSnapshotRequest>) -> Reply<Empty> {
-        reply("DeleteSnapshot", snapshots::delete(&self.volumes, request.into_inner())).await
+        reply_to_operation(snapshots::delete(&self.volumes, request.into_inner())).await
     }
 
     async fn list_snapshots(&self, request: Request<ListSnapshotsRequest>) -> Reply<ListSnapshotsResponse> {

@@ -20,5 +20,6 @@ pub use node::{DiskDirectory, OwnNode, Shares};
 pub use options::{ControllerOptions, NewVolumes};
 pub use serve::{serve_controller, serve_node};
 pub use socket::Socket;
+pub use topology::node_labels;
 
 pub const DEFAULT_DRIVER_NAME: &str = "vmdk.csi.vsphere-provider";

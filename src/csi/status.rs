@@ -24,8 +24,10 @@ fn code(error: &Error) -> Code {
 
 /// Answers one call, and logs it if it fails.
 pub async fn reply<T>(call: &str, work: impl Future<Output = Result<T, Error>>) -> Reply<T> {
-    work.await.map(Response::new).map_err(|error| {
-        tracing::warn!(call, "{error}");
-        Status::new(code(&error), error.to_string())
-    })
+    reply_to_operation(async { work.await.inspect_err(|error| tracing::warn!(call, "{error}")) }).await
+}
+
+/// Answers a call that runs as an operation, which logs its own outcome.
+pub async fn reply_to_operation<T>(work: impl Future<Output = Result<T, Error>>) -> Reply<T> {
+    work.await.map(Response::new).map_err(|error| Status::new(code(&error), error.to_string()))
 }

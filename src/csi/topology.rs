@@ -14,12 +14,20 @@ use crate::volume::record::MIGRATION_DRIVER;
 const MIGRATION_ZONE: &str = "topology.csi.vmware.com/zone";
 const MIGRATION_REGION: &str = "topology.csi.vmware.com/region";
 
-pub fn segment(driver: &str, ZoneSelector { zone, region, labels }: &ZoneSelector) -> Topology {
+pub fn segment(driver: &str, selector: &ZoneSelector) -> Topology {
+    Topology { segments: node_labels(driver, selector) }
+}
+
+/// The labels that the Nodes of a segment have, once the driver's plugin has registered on them.
+pub fn node_labels(
+    driver: &str,
+    ZoneSelector { zone, region, labels }: &ZoneSelector,
+) -> BTreeMap<String, String> {
     let keys =
         if driver == MIGRATION_DRIVER { [MIGRATION_ZONE, MIGRATION_REGION] } else { [ZONE.ga, REGION.ga] };
     let parts =
         keys.into_iter().zip([zone, region]).filter_map(|(key, value)| Some((key.into(), value.clone()?)));
-    Topology { segments: parts.chain(labels.clone()).collect() }
+    parts.chain(labels.clone()).collect()
 }
 
 /// What a Node reports under VMware's keys.

@@ -2,6 +2,7 @@
 //!
 //! Every request has the same deadline, [`DEADLINE`]. Nothing here knows of actors or of vCenter.
 
+pub mod claims;
 mod client;
 pub mod cns_records;
 pub mod config_map;
@@ -17,6 +18,7 @@ pub mod service_account;
 pub mod snapshot_contents;
 pub mod usage;
 pub mod vmware_leases;
+pub mod volume_story;
 pub mod volumes;
 
 pub use client::{Clients, ClusterOptions, api_client};

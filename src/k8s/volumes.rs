@@ -15,7 +15,9 @@ use crate::error::Error;
 use crate::node::identity::ObjectId;
 use crate::vclib::DiskUuid;
 use crate::volume::handle::VolumeHandle;
-use crate::volume::record::{AttachmentRecord, DISK_UUID_KEY, MIGRATION_DRIVER, Move, VolumeRecord};
+use crate::volume::record::{
+    AttachmentRecord, DISK_UUID_KEY, MIGRATION_DRIVER, Move, POLICY_KEY, VolumeRecord,
+};
 
 /// On a PersistentVolume. Its value is a [`Move`].
 const MOVED_ANNOTATION: &str = "vsphere-provider/moved-to";
@@ -64,6 +66,11 @@ pub async fn note_move(kube: &kube::Client, pv: &str, moved_to: &Move) -> Result
     annotate(kube, pv, MOVED_ANNOTATION, Some(moved_to.to_string())).await
 }
 
+/// A PersistentVolume's attributes cannot be edited, so a policy that replaces the one in them is noted beside them.
+pub async fn note_policy(kube: &kube::Client, pv: &str, policy: &str) -> Result<(), Error> {
+    annotate(kube, pv, POLICY_ANNOTATION, Some(policy.into())).await
+}
+
 /// Notes on a PersistentVolume which VMs its disk must still be taken off.
 pub async fn note_left_on(kube: &kube::Client, pv: &str, vms: &[ObjectId]) -> Result<(), Error> {
     let value = Vec::from_iter(vms.iter().map(ObjectId::to_string)).join(",");
@@ -76,13 +83,16 @@ async fn annotate(kube: &kube::Client, pv: &str, key: &str, value: Option<String
     answer("PersistentVolumes", api.patch(pv, &PatchParams::default(), &patch)).await.map(drop)
 }
 
-fn read_volume(volume: PersistentVolume) -> Option<VolumeRecord> {
+pub(super) fn read_volume(volume: PersistentVolume) -> Option<VolumeRecord> {
     let pv = Some(volume.name_any());
     let moved_to = volume.annotations().get(MOVED_ANNOTATION).and_then(|text| Move::parse(text));
     let left_on = volume.annotations().get(LEFT_ON_ANNOTATION).into_iter().flat_map(|text| text.split(','));
     let left_on = left_on.filter_map(ObjectId::parse_vm).collect();
     let claim = claim_of(&volume);
-    Some(VolumeRecord { pv, claim, moved_to, left_on, ..read_spec(volume.spec?)? })
+    let changed_policy = volume.annotations().get(POLICY_ANNOTATION).cloned();
+    let (created_at, record) = (volume.creation_timestamp().map(|time| time.0), read_spec(volume.spec?)?);
+    let policy = changed_policy.or(record.policy.clone());
+    Some(VolumeRecord { pv, claim, created_at, policy, moved_to, left_on, ..record })
 }
 
 /// A PV that was made for a claim belongs to it even before it turns Bound.
@@ -94,12 +104,21 @@ fn claim_of(volume: &PersistentVolume) -> Option<String> {
 }
 
 fn read_spec(spec: PersistentVolumeSpec) -> Option<VolumeRecord> {
-    let (driver, volume_id) = match (spec.csi, spec.vsphere_volume) {
-        (Some(csi), _) => (csi.driver, csi.volume_handle),
-        (None, in_tree) => (MIGRATION_DRIVER.to_owned(), in_tree?.volume_path),
+    let (driver, volume_id, policy) = match (spec.csi, spec.vsphere_volume) {
+        (Some(csi), _) => {
+            let policy = csi.volume_attributes.and_then(|mut context| context.remove(POLICY_KEY));
+            (csi.driver, csi.volume_handle, policy)
+        }
+        (None, Some(in_tree)) => {
+            (MIGRATION_DRIVER.to_owned(), in_tree.volume_path, in_tree.storage_policy_name)
+        }
+        (None, None) => return None,
     };
     let handle = VolumeHandle::parse(&volume_id).ok()?;
-    Some(VolumeRecord::new(driver, volume_id, handle))
+    Some(VolumeRecord {
+        policy: policy.filter(|name| !name.is_empty()),
+        ..VolumeRecord::new(driver, volume_id, handle)
+    })
 }
 
 fn read_attachment(attachment: VolumeAttachment) -> (VolumeAttachmentSource, AttachmentRecord) {

@@ -10,13 +10,11 @@ use crate::node::zones::Zone;
 use crate::services::nodes::NodeRef;
 use crate::services::volumes::{AttachOptions, ContentSource, Form, NewVolume};
 use crate::volume::handle::VolumeHandle;
+use crate::volume::node_affinity::ZONE_SEPARATOR;
 use crate::volume::outcome::{Attachment, Volume, VolumeListing};
 use crate::volume::parameters::{Parameters, SizeRange};
 use crate::volume::plan::create::Accessibility;
 use crate::volume::plan::guard::Caller;
-
-/// Kubernetes' old way to put several zones in one label.
-const ZONE_SEPARATOR: &str = "__";
 
 /// What to create. Start from [`VolumeRequest::new`].
 #[derive(Clone, Debug, Default)]

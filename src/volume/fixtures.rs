@@ -2,6 +2,7 @@
 
 use proptest::test_runner::{Config, RngSeed};
 
+use super::examined::ExaminedDisk;
 use super::handle::{DiskName, VolumeHandle};
 use super::holder::{Holder, Owner};
 use super::identity::Identity;
@@ -69,6 +70,7 @@ pub fn store(name: &str, free_gib: u64, hosts: &[&str]) -> Store {
         is_in_maintenance: false,
         is_suspended: false,
         free_bytes: free_gib * GIB,
+        capacity_bytes: 1000 * GIB,
         hosts: hosts.iter().map(|name| (host(name), true)).collect(),
         browser: None,
     };
@@ -99,6 +101,7 @@ pub fn fcd() -> LocatedDisk {
         tracks_changes: false,
         has_filters: false,
         is_consumed: false,
+        created_at: None,
     };
     let cns = CnsVolume {
         id: id.clone(),
@@ -155,4 +158,18 @@ pub fn attached(record: VolumeRecord, number: i32) -> VolumeRecord {
         is_attached: true,
     };
     VolumeRecord { attachments: vec![attachment], ..record }
+}
+
+/// The volume at [`PATH`], of 1 GiB, with the PersistentVolume `pv-a`. It is on no VM, and is not registered.
+pub fn examined() -> ExaminedDisk {
+    ExaminedDisk {
+        identity: identity(PATH),
+        file: file(),
+        bytes: GIB,
+        entry: Presence::Absent,
+        by_id: None,
+        policy: None,
+        holders: Ok(Vec::new()),
+        records: vec![record("pv-a", PATH)],
+    }
 }

@@ -3,6 +3,7 @@
 //! [`plan`] has the decisions. The other modules hold the facts that they are made from, and their results.
 
 pub mod creations;
+pub mod examined;
 #[cfg(test)]
 pub mod fixtures;
 pub mod handle;
@@ -10,7 +11,9 @@ pub mod holder;
 pub mod identity;
 pub mod located;
 pub mod naming;
+pub mod node_affinity;
 pub mod operation;
+pub mod orphan;
 pub mod outcome;
 pub mod parameters;
 pub mod path;
@@ -21,4 +24,5 @@ pub mod record;
 pub mod refusal;
 pub mod slots;
 pub mod store;
+pub mod story;
 pub mod usage;

@@ -5,6 +5,8 @@ use crate::vclib::VolumeId;
 
 pub const FOLDER: &str = "kubevols";
 const DYNAMIC: &str = "-dynamic-";
+const CNS_FILE: &str = "-cns-";
+const PARTIAL: &str = ".partial.vmdk";
 const CARRIER_PREFIX: &str = "vsphere-k8s-";
 const MAX_PLAIN_NAME: usize = 128;
 const MAX_CNS_NAME: usize = 80;
@@ -55,7 +57,20 @@ pub fn file_name(cluster_id: &str, volume: &str) -> String {
 /// For a CNS volume that starts as a file. Its PersistentVolume has an id, so under a path volume's name it
 /// would pass for an orphan.
 pub fn cns_file_name(cluster_id: &str, volume: &str) -> String {
-    file_name(cluster_id, volume).replacen(DYNAMIC, "-cns-", 1)
+    file_name(cluster_id, volume).replacen(DYNAMIC, CNS_FILE, 1)
+}
+
+/// The name that one of this cluster's files was asked for under, unless that had to be changed to fit.
+pub fn own_volume_name<'a>(cluster_id: &str, file_name: &'a str) -> Option<&'a str> {
+    let rest = file_name.strip_prefix(cluster_id)?;
+    let name = rest.strip_prefix(DYNAMIC).or(rest.strip_prefix(CNS_FILE))?;
+    name.strip_suffix(PARTIAL).or(name.strip_suffix(".vmdk"))
+}
+
+/// The disk that a file is a snapshot's delta of, if it is named like one: `<disk>-000001.vmdk`.
+pub fn base_of_delta(file_name: &str) -> Option<String> {
+    let (base, number) = file_name.strip_suffix(".vmdk")?.rsplit_once('-')?;
+    (number.len() == 6 && number.bytes().all(|byte| byte.is_ascii_digit())).then(|| format!("{base}.vmdk"))
 }
 
 /// What CNS calls a volume. Different names give different ones, however long they are.
@@ -91,6 +106,11 @@ pub fn snapshot_description(snapshot: &str, volume: &VolumeId) -> String {
     format!("{}-{volume}", cns_name(snapshot))
 }
 
+/// The UID of the VolumeSnapshot that a snapshot was taken for, by either driver.
+pub fn snapshot_uid<'a>(description: &'a str, volume: &VolumeId) -> Option<&'a str> {
+    description.strip_prefix("snapshot-")?.strip_suffix(volume.as_str())?.strip_suffix('-')
+}
+
 /// The description of the temporary snapshot from which an attached volume is cloned.
 pub fn clone_description(cns_name: &str) -> String {
     format!("{CLONE_SNAPSHOT_PREFIX}{cns_name}")
@@ -103,7 +123,12 @@ pub fn clone_of(description: &str) -> Option<&str> {
 
 /// What a copy is called until it is whole. No digest reads like this, so no volume's name can.
 pub fn partial_name(file: &str) -> String {
-    format!("{}.partial.vmdk", file.trim_end_matches(".vmdk"))
+    format!("{}{PARTIAL}", file.trim_end_matches(".vmdk"))
+}
+
+/// The name that a partial copy was to get.
+pub fn whole_name(file_name: &str) -> Option<String> {
+    Some(format!("{}.vmdk", file_name.strip_suffix(PARTIAL)?))
 }
 
 /// As the in-tree provider named it: by the 32-bit FNV-1a hash of the disk's name.

@@ -12,6 +12,8 @@ pub enum OperationKind {
     Detach,
     Grow,
     Protect,
+    Move,
+    ChangePolicy,
     CreateSnapshot,
     DeleteSnapshot,
     CleanUp,
@@ -19,7 +21,7 @@ pub enum OperationKind {
 }
 
 impl OperationKind {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 14] = [
         Self::Create,
         Self::CreateWithPolicy,
         Self::CreateWithVsanCapabilities,
@@ -28,6 +30,8 @@ impl OperationKind {
         Self::Detach,
         Self::Grow,
         Self::Protect,
+        Self::Move,
+        Self::ChangePolicy,
         Self::CreateSnapshot,
         Self::DeleteSnapshot,
         Self::CleanUp,
@@ -45,6 +49,8 @@ impl OperationKind {
             Self::Detach => "DetachVolume",
             Self::Grow => "ExpandVolume",
             Self::Protect => "ProtectVolume",
+            Self::Move => "MoveVolume",
+            Self::ChangePolicy => "ModifyVolume",
             Self::CreateSnapshot => "CreateSnapshot",
             Self::DeleteSnapshot => "DeleteSnapshot",
             Self::CleanUp => "CleanUp",
@@ -73,6 +79,7 @@ pub enum Step {
     GrowingDisk,
     DeletingDisk,
     MovingDisk,
+    ChangingPolicy,
     Registering,
     TakingSnapshot,
     DeletingSnapshot,
@@ -92,6 +99,7 @@ impl fmt::Display for Step {
             Self::GrowingDisk => "growing the disk",
             Self::DeletingDisk => "deleting the disk",
             Self::MovingDisk => "moving the disk to its datastore",
+            Self::ChangingPolicy => "changing the disk's policy",
             Self::Registering => "registering the disk with CNS",
             Self::TakingSnapshot => "taking the snapshot",
             Self::DeletingSnapshot => "deleting the snapshot",

@@ -14,8 +14,15 @@ const DEFAULT_BYTES: u64 = 10 << 30;
 const MAX_BYTES: u64 = 62 << 40;
 
 const MIGRATION_SUFFIX: &str = "-migrationparam";
-const OWN_KEYS: [&str; 6] =
-    ["csimigration", "datastore", "datastoreurl", "diskformat", "keepafterdeletevm", "storagepolicyname"];
+const OWN_KEYS: [&str; 7] = [
+    "csimigration",
+    "datastore",
+    "datastores",
+    "datastoreurl",
+    "diskformat",
+    "keepafterdeletevm",
+    "storagepolicyname",
+];
 /// The filesystem reaches the node plugin in the volume's capability.
 const IGNORED_KEYS: [&str; 5] = [
     "fstype",
@@ -36,7 +43,10 @@ const VSAN_KEYS: [(&str, &str, RangeInclusive<u32>, u32); 6] = [
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Parameters {
+    /// A datastore, or a datastore cluster.
     pub datastore: Option<DatastoreName>,
+    /// Several of those, any of which will do.
+    pub datastores: Vec<DatastoreName>,
     pub datastore_url: Option<String>,
     pub format: DiskFormat,
     pub policy: Option<String>,
@@ -66,6 +76,11 @@ impl Parameters {
         }
         let parameters = Self {
             datastore: values.get("datastore").map(|name| datastore_name(name)).transpose()?,
+            datastores: values
+                .get("datastores")
+                .map(|list| datastore_names(list))
+                .transpose()?
+                .unwrap_or_default(),
             datastore_url: values.get("datastoreurl").map(|url| url.trim().to_owned()),
             format: values
                 .get("diskformat")
@@ -94,7 +109,22 @@ impl Parameters {
                 "give either storagepolicyname or vSAN capabilities, not both".into(),
             ));
         }
+        if !parameters.datastores.is_empty()
+            && (parameters.datastore.is_some() || parameters.datastore_url.is_some())
+        {
+            return Err(Error::Invalid("give datastores without datastore and without datastoreurl".into()));
+        }
         Ok(parameters)
+    }
+}
+
+/// The policy that a VolumeAttributesClass names. Nothing else about a volume can be changed that way.
+pub fn mutable_policy(given: &BTreeMap<String, String>) -> Result<Option<String>, Error> {
+    match given.keys().find(|key| !key.eq_ignore_ascii_case("storagepolicyname")) {
+        Some(key) => Err(Error::Invalid(format!(
+            "a VolumeAttributesClass cannot set {key:?}; it takes only storagepolicyname"
+        ))),
+        None => Ok(Parameters::parse(given)?.policy),
     }
 }
 
@@ -110,6 +140,14 @@ fn unknown_key(key: &str, name: &str) -> Error {
 fn datastore_name(value: &str) -> Result<DatastoreName, Error> {
     DatastoreName::parse(value)
         .ok_or_else(|| Error::Invalid(format!("datastore is {value:?}; write it as name or Cluster/name")))
+}
+
+fn datastore_names(list: &str) -> Result<Vec<DatastoreName>, Error> {
+    let names = Vec::from_iter(list.split(',').filter_map(DatastoreName::parse));
+    match names.is_empty() {
+        true => Err(Error::Invalid(format!("datastores is {list:?}; write it as name, name"))),
+        false => Ok(names),
+    }
 }
 
 fn disk_format(value: &str) -> Result<DiskFormat, Error> {

@@ -5,10 +5,11 @@ mod cns_rules;
 mod request;
 mod selector;
 
+use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-pub use request::{CnsRules, PlacementRequest};
+pub use request::{CnsRules, PlacementRequest, urls_meant};
 pub use selector::{RequiredZones, SegmentKeys, ZoneSelector};
 
 use super::refusal::Refusal;
@@ -17,8 +18,6 @@ use crate::node::identity::ObjectId;
 use crate::node::snapshot::NodeLocation;
 use crate::node::zones::Zone;
 use crate::vclib::{Datastore, MoRef};
-
-const MOST_REASONS: usize = 12;
 
 /// The datastores, and the Nodes whose hosts mount them.
 pub struct StorageTopology {
@@ -60,25 +59,15 @@ impl StorageTopology {
 
     pub fn choose(&self, request: &PlacementRequest<'_>) -> Result<&Store, Refusal> {
         let candidates = if request.is_pinned() { self.candidates(request) } else { self.distinct(|_| true) };
-        if let (true, Some(name)) = (
-            candidates.is_empty(),
-            request.named().map(ToString::to_string).or(request.urls().first().cloned()),
-        ) {
-            let members =
-                self.stores.iter().filter(|store| request.named().is_some_and(|it| store.is_inside(it)));
-            let members =
-                Vec::from_iter(members.map(|store| store.datastore.name.clone()).take(MOST_REASONS));
-            return Err(match members.is_empty() {
-                true => Refusal::NoSuchDatastore(name),
-                false => Refusal::DatastoreCluster { name, members },
-            });
+        if let Some(name) = request.written().filter(|_| candidates.is_empty()) {
+            return Err(Refusal::NoSuchDatastore(name));
         }
         let (mut reasons, mut doubt) = (Vec::new(), None);
         for required in request.choices() {
             let mut fitting = Vec::new();
             if let Some(selector) = required.iter().find(|selector| self.nodes_in(selector).next().is_none())
             {
-                reasons.push((false, format!("no Node with a VM is in {selector}")));
+                reasons.push(((false, false, Reverse(0)), format!("no Node with a VM is in {selector}")));
                 continue;
             }
             for store in &candidates {
@@ -94,10 +83,13 @@ impl StorageTopology {
                     self.exclusion(store, request, &required).or_else(|| lack_of_room(store, request.bytes))
                 };
                 match unfitness.or_else(obstacle) {
-                    Some(why) => reasons.push((
-                        !required.iter().all(|selector| self.is_common(store, selector)),
-                        format!("{store} {why}"),
-                    )),
+                    Some(why) => {
+                        // The likely cause is what is wrong with the datastore that would have been chosen.
+                        let is_remote = !required.iter().all(|selector| self.is_common(store, selector));
+                        let unlikeliness =
+                            (is_remote, request.rules_out(store), Reverse(store.datastore.free_bytes));
+                        reasons.push((unlikeliness, format!("{store} {why}")));
+                    }
                     None => fitting.push(store),
                 }
             }
@@ -110,19 +102,26 @@ impl StorageTopology {
             };
             // Reversed, because a tie must go to the first.
             let best = fitting.iter().rev().max_by_key(rank);
+            let is_one_named = request.is_pinned() && request.members.is_none();
             let earlier = fitting.iter().find(|store| request.was_chosen_earlier(store));
-            if let Some(store) = earlier.or(if request.is_pinned() { fitting.first() } else { best }) {
+            if let Some(store) = earlier.or(if is_one_named { fitting.first() } else { best }) {
                 return Ok(store);
             }
         }
         if let Some(why) = doubt {
             return Err(why);
         }
-        // Every host has a datastore of its own, and those would crowd out the ones that matter.
-        reasons.sort_by_key(|(is_remote, _)| *is_remote);
-        let more = reasons.len().checked_sub(MOST_REASONS + 1).map(|more| format!("and {} more", more + 1));
-        let reasons = Vec::from_iter(reasons.into_iter().map(|(_, why)| why).take(MOST_REASONS).chain(more));
-        Err(Refusal::NoDatastoreQualifies(reasons))
+        reasons.sort_by_key(|(unlikeliness, _)| *unlikeliness);
+        Err(Refusal::NoDatastoreQualifies(reasons.into_iter().map(|(_, why)| why).collect()))
+    }
+
+    /// Why a disk cannot be moved to the datastore, if every Node must reach it there.
+    pub fn obstacle(&self, store: &Store, request: &PlacementRequest<'_>) -> Result<Option<String>, Refusal> {
+        let everywhere = vec![ZoneSelector::default()];
+        let unfitness = self.unfitness(store, request, &everywhere)?;
+        Ok(unfitness
+            .or_else(|| self.exclusion(store, request, &everywhere))
+            .or(lack_of_room(store, request.bytes)))
     }
 
     /// Why a disk that is on `store` already does not meet the request.

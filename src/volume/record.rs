@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use jiff::Timestamp;
+
 use super::handle::VolumeHandle;
 use super::identity::Identity;
 use super::path::DiskPath;
@@ -12,6 +14,9 @@ use crate::vclib::DiskUuid;
 pub const MIGRATION_DRIVER: &str = "csi.vsphere.vmware.com";
 /// The key, in a publish context, under which the node plugin and VMware's driver expect the disk's UUID.
 pub const DISK_UUID_KEY: &str = "diskUUID";
+
+/// The key, in a volume's context, of the storage policy that it is attached under.
+pub const POLICY_KEY: &str = "storagepolicyname";
 
 /// A PersistentVolume, or an inline volume that has a VolumeAttachment.
 #[derive(Clone, Debug)]
@@ -24,6 +29,9 @@ pub struct VolumeRecord {
     pub handle: VolumeHandle,
     /// The claim that the PV is bound to, as `namespace/name`. A released PV has none.
     pub claim: Option<String>,
+    pub created_at: Option<Timestamp>,
+    /// The name of the storage policy that the PV asks for.
+    pub policy: Option<String>,
     pub moved_to: Option<Move>,
     /// The VMs that still have the disk, though its detach was answered: their Nodes were out of service.
     pub left_on: Vec<ObjectId>,
@@ -68,6 +76,8 @@ impl VolumeRecord {
             volume_id,
             handle,
             claim: None,
+            created_at: None,
+            policy: None,
             moved_to: None,
             left_on: Vec::new(),
             attachments: Vec::new(),
@@ -76,6 +86,11 @@ impl VolumeRecord {
 
     pub fn is_about(&self, volume: &Identity) -> bool {
         volume.is_named_by(&self.handle)
+    }
+
+    /// Where a path volume's disk was last known to be.
+    pub fn last_path(&self) -> Option<&DiskPath> {
+        self.moved_to.as_ref().map(|moved| &moved.path).or(self.handle.as_path())
     }
 
     pub fn is_attached_to(&self, node: &str) -> bool {

@@ -50,8 +50,8 @@ pub enum Refusal {
     )]
     OtherCluster { path: String, cluster: String },
     #[error(
-        "{path} is missing, and may have moved to {}; if so, point its PersistentVolume there, and if not, delete \
-         the PersistentVolume by hand",
+        "{path} is missing, and may have moved to {}; if so, make a new PersistentVolume for that file with \
+         `volume import`, and either way delete this one by hand",
         .files.join(" or ")
     )]
     MayBeElsewhere { path: String, files: Vec<String> },
@@ -66,7 +66,7 @@ pub enum Refusal {
     StaleFile { path: String, file: String },
     #[error(
         "{path} is not on the VM under that path, and {why}. Storage vMotion may have moved it to {}; if so, \
-         detach it by that path and point its PersistentVolume there",
+         detach it by that path and make a new PersistentVolume for it with `volume import`",
         .files.join(" or ")
     )]
     MayHaveMoved { path: String, why: String, files: Vec<String> },
@@ -136,11 +136,10 @@ pub enum Refusal {
     HostUnknown { node: Arc<str>, why: String },
     #[error("there is no datastore {0:?} in the configured datacenters that the account can see")]
     NoSuchDatastore(String),
-    #[error("{name:?} is a datastore cluster or a folder; name one of its datastores: {}", .members.join(", "))]
-    DatastoreCluster { name: String, members: Vec<String> },
     #[error("vCenter {vcenter} has no storage policy called exactly {name:?}")]
     NoSuchPolicy { vcenter: Arc<str>, name: String },
-    #[error("no datastore qualifies: {}", .0.join("; "))]
+    /// The likeliest cause comes first.
+    #[error("no datastore qualifies: {}", likeliest(.0))]
     NoDatastoreQualifies(Vec<String>),
     #[error(
         "an earlier try may have made the disk on datastore {0}, which is out of reach; restore that, or ask for \
@@ -162,6 +161,22 @@ pub enum Refusal {
     CopyCannotMove { from: String, to: String, why: String },
     #[error("{file} cannot be copied to {store}, which is in another vCenter")]
     CopyAcrossVCenters { file: String, store: Store },
+
+    #[error("{volume} cannot be moved: {why}")]
+    CannotMove { volume: String, why: String },
+    #[error(
+        "{volume} is on {store}, which {why}; move it with `vsphere-provider volume move --to DATASTORE --policy {policy:?}`"
+    )]
+    PolicyNotMet { volume: String, store: Store, why: String, policy: String },
+}
+
+/// Every host has a datastore of its own, and the reasons for those would bury the one that matters.
+fn likeliest(reasons: &[String]) -> String {
+    match reasons {
+        [] => "none is in sight".into(),
+        [only] => only.clone(),
+        [first, others @ ..] => format!("{first} (and {} more, which `check` lists)", others.len()),
+    }
 }
 
 /// The kind of [`Error`] decides whether a caller asks again, and with it the gRPC code.
@@ -184,7 +199,7 @@ impl From<Refusal> for Error {
             NotForShares(_)
             | NoSuchNode(_)
             | NoSuchDatastore(_)
-            | DatastoreCluster { .. }
+            | PolicyNotMet { .. }
             | NoSuchPolicy { .. } => Self::Invalid,
             OnTwoDatastores { .. } | DatastoreNameShared { .. } => Self::Ambiguous,
             NotMounted { .. }
@@ -207,6 +222,7 @@ impl From<Refusal> for Error {
             | NoFileService(_)
             | SharedWithCluster { .. }
             | CopyCannotMove { .. }
+            | CannotMove { .. }
             | CopyAcrossVCenters { .. } => Self::Blocked,
             NoFreeSlot | NoDatastoreQualifies(_) | NoRoomBesideSource(_) => Self::Exhausted,
             ExistsDifferently { .. } => Self::AlreadyExists,

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::oneshot;
+use tracing::Span;
 
 use crate::actors::mailbox::Mailbox;
 use crate::actors::vcenter::VCenterApi;
@@ -16,7 +17,7 @@ use crate::backoff::Backoff;
 use crate::error::Error;
 use crate::node::identity::ObjectId;
 use crate::vclib::{
-    self, DeviceChange, Fault, FaultKind, Hardware, ScsiControllerType, TaskResult, VolumeId,
+    self, DeviceChange, Fault, FaultKind, Hardware, MoRef, ScsiControllerType, TaskResult, VolumeId,
 };
 use crate::volume::plan::reconfigure::{DesiredState, DiskChange, Route, Step, plan};
 
@@ -25,6 +26,8 @@ const MOST_ROUNDS: usize = 6;
 pub struct Job {
     pub change: DiskChange,
     pub route: Route,
+    /// That of the operation which waits for it.
+    pub span: Span,
     pub reply: oneshot::Sender<Result<Arc<Hardware>, Error>>,
 }
 
@@ -81,7 +84,7 @@ impl DiskBatch {
                 && let Some(id) = job.cns_id()
             {
                 // CNS also gives a fault for a change that is met already, so the next read has the last word.
-                if let Err(error) = self.through_cns(id, &job.change.desired).await {
+                if let Err(error) = self.through_cns(id, job).await {
                     is_refused = matches!(error, vclib::Error::Fault(_)) && !error.is(FaultKind::Contended);
                     last_error = api.explain(error);
                     if !is_refused {
@@ -95,10 +98,10 @@ impl DiskBatch {
                 continue;
             }
             let (version, changes) = (hardware.change_version.as_deref(), &changes);
-            match api
-                .run_task(|client| async move { client.start_reconfigure(vm, version, changes).await })
-                .await
-            {
+            let start = api
+                .session
+                .call(|client| async move { client.start_reconfigure(vm, version, changes).await });
+            match async { api.await_task(noted_on(jobs, start.await?)).await }.await {
                 Ok(_) => {}
                 Err(vclib::Error::Fault(fault)) if fault.kind != FaultKind::Contended => {
                     return match jobs.len() {
@@ -124,16 +127,16 @@ impl DiskBatch {
         Ok(Vec::new())
     }
 
-    async fn through_cns(&self, id: &VolumeId, desired: &DesiredState) -> vclib::Result<TaskResult> {
-        let vm = &self.vm.reference;
-        let task = self.api.run_cns_task(|client| async move {
+    async fn through_cns(&self, id: &VolumeId, job: &Job) -> vclib::Result<TaskResult> {
+        let (vm, desired) = (&self.vm.reference, &job.change.desired);
+        let start = self.api.session.call(|client| async move {
             match desired {
                 DesiredState::Attached(_) => client.start_cns_attachment(id, vm).await,
                 DesiredState::Detached => client.start_cns_detachment(id, vm).await,
                 DesiredState::Size(bytes) => client.start_cns_growth(id, *bytes).await,
             }
         });
-        task.await
+        self.api.await_cns_change(noted_on(std::slice::from_ref(job), start.await?)).await
     }
 
     /// Returns the changes for the jobs that remain, each with its job's position.
@@ -155,6 +158,12 @@ impl DiskBatch {
         }
         changes.into_iter().unzip()
     }
+}
+
+/// Has the log name a task for each of the operations that share it.
+fn noted_on(jobs: &[Job], task: MoRef) -> MoRef {
+    jobs.iter().for_each(|job| _ = job.span.record("task", task.value()));
+    task
 }
 
 /// Only a suspicion: some faults give index 0 whichever device is at fault.

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use actix::prelude::*;
 use tokio::sync::oneshot;
+use tracing::Span;
 
 use self::batch::{DiskBatch, Job};
 use super::mailbox::{Mailbox, Stopped, labels, metered};
@@ -72,6 +73,7 @@ pub struct Submit {
     pub controller: ScsiControllerType,
     pub change: DiskChange,
     pub route: Route,
+    pub span: Span,
 }
 
 impl Handler<Submit> for DiskQueueActor {
@@ -79,7 +81,7 @@ impl Handler<Submit> for DiskQueueActor {
 
     fn handle(
         &mut self,
-        Submit { api, vm, controller, change, route }: Submit,
+        Submit { api, vm, controller, change, route, span }: Submit,
         context: &mut Context<Self>,
     ) -> Self::Result {
         if !self.waiting.contains_key(&vm) {
@@ -91,7 +93,7 @@ impl Handler<Submit> for DiskQueueActor {
             );
         }
         let (reply, outcome) = oneshot::channel();
-        self.waiting.entry(vm).or_default().push(Job { change, route, reply });
+        self.waiting.entry(vm).or_default().push(Job { change, route, span, reply });
         Box::pin(async { outcome.await.unwrap_or_else(|_| Err(Stopped.into())) })
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use tokio::time::timeout;
+use tracing::Span;
 
 use super::session::Session;
 use super::tasks::{Await, GetOwn, TaskActor};
@@ -78,8 +79,9 @@ impl VCenterApi {
         self.await_task(self.session.call(start).await?).await
     }
 
-    /// Waits for a task that the caller has started.
+    /// Waits for a task that the caller has started. The log names it on the running operation's line.
     pub async fn await_task(&self, task: MoRef) -> vclib::Result<TaskResult> {
+        Span::current().record("task", task.value());
         self.tasks.ask(Await { task, is_own: true }).await?
     }
 
@@ -88,12 +90,17 @@ impl VCenterApi {
     where
         F: Future<Output = vclib::Result<MoRef>>,
     {
-        let result = self.await_cns_task(self.session.call(start).await?).await?;
+        self.await_cns_change(self.session.call(start).await?).await
+    }
+
+    pub async fn await_cns_change(&self, task: MoRef) -> vclib::Result<TaskResult> {
+        let result = self.await_cns_task(task).await?;
         result.confirmed_by_cns().map(|()| result)
     }
 
     /// Waits for a task that the caller has started, in CNS or below it.
     pub async fn await_cns_task(&self, task: MoRef) -> vclib::Result<TaskResult> {
+        Span::current().record("task", task.value());
         self.cns_tasks.ask(Await { task, is_own: true }).await?
     }
 
@@ -113,8 +120,11 @@ impl VCenterApi {
         pattern: &str,
     ) -> Result<Vec<DiskFile>, Error> {
         let search = async {
-            let task = self
-                .run_task(|client| async move { client.start_disk_search(datastore, folder, pattern).await });
+            let start =
+                |client: Client| async move { client.start_disk_search(datastore, folder, pattern).await };
+            let task = async {
+                self.tasks.ask(Await { task: self.session.call(start).await?, is_own: true }).await?
+            };
             unless(FaultKind::FileNotFound, task.await).map_err(|error| self.explain(error))
         };
         let found = self.in_time(format!("the files in {}", datastore.path_of(folder)), search).await?;
@@ -129,7 +139,7 @@ impl VCenterApi {
         pattern: &str,
     ) -> Result<Vec<(String, u64)>, Error> {
         let mut disks = Vec::new();
-        for DiskFile { name, bytes } in self.search_disks(datastore, folder, pattern).await? {
+        for DiskFile { name, bytes, .. } in self.search_disks(datastore, folder, pattern).await? {
             let path = &format!("{folder}/{name}");
             let bytes = match bytes {
                 Some(bytes) => bytes,

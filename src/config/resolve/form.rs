@@ -1,7 +1,7 @@
 //! Which product a file was written for. They share keys, but inherit them differently.
 
 use crate::config::document::Document;
-use crate::config::keys::{self, Key, Section};
+use crate::config::keys::{self, Key, Section, Syntax};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::config) enum Form {
@@ -22,12 +22,12 @@ impl Form {
         let csi_keys = [keys::CLUSTER_ID, keys::CLUSTER_DISTRIBUTION, keys::VCENTER_IP];
         if csi_keys.iter().any(|key| document.global().has(*key)) {
             Self::Csi
-        } else if has_cpi_keys(document) {
+        } else if document.syntax == Syntax::Yaml || has_cpi_keys(document) {
             Self::Cpi
         } else if document.vcenters.is_empty() {
             let is_complete = has_all(Section::Global, [keys::SERVER, keys::DATACENTER, keys::WORKING_DIR]);
             if is_complete { Self::InTreeOld } else { Self::Cpi }
-        } else if has_all(Section::Workspace, [keys::SERVER, keys::DATACENTER, keys::FOLDER]) {
+        } else if has_all(Section::Workspace, [keys::SERVER, keys::WORKSPACE_DATACENTER, keys::FOLDER]) {
             Self::InTreeMulti
         } else {
             Self::Cpi

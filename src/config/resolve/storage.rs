@@ -22,12 +22,17 @@ pub(super) fn resolve(
     };
     let text = |old_key, key| setting(old_key, key).map(|setting| setting.text.clone());
     let controller = document.section(Section::Disk).get(keys::SCSI_CONTROLLER);
+    let excluded = workspace.get(keys::EXCLUDED_DATASTORES).into_iter().flat_map(Setting::entries);
     Storage {
         vcenter: setting(keys::SERVER, keys::SERVER)
             .and_then(|server| vcenter_name(server, vcenters, warnings)),
-        datacenter: text(keys::DATACENTER, keys::DATACENTER),
+        datacenter: text(keys::DATACENTER, keys::WORKSPACE_DATACENTER),
         folder: text(keys::WORKING_DIR, keys::FOLDER).map(|folder| clean_path(&folder)),
         default_datastore: text(keys::DATASTORE, keys::DEFAULT_DATASTORE),
+        excluded_datastores: excluded
+            .flat_map(|entry| entry.split(','))
+            .map(|name| name.trim().to_owned())
+            .collect(),
         resource_pool: workspace.text(keys::RESOURCE_POOL),
         scsi_controller: controller
             .and_then(|setting| warnings.tolerate(values::scsi_controller(setting)))

@@ -66,6 +66,7 @@ fn the_old_in_tree_form_takes_its_workspace_from_global() {
     assert_eq!(config.vcenters[0].datacenters, ["D"]);
     assert_one_warning(&config, 4, "searches `datacenter` only");
     let expected = Storage {
+        excluded_datastores: Vec::new(),
         vcenter: Some("a".into()),
         datacenter: Some("D".into()),
         folder: Some("/D/vm/k8s".into()),

@@ -41,6 +41,30 @@ pub async fn run(storage: &Storage, operation: &Operation, request: &NewVolume) 
     Ok(created)
 }
 
+/// For a request whose form is a path.
+pub async fn dry_run(
+    storage: &Storage,
+    operation: &Operation,
+    request: &NewVolume,
+) -> Result<Vec<String>, Error> {
+    let Some(ContentSource::Volume(source)) = &request.source else {
+        return path::create::dry_run(storage, operation, request, None).await;
+    };
+    match resolve::within(storage, operation, source).await? {
+        Resolved::Path(path, _) => path::create::dry_run(storage, operation, request, Some(&path)).await,
+        Resolved::Disk(name) => {
+            storage.existing_disk(&name).await?;
+            let topology = storage.topology(Freshness::now()).await?;
+            let NewVolume { parameters, accessibility, size, .. } = request;
+            let placement =
+                placement::for_cns(storage, parameters, accessibility, size.pick()?, &topology).await?;
+            let store = topology.choose(&placement)?;
+            Ok(vec![format!("create the CNS volume {} on {store}, as a copy of {name}", request.name)])
+        }
+        Resolved::Share => Err(Refusal::NotForShares("be cloned").into()),
+    }
+}
+
 /// The most that one new volume with these parameters could take.
 pub async fn capacity(
     storage: &Storage,

@@ -14,7 +14,6 @@ use crate::node::identity::ObjectId;
 use crate::node::topology::TagsForPlacement;
 use crate::vclib::MoRef;
 use crate::volume::parameters::Parameters;
-use crate::volume::path::DatastoreName;
 use crate::volume::placement::{CnsRules, PlacementRequest, SegmentKeys, StorageTopology};
 use crate::volume::plan::create::Accessibility;
 
@@ -44,12 +43,12 @@ pub async fn for_path<'a>(
     let config = storage.vcenters.config();
     let keys = SegmentKeys::of(&config);
     let mut request = PlacementRequest {
-        default_datastore: config.storage.default_datastore.as_deref().and_then(DatastoreName::parse),
         migration_urls: config.vcenters.iter().filter_map(|it| it.migration_datastore_url.clone()).collect(),
         alternatives: topology.with_parts(accessibility.alternatives(topology)?, &keys),
         keys,
-        ..PlacementRequest::new(parameters, bytes)
-    };
+        ..PlacementRequest::configured(parameters, bytes, &config, &topology.stores)
+    }
+    .with_members(&topology.stores);
     if let Some(policy) = &parameters.policy {
         let mut stores = topology.candidates(&request);
         stores.retain(|store| topology.unread.iter().all(|vcenter| vcenter.name != store.vcenter));

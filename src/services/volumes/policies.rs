@@ -7,7 +7,7 @@ use super::storage::Storage;
 use super::topology::STRUCTURE_LIFE;
 use crate::actors::vcenter::cache::{Freshness, StoragePolicies};
 use crate::error::Error;
-use crate::vclib::{MoRef, Policies};
+use crate::vclib::{MoRef, Policies, Profile};
 use crate::volume::refusal::Refusal;
 use crate::volume::store::Store;
 
@@ -18,6 +18,18 @@ impl Storage {
     /// `None` if the vCenter has no policy of that name.
     pub(super) async fn policy_id(&self, vcenter: &str, name: &str) -> Result<Option<String>, Error> {
         Ok(self.policy(vcenter, name, Freshness::within(STRUCTURE_LIFE)).await?.map(|(_, id)| id))
+    }
+
+    /// `None` if the vCenter has no policy with that id.
+    pub(super) async fn policy_name(&self, vcenter: &str, id: &str) -> Result<Option<String>, Error> {
+        let cache = self.vcenters.get(vcenter)?.inventory;
+        let policies = cache.recall(StoragePolicies, Freshness::within(STRUCTURE_LIFE)).await?;
+        Ok(policies.ids.iter().find(|(_, own)| *own == id).map(|(name, _)| name.clone()))
+    }
+
+    pub(super) async fn required_policy(&self, vcenter: &Arc<str>, name: &str) -> Result<Profile, Error> {
+        let missing = || Refusal::NoSuchPolicy { vcenter: vcenter.clone(), name: name.into() };
+        Ok(Profile::Id(self.policy_id(vcenter, name).await?.ok_or_else(missing)?))
     }
 
     /// The vCenter's policies, and the id of the one with that name. A miss is always confirmed by a read.

@@ -4,6 +4,7 @@ use crate::services::nodes::NodeRef;
 use crate::volume::handle::{SnapshotHandle, VolumeHandle};
 use crate::volume::operation::OperationKind;
 use crate::volume::parameters::{Parameters, SizeRange};
+use crate::volume::path::DatastoreName;
 use crate::volume::plan::create::Accessibility;
 use crate::volume::plan::guard::Caller;
 
@@ -49,6 +50,8 @@ impl NewVolume {
 pub struct AttachOptions {
     /// The name of a storage policy.
     pub policy: Option<String>,
+    /// The policy has replaced the volume's first one, which CNS may still show.
+    pub is_policy_changed: bool,
     pub takeover: Takeover,
     /// Leave a plain disk as it is, so that deleting the VM deletes it.
     pub skips_protection: bool,
@@ -63,6 +66,15 @@ pub enum Takeover {
     Never,
     /// Detach it there, if nothing in Kubernetes expects it there any more.
     IfAbandoned,
+}
+
+#[derive(Clone, Debug)]
+pub struct Relocation {
+    pub to: DatastoreName,
+    /// If this is set, a disk that turns out to be elsewhere stays there.
+    pub from: Option<DatastoreName>,
+    /// The name of the storage policy that the disk is to have in place of its own.
+    pub policy: Option<String>,
 }
 
 /// A change to a volume that exists, for a dry run to describe.

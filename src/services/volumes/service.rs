@@ -11,24 +11,33 @@ use tokio::sync::oneshot;
 
 use super::holders::DisksByNode;
 use super::operations::Operations;
-use super::request::{Action, AttachOptions, Form, NewVolume};
+use super::request::{Action, AttachOptions, Form, NewVolume, Relocation};
 use super::resolve::{self, Resolved};
 use super::snapshot::{self, SnapshotFilter};
 use super::storage::Storage;
-use super::{create, detach, disk, list, migration, path, share, upkeep};
+use super::{
+    create, detach, disk, examine, list, migration, path, policy_change, relocate, share, story, upkeep,
+};
 use crate::actors::operations::{Operation, OperationActor};
+use crate::actors::vcenter::cache::Freshness;
 use crate::actors::{ActorThread, Mailbox, Stopped};
 use crate::error::Error;
+use crate::k8s::claims::ClaimName;
 use crate::node::zones::Zone;
 use crate::services::nodes::NodeRef;
+use crate::volume::examined::ExaminedDisk;
 use crate::volume::handle::{DiskName, SnapshotHandle, VolumeHandle};
 use crate::volume::operation::OperationKind;
 use crate::volume::outcome::{Attachment, Created, Effect, Publication, Snapshot, VolumeListing};
 use crate::volume::parameters::Parameters;
+use crate::volume::path::DatastoreName;
+use crate::volume::placement::{PlacementRequest, SegmentKeys, ZoneSelector};
 use crate::volume::plan::create::Accessibility;
 use crate::volume::plan::guard::Caller;
+use crate::volume::record::VolumeRecord;
 use crate::volume::refusal::Refusal;
 use crate::volume::store::Store;
+use crate::volume::story::Story;
 
 #[derive(Clone)]
 pub struct VolumeService {
@@ -60,7 +69,12 @@ impl VolumeService {
 
     pub async fn create(&self, request: NewVolume) -> Result<Created, Error> {
         self.run(request.kind(), request.name.clone(), move |storage, operation| async move {
-            create::run(&storage, &operation, &request).await
+            if let Some((namespace, name)) = &request.claim {
+                operation.span.record("claim", format!("{namespace}/{name}"));
+            }
+            let created = create::run(&storage, &operation, &request).await?;
+            operation.span.record("handle", &*created.volume.path);
+            Ok(created)
         })
         .await
     }
@@ -87,10 +101,14 @@ impl VolumeService {
         &self,
         volume: VolumeHandle,
         node: NodeRef,
-        options: AttachOptions,
+        mut options: AttachOptions,
     ) -> Result<Attachment, Error> {
         self.run(OperationKind::Attach, volume.to_string(), move |storage, operation| async move {
+            storage.name_node(&operation, &node).await;
             resolve::lock_handle(&operation, &volume).await?;
+            if let Some(changed) = storage.pvs.find_once_listed(&volume).await.and_then(|pv| pv.policy) {
+                (options.policy, options.is_policy_changed) = (Some(changed), true);
+            }
             match resolve::within(&storage, &operation, &volume).await? {
                 Resolved::Path(path, _) => {
                     let attachment = path::attach::run(&storage, &operation, &path, &node, &options).await?;
@@ -124,6 +142,9 @@ impl VolumeService {
         caller: Caller,
     ) -> Result<Effect, Error> {
         self.run(OperationKind::Detach, volume.to_string(), move |storage, operation| async move {
+            if let Some(node) = &node {
+                storage.name_node(&operation, node).await;
+            }
             detach::run(&storage, &operation, &volume, node.as_ref(), caller).await
         })
         .await
@@ -153,6 +174,75 @@ impl VolumeService {
         .await
     }
 
+    /// Also returns the disk's file afterwards. A disk that is there already is no error.
+    pub async fn relocate(
+        &self,
+        volume: VolumeHandle,
+        request: Relocation,
+    ) -> Result<(Effect, String), Error> {
+        self.run(OperationKind::Move, volume.to_string(), move |storage, operation| async move {
+            relocate::run(&storage, &operation, &volume, &request).await
+        })
+        .await
+    }
+
+    pub async fn dry_run_relocation(
+        &self,
+        volume: VolumeHandle,
+        request: Relocation,
+    ) -> Result<Vec<String>, Error> {
+        self.run(OperationKind::DryRun, volume.to_string(), move |storage, operation| async move {
+            relocate::dry_run(&storage, &operation, &volume, &request).await
+        })
+        .await
+    }
+
+    /// The volumes that a move away from the datastore must look at.
+    pub async fn volumes_on(&self, datastore: &DatastoreName) -> Result<Vec<VolumeRecord>, Error> {
+        relocate::volumes_on(&self.storage, datastore).await
+    }
+
+    pub async fn change_policy(&self, volume: VolumeHandle, policy: String) -> Result<(), Error> {
+        self.run(OperationKind::ChangePolicy, volume.to_string(), move |storage, operation| async move {
+            policy_change::run(&storage, &operation, &volume, &policy).await
+        })
+        .await
+    }
+
+    /// For a disk. `purpose` completes "a file share cannot".
+    pub async fn examine(&self, volume: VolumeHandle, purpose: &'static str) -> Result<ExaminedDisk, Error> {
+        self.run(OperationKind::DryRun, volume.to_string(), move |storage, operation| async move {
+            examine::run(&storage, &operation, &volume, purpose).await
+        })
+        .await
+    }
+
+    pub async fn size(&self, volume: &VolumeHandle) -> Result<u64, Error> {
+        match volume {
+            VolumeHandle::Share(_) => Ok(share::existing(&self.storage, volume).await?.1.bytes),
+            VolumeHandle::Path(_) | VolumeHandle::Disk(_) => {
+                Ok(self.examine(volume.clone(), "be examined").await?.bytes)
+            }
+        }
+    }
+
+    /// The segments from which a disk on the datastore can be used. None means any Node.
+    pub async fn affinity(&self, store: &Store, keys: SegmentKeys) -> Result<Vec<ZoneSelector>, Error> {
+        let (topology, parameters) = (self.storage.topology(Freshness::now()).await?, Parameters::default());
+        Ok(topology.affinity(store, &PlacementRequest { keys, ..PlacementRequest::new(&parameters, 0) }))
+    }
+
+    pub async fn story(&self, volume: VolumeHandle) -> Result<Story, Error> {
+        self.run(OperationKind::DryRun, volume.to_string(), move |storage, operation| async move {
+            story::of_volume(&storage, &operation, &volume).await
+        })
+        .await
+    }
+
+    pub async fn story_of_unbound(&self, claim: ClaimName) -> Result<Story, Error> {
+        story::of_claim(&self.storage, claim).await
+    }
+
     /// The same name always gives the same snapshot.
     pub async fn create_snapshot(&self, name: String, source: VolumeHandle) -> Result<Snapshot, Error> {
         self.run(OperationKind::CreateSnapshot, source.to_string(), move |storage, operation| async move {
@@ -172,10 +262,10 @@ impl VolumeService {
         snapshot::list(&self.storage, filter).await
     }
 
-    /// The steps that [`VolumeService::create`] would take for an empty path volume. There are none if it exists.
+    /// The steps that [`VolumeService::create`] would take for a path volume. There are none if it exists.
     pub async fn dry_run_creation(&self, request: NewVolume) -> Result<Vec<String>, Error> {
         self.run(OperationKind::DryRun, request.name.clone(), move |storage, operation| async move {
-            path::create::dry_run(&storage, &operation, &request).await
+            create::dry_run(&storage, &operation, &request).await
         })
         .await
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::actors::Mailbox;
 use crate::actors::creations::{CreationActor, EditCreation, Edited};
 use crate::actors::disk_queue::{DiskQueueActor, Submit};
-use crate::actors::operations::{EnsureSoleDriver, OperationActor};
+use crate::actors::operations::{EnsureSoleDriver, Operation, OperationActor};
 use crate::actors::vcenter::VCenters;
 use crate::actors::volume_map::{GetHistory, NeedsCns, Note, VolumeHistory, VolumeMapActor};
 use crate::error::Error;
@@ -15,7 +15,7 @@ use crate::k8s;
 use crate::metrics::Metrics;
 use crate::node::identity::ObjectId;
 use crate::services::cluster_id::ClusterIdService;
-use crate::services::nodes::NodeService;
+use crate::services::nodes::{NodeRef, NodeService};
 use crate::vclib::Hardware;
 use crate::volume::creations::{Edit, RENEWAL_SECONDS};
 use crate::volume::identity::Identity;
@@ -44,7 +44,7 @@ pub struct Storage {
 
 impl Storage {
     /// What Kubernetes has on record now. Without a cluster there is nothing.
-    pub(super) async fn records(&self) -> Result<Vec<VolumeRecord>, Error> {
+    pub async fn records(&self) -> Result<Vec<VolumeRecord>, Error> {
         match &self.kube {
             Some(kube) => k8s::volumes::records(kube).await,
             None => Ok(Vec::new()),
@@ -60,8 +60,17 @@ impl Storage {
         self.operations.ask(EnsureSoleDriver).await?
     }
 
-    pub(super) fn kube(&self) -> Result<&kube::Client, Error> {
+    pub fn kube(&self) -> Result<&kube::Client, Error> {
         self.kube.as_ref().ok_or_else(|| Error::Cluster("there is no connection to a cluster".into()))
+    }
+
+    /// Has the log name the Node on the operation's line. CSI knows it only by its VM's UUID.
+    pub(super) async fn name_node(&self, operation: &Operation, node: &NodeRef) {
+        let name = match (self.nodes.node(node).await, node) {
+            (Some(known), _) => known.name.to_string(),
+            (None, NodeRef::Named(id) | NodeRef::ProviderId(id)) => id.clone(),
+        };
+        operation.span.record("node", name);
     }
 
     pub(super) async fn note(&self, note: Note) -> Result<(), Error> {
@@ -126,8 +135,9 @@ impl Storage {
         };
         let (api, controller) =
             (self.vcenters.api(&vm.vcenter)?, self.vcenters.config().storage.scsi_controller);
-        let submission =
-            async { self.disk_queue.ask(Submit { api, vm: vm.clone(), controller, change, route }).await? };
+        let submit =
+            Submit { api, vm: vm.clone(), controller, change, route, span: tracing::Span::current() };
+        let submission = async { self.disk_queue.ask(submit).await? };
         let outcome = self.metrics.api_requests.time(request, submission).await;
         let disks = outcome.as_ref().ok().map(|hardware| hardware.disks[..].into());
         self.note(Note::Reconfigured(vm.clone(), disks)).await?;

@@ -31,6 +31,7 @@ pub struct Datastore {
     /// An administrator has closed it to new CNS volumes.
     pub is_suspended: bool,
     pub free_bytes: u64,
+    pub capacity_bytes: u64,
     /// Each host that has it, and whether that host can write to it now.
     pub hosts: HashMap<MoRef, bool>,
     pub browser: Option<MoRef>,
@@ -63,6 +64,7 @@ impl Datastore {
                 attributes.children.iter().any(|it| it.text_of("value") == Some(SUSPENSION_MARK))
             }),
             free_bytes: summary.child("freeSpace").and_then(Element::value).unwrap_or_default(),
+            capacity_bytes: summary.child("capacity").and_then(Element::value).unwrap_or_default(),
             hosts: object
                 .get("host")
                 .iter()

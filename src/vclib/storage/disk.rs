@@ -1,5 +1,6 @@
 //! Virtual disks as files on a datastore. Every `path` here is relative to the datastore's root.
 
+use jiff::Timestamp;
 use reqwest::Method;
 
 use super::datastore::Datastore;
@@ -50,6 +51,7 @@ impl DiskSpec<'_> {
 pub struct DiskFile {
     pub name: String,
     pub bytes: Option<u64>,
+    pub changed_at: Option<Timestamp>,
 }
 
 impl TaskResult {
@@ -60,6 +62,7 @@ impl TaskResult {
             Some(DiskFile {
                 name: info.text_of("path")?.to_owned(),
                 bytes: kib.map(|kib| kib.saturating_mul(1024)),
+                changed_at: info.child("modification").and_then(Element::value),
             })
         };
         self.0.all("file").filter_map(file).collect()
@@ -134,7 +137,7 @@ impl Client {
         let details = Xml::new()
             .text("fileType", true)
             .text("fileSize", false)
-            .text("modification", false)
+            .text("modification", true)
             .text("fileOwner", false);
         let spec = Xml::new()
             .typed("query", "VmDiskFileQuery", Xml::new().nest("details", disk_details))

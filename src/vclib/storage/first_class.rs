@@ -1,6 +1,7 @@
 //! First Class Disks: VMDKs that vCenter keeps in a catalogue, apart from any VM.
 
 use futures::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
 use uuid::Uuid;
 
 use super::datastore::Datastore;
@@ -32,6 +33,8 @@ pub struct FirstClassDisk {
     pub has_filters: bool,
     /// vCenter has on record that some VM has it.
     pub is_consumed: bool,
+    /// For a file that was registered later, this is when that was.
+    pub created_at: Option<Timestamp>,
 }
 
 impl FirstClassDisk {
@@ -53,6 +56,7 @@ impl FirstClassDisk {
             tracks_changes: is_set("changedBlockTrackingEnabled"),
             has_filters: config.child("iofilter").or(backing.child("keyId")).is_some(),
             is_consumed: config.child("consumerId").is_some(),
+            created_at: config.child("createTime").and_then(Element::value),
         })
     }
 

@@ -1,4 +1,4 @@
-//! The tasks that make and delete First Class Disks. CNS learns of a new one only when it is registered.
+//! The tasks that make, change and delete First Class Disks. CNS learns of a new one only when it is registered.
 
 use super::datastore::Datastore;
 use super::disk::{DiskFormat, DiskSpec};
@@ -44,6 +44,30 @@ impl Client {
             .text("name", name)
             .text("keepAfterDeleteVm", true);
         self.start_in_catalogue("CloneVStorageObject_Task", id.on(from).nest("spec", fields)).await
+    }
+
+    /// For a disk that is on no VM. It keeps its id, its name and its format, and vSphere chooses its new path.
+    pub async fn start_first_class_relocation(
+        &self,
+        (from, id): (&Datastore, &VolumeId),
+        to: &Datastore,
+        profile: Option<&Profile>,
+    ) -> Result<MoRef> {
+        let target = Xml::new().reference("datastore", &to.reference);
+        let spec = Xml::new()
+            .typed("backingSpec", "VslmCreateSpecDiskFileBackingSpec", target)
+            .then(Profile::optional(profile));
+        self.start_in_catalogue("RelocateVStorageObject_Task", id.on(from).nest("spec", spec)).await
+    }
+
+    pub async fn start_policy_change(
+        &self,
+        datastore: &Datastore,
+        id: &VolumeId,
+        profile: &Profile,
+    ) -> Result<MoRef> {
+        self.start_in_catalogue("UpdateVStorageObjectPolicy_Task", id.on(datastore).then(profile.spec()))
+            .await
     }
 
     pub async fn start_first_class_deletion(&self, datastore: &Datastore, id: &VolumeId) -> Result<MoRef> {

@@ -10,7 +10,7 @@ pub enum Profile {
 }
 
 impl Profile {
-    pub(super) fn optional(profile: Option<&Self>) -> Xml {
+    pub(in crate::vclib) fn optional(profile: Option<&Self>) -> Xml {
         profile.map(Self::spec).unwrap_or_default()
     }
 

@@ -1,10 +1,16 @@
 //! The short-lived VM that carries a storage policy onto a new disk.
 
+use jiff::Timestamp;
+
 use super::hardware::{ScsiControllerType, Slot};
 use super::reconfigure::{DeviceChange, DiskMode, disk_device, flat_backing};
 use crate::vclib::client::Client;
+use crate::vclib::property::Query;
 use crate::vclib::storage::{Datastore, DiskFormat, Profile};
-use crate::vclib::wire::{MoRef, Result, Xml};
+use crate::vclib::wire::{MoRef, Result, Xml, version};
+
+const CREATION_TIME: &str = "config.createDate";
+const FIRST_WITH_CREATION_TIME: &str = "6.7";
 
 /// A VM that exists only to have one disk made under a policy. It is never powered on.
 pub struct Carrier<'a> {
@@ -55,6 +61,15 @@ impl Client {
         let arguments =
             Xml::new().nest("config", carrier.spec()).reference("pool", pool).reference("host", host);
         self.start("CreateVM_Task", folder, arguments).await
+    }
+
+    /// `None` where vSphere keeps no record of it.
+    pub async fn creation_time(&self, vm: &MoRef) -> Result<Option<Timestamp>> {
+        if !version::is_at_least(&self.service.api_version, FIRST_WITH_CREATION_TIME) {
+            return Ok(None);
+        }
+        let read = self.retrieve(Query::of(MoRef::VM, &[CREATION_TIME]).objects([vm])).await?;
+        Ok(read.first().and_then(|vm| vm.get(CREATION_TIME)?.value()))
     }
 
     /// This deletes every disk that the VM still has.

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use crate::vclib::wire::{Element, Xml};
+use crate::vclib::wire::{Element, MoRef, Xml};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct DiskDescription(Arc<Element>);
@@ -12,6 +12,10 @@ pub struct DiskDescription(Arc<Element>);
 impl DiskDescription {
     pub(super) fn of(device: &Element) -> Self {
         Self(device.clone().into())
+    }
+
+    pub(super) fn datastore(&self) -> Option<MoRef> {
+        MoRef::read(self.0.child("backing")?.child("datastore")?).ok()
     }
 
     /// The `device` of an edit that changes only the size.

@@ -7,6 +7,7 @@ mod facts;
 mod guest;
 mod hardware;
 mod reconfigure;
+mod relocate;
 pub mod scratch;
 mod settings;
 mod watch;

@@ -1,4 +1,4 @@
-//! What VMware's driver adds to the choice of a datastore. None of it applies to a path volume.
+//! How administrators steer the choice of a datastore. Only the config's exclusions apply to a path volume too.
 
 use super::{PlacementRequest, RequiredZones, StorageTopology, ZoneSelector};
 use crate::node::identity::ObjectId;
@@ -36,6 +36,9 @@ impl StorageTopology {
         request: &PlacementRequest<'_>,
         required: &RequiredZones,
     ) -> Option<String> {
+        if request.excluded.contains(&store.datastore.url) {
+            return Some("is among the config's excluded-datastores".into());
+        }
         let rules = request.cns.as_ref()?;
         if store.datastore.is_suspended {
             return Some(
@@ -51,7 +54,7 @@ impl StorageTopology {
         segments.find_map(|selector| {
             let mut hosts = rules.hosts.iter().filter(|(_, segment)| selector.has_labels_among(segment));
             let (host, _) = hosts.find(|(host, _)| {
-                !views.iter().any(|view| has_mount(view, host)) && self.has_shared_storage(host)
+                !views.iter().any(|view| view.is_known_to(host)) && self.has_shared_storage(host)
             })?;
             Some(format!("is not mounted on the host {host} of {selector}"))
         })
@@ -71,11 +74,6 @@ impl StorageTopology {
 
     /// A host that has none is still being set up, and must not stop its zone's volumes.
     fn has_shared_storage(&self, host: &ObjectId) -> bool {
-        self.stores.iter().any(|store| store.datastore.hosts.len() > 1 && has_mount(store, host))
+        self.stores.iter().any(|store| store.datastore.hosts.len() > 1 && store.is_known_to(host))
     }
-}
-
-/// True also while the host is down or cannot write there.
-fn has_mount(store: &Store, host: &ObjectId) -> bool {
-    store.vcenter == host.vcenter && store.datastore.hosts.contains_key(&host.reference)
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::selector::{RequiredZones, SegmentKeys, ZoneSelector};
+use crate::config::Config;
 use crate::node::identity::ObjectId;
 use crate::node::topology::Segment;
 use crate::volume::parameters::Parameters;
@@ -13,6 +14,10 @@ use crate::volume::store::Store;
 pub struct PlacementRequest<'a> {
     pub parameters: &'a Parameters,
     pub default_datastore: Option<DatastoreName>,
+    /// The URLs of the datastores to choose among, if the class names several or a datastore cluster.
+    pub members: Option<BTreeSet<String>>,
+    /// The URLs of the datastores that the config closes to new volumes.
+    pub excluded: BTreeSet<String>,
     /// The config's datastores for a migrated class, one for each vCenter that names any.
     pub migration_urls: Vec<String>,
     /// One is enough, and the first is best. Empty means every Node.
@@ -46,6 +51,8 @@ impl<'a> PlacementRequest<'a> {
         Self {
             parameters,
             default_datastore: None,
+            members: None,
+            excluded: BTreeSet::new(),
             migration_urls: Vec::new(),
             alternatives: Vec::new(),
             keys: SegmentKeys::None,
@@ -57,23 +64,54 @@ impl<'a> PlacementRequest<'a> {
         }
     }
 
+    /// As [`Self::new`], under the config's default datastore and its exclusions.
+    pub fn configured(parameters: &'a Parameters, bytes: u64, config: &Config, stores: &[Store]) -> Self {
+        let excluded =
+            config.storage.excluded_datastores.iter().filter_map(|name| DatastoreName::parse(name));
+        let excluded = BTreeSet::from_iter(excluded.flat_map(|name| urls_meant(&name, stores)));
+        // Retiring the default datastore must not stop every class that names none.
+        let is_open = |name: &DatastoreName| {
+            let urls = urls_meant(name, stores);
+            urls.is_empty() || !urls.is_subset(&excluded)
+        };
+        let default_datastore =
+            config.storage.default_datastore.as_deref().and_then(DatastoreName::parse).filter(is_open);
+        Self { default_datastore, excluded, ..Self::new(parameters, bytes) }
+    }
+
+    /// Call this last, since whether the default datastore counts depends on the other fields.
+    pub fn with_members(self, stores: &[Store]) -> Self {
+        let is_cluster = |name: &&DatastoreName| !stores.iter().any(|store| store.is_called(name));
+        let names = Vec::from_iter(self.parameters.datastores.iter().chain(self.named().filter(is_cluster)));
+        let members = names.iter().flat_map(|name| urls_meant(name, stores)).collect();
+        Self { members: (!names.is_empty()).then_some(members), ..self }
+    }
+
     /// The default is binding only where nothing else guides the choice.
     pub fn named(&self) -> Option<&DatastoreName> {
-        let Parameters { datastore, policy, .. } = self.parameters;
-        let is_unguided = self.urls().is_empty() && policy.is_none() && self.alternatives.is_empty();
+        let Parameters { datastore, datastores, policy, .. } = self.parameters;
+        let is_unguided = datastores.is_empty()
+            && self.urls().is_empty()
+            && policy.is_none()
+            && self.alternatives.is_empty();
         datastore.as_ref().or(self.default_datastore.as_ref().filter(|_| is_unguided))
     }
 
     /// With zones the default is only preferred, since it need not reach them all.
     pub(super) fn is_default(&self, store: &Store) -> bool {
         self.parameters.policy.is_none()
-            && self.default_datastore.as_ref().is_some_and(|name| store.is_called(name))
+            && self
+                .default_datastore
+                .as_ref()
+                .is_some_and(|name| store.is_called(name) || store.is_inside(name))
     }
 
     /// The datastore must have one of these URLs, if there are any.
     pub(super) fn urls(&self) -> &[String] {
         match self.parameters {
-            Parameters { is_migrated: true, datastore: None, datastore_url: None, .. } => {
+            Parameters { is_migrated: true, datastore: None, datastore_url: None, datastores, .. }
+                if datastores.is_empty() =>
+            {
                 &self.migration_urls
             }
             Parameters { datastore_url, .. } => datastore_url.as_slice(),
@@ -103,8 +141,11 @@ impl<'a> PlacementRequest<'a> {
 
     /// Whether the datastore has the name and the URL that were asked for, if any were.
     pub fn permits(&self, store: &Store) -> bool {
-        self.named().is_none_or(|name| store.is_called(name))
-            && (self.urls().is_empty() || self.urls().iter().any(|url| store.has_url(url)))
+        let has_name = match &self.members {
+            Some(members) => members.contains(&store.datastore.url),
+            None => self.named().is_none_or(|name| store.is_called(name)),
+        };
+        has_name && (self.urls().is_empty() || self.urls().iter().any(|url| store.has_url(url)))
     }
 
     pub fn was_chosen_earlier(&self, store: &Store) -> bool {
@@ -112,7 +153,15 @@ impl<'a> PlacementRequest<'a> {
     }
 
     pub(super) fn is_pinned(&self) -> bool {
-        self.named().is_some() || !self.urls().is_empty()
+        self.named().is_some() || self.members.is_some() || !self.urls().is_empty()
+    }
+
+    /// What the class or the config has written, for the case that no datastore has it.
+    pub(super) fn written(&self) -> Option<String> {
+        let names = Vec::from_iter(
+            self.named().into_iter().chain(&self.parameters.datastores).map(ToString::to_string),
+        );
+        Some(names.join(", ")).filter(|names| !names.is_empty()).or(self.urls().first().cloned())
     }
 
     pub(super) fn choices(&self) -> Vec<RequiredZones> {
@@ -122,4 +171,14 @@ impl<'a> PlacementRequest<'a> {
             self.alternatives.clone()
         }
     }
+}
+
+/// The datastores of that name or, if there are none, the members of the datastore cluster or folder of that name.
+pub fn urls_meant(name: &DatastoreName, stores: &[Store]) -> BTreeSet<String> {
+    let urls_where = |is_meant: fn(&Store, &DatastoreName) -> bool| {
+        BTreeSet::from_iter(stores.iter().filter(|it| is_meant(it, name)).map(|it| it.datastore.url.clone()))
+    };
+    Some(urls_where(Store::is_called))
+        .filter(|urls| !urls.is_empty())
+        .unwrap_or_else(|| urls_where(Store::is_inside))
 }

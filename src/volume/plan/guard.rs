@@ -17,8 +17,21 @@ pub enum Caller {
     Kubernetes,
     /// A command or a program, which Kubernetes knows nothing of.
     Person,
+    /// `volume prune`, to which any PersistentVolume is an objection, bound or not.
+    Pruner,
     /// A command with `--force`.
     Forced,
+}
+
+impl Caller {
+    pub fn person(is_forced: bool) -> Self {
+        if is_forced { Self::Forced } else { Self::Person }
+    }
+
+    /// Such a caller may name a disk by any path or id, also one that no PersistentVolume has.
+    pub fn is_outside_kubernetes(self) -> bool {
+        matches!(self, Self::Person | Self::Pruner)
+    }
 }
 
 pub struct GuardFacts<'a> {
@@ -85,7 +98,7 @@ impl GuardFacts<'_> {
             paths.any(|path| self.volume.has_path(path) || is_named_form_of(path, &self.volume.path))
                 || record.is_about(self.volume)
                 || self.entry.is_some_and(|entry| record.handle.cns_id().as_ref() == Some(&entry.id))
-                || (caller == Caller::Person && self.uuid.is_some() && record.disk_uuid() == self.uuid)
+                || (caller.is_outside_kubernetes() && self.uuid.is_some() && record.disk_uuid() == self.uuid)
         })
     }
 
@@ -120,7 +133,9 @@ pub fn allow_share_deletion(
 }
 
 fn is_in_use(record: &VolumeRecord, caller: Caller) -> bool {
-    record.claim.is_some() || (caller == Caller::Person && !record.attachments.is_empty())
+    caller == Caller::Pruner
+        || record.claim.is_some()
+        || (caller == Caller::Person && !record.attachments.is_empty())
 }
 
 /// One of a volume's clusters, unless ours is among them.

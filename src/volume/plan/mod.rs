@@ -17,4 +17,6 @@ pub mod holders;
 pub mod list;
 pub mod locate;
 pub mod moves;
+pub mod prune;
 pub mod reconfigure;
+pub mod relocate;

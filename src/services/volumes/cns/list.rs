@@ -14,13 +14,18 @@ use crate::volume::outcome::{Publication, VolumeListing};
 use crate::volume::plan::list::{self, DiskIndex};
 use crate::volume::record::VolumeRecord;
 
+/// The volumes that CNS has under the cluster's id, if it has one.
+pub async fn of_cluster(storage: &Storage) -> Result<CnsListing, Error> {
+    match storage.cns_cluster_id().await {
+        Ok(Some(cluster_id)) => Ok(storage.list_in_cns(CnsFilter::Cluster(&cluster_id)).await),
+        Ok(None) | Err(Error::Blocked(_)) => Ok(CnsListing::default()),
+        Err(error) => Err(error),
+    }
+}
+
 pub async fn listings(storage: &Storage) -> Result<Vec<VolumeListing>, Error> {
     // CNS comes first: a volume that is made after the PVs were read would pass for an orphan.
-    let own = match storage.cns_cluster_id().await {
-        Ok(Some(cluster_id)) => storage.list_in_cns(CnsFilter::Cluster(&cluster_id)).await,
-        Ok(None) | Err(Error::Blocked(_)) => CnsListing::default(),
-        Err(error) => return Err(error),
-    };
+    let own = of_cluster(storage).await?;
     let records = storage.records().await?;
     let recorded =
         Vec::from_iter(records.iter().filter_map(|record| Some((record, record.handle.cns_id()?))));
@@ -48,7 +53,18 @@ pub async fn listings(storage: &Storage) -> Result<Vec<VolumeListing>, Error> {
         rows.push(VolumeListing { bytes, ..list::listing(index.holders_by_id(id, Some(record)), record) });
     }
 
-    let named = named_ids(storage, &records).await?;
+    rows.extend(unrecorded_listings(storage, &own, &records, &index).await?);
+    Ok(rows)
+}
+
+/// Those of the cluster's volumes that nothing names. It reads the VMs of each datastore that has any, once.
+pub async fn unrecorded_listings(
+    storage: &Storage,
+    own: &CnsListing,
+    records: &[VolumeRecord],
+    index: &DiskIndex<'_>,
+) -> Result<Vec<VolumeListing>, Error> {
+    let (named, mut rows) = (named_ids(storage, records).await?, Vec::new());
     let mut others_by_url: HashMap<&str, Result<VmReads, Error>> = HashMap::new();
     for (vcenter, volume) in own.volumes.iter().filter(|(_, volume)| !named.contains(&volume.id)) {
         if !others_by_url.contains_key(&*volume.datastore_url) {
@@ -59,7 +75,7 @@ pub async fn listings(storage: &Storage) -> Result<Vec<VolumeListing>, Error> {
             };
             others_by_url.insert(&volume.datastore_url, read.await);
         }
-        rows.push(unrecorded_listing(volume, &index, &others_by_url[&*volume.datastore_url]));
+        rows.push(unrecorded_listing(volume, index, &others_by_url[&*volume.datastore_url]));
     }
     Ok(rows)
 }

@@ -262,7 +262,7 @@ async fn addition(
     store: &Store,
     options: &AttachOptions,
 ) -> Result<DiskChange, Error> {
-    let policy_id = match (disk.policy_id(), &options.policy) {
+    let policy_id = match (disk.policy_id().filter(|_| !options.is_policy_changed), &options.policy) {
         (None, Some(name)) => storage.policy_id(&store.vcenter, name).await?,
         (own, _) => own.cloned(),
     };

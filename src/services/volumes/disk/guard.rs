@@ -27,7 +27,7 @@ impl Guard {
             name.old_path = migrated.and_then(|it| it.old_path);
         }
         let mut guard = Self { volume, records, cns_clusters: Vec::new(), cluster_id: None };
-        if let Some(id) = guard.volume.id().filter(|_| caller == Caller::Person)
+        if let Some(id) = guard.volume.id().filter(|_| caller.is_outside_kubernetes())
             && !guard.records.iter().any(|record| record.is_about(&guard.volume))
         {
             guard.cns_clusters =

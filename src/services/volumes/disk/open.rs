@@ -145,7 +145,7 @@ impl Storage {
     }
 
     /// `None` if the disk is not on that datastore.
-    pub(super) async fn read_entry(
+    pub(in crate::services::volumes) async fn read_entry(
         &self,
         store: &Store,
         id: &VolumeId,

@@ -3,6 +3,9 @@
 //! A carrier VM is created with the disk, gives it up, and is destroyed. Destroying a VM deletes its disks, so
 //! [`destroy_if_spent`] is the only place that does so, and only on a fresh read.
 
+use std::collections::HashSet;
+use std::sync::Arc;
+
 use crate::actors::vcenter::cache::{CarrierFolder, CarrierPool, Freshness};
 use crate::actors::volume_map::ClaimSweep;
 use crate::error::Error;
@@ -11,7 +14,8 @@ use crate::services::volumes::storage::Storage;
 use crate::services::volumes::topology::STRUCTURE_LIFE;
 use crate::vclib::{Carrier, DiskSpec, FaultKind, Hardware, MoRef, Profile};
 use crate::volume::identity::Identity;
-use crate::volume::naming::{carrier_mark, carrier_name, is_carrier_name};
+use crate::volume::naming::{carrier_mark, carrier_name, is_carrier_name, volume_name_in};
+use crate::volume::orphan::{Orphan, OrphanKind, Orphans, Target};
 use crate::volume::path::DiskPath;
 use crate::volume::placement::StorageTopology;
 use crate::volume::plan::carrier::{is_our_carrier, may_destroy};
@@ -102,16 +106,78 @@ pub async fn dismiss(storage: &Storage, store: &Store, path: &str) -> Result<Nam
         return Ok(Namesake::Foreign);
     }
     // Its disk may be on another datastore, if that try chose differently.
-    let own = hardware.disks.iter().filter_map(|disk| disk.files.last()).find(|file| name_for(file) == name);
+    let own = own_disk(&hardware, &name);
     unload(storage, &vm, &name, own.unwrap_or(&store.datastore.path_of(path))).await?;
     Ok(if own.is_some() { Namesake::Unloaded } else { Namesake::Gone })
 }
 
+/// This cluster's carriers, in the folders that they are made in for these datastores.
+pub async fn find_all(storage: &Storage, stores: &[&Store], cluster_id: &str, orphans: &mut Orphans) {
+    let mut datacenters = HashSet::new();
+    for store in
+        stores.iter().filter(|it| datacenters.insert((&it.vcenter, &it.datastore.datacenter.reference)))
+    {
+        match find_near(storage, store, cluster_id).await {
+            Ok(found) => orphans.found.extend(found),
+            Err(error) => orphans
+                .gaps
+                .push(format!("the carrier VMs of {}: {error}", store.datastore.datacenter.path())),
+        }
+    }
+}
+
+async fn find_near(storage: &Storage, store: &Store, cluster_id: &str) -> Result<Vec<Orphan>, Error> {
+    let (api, mut found) = (storage.vcenters.api(&store.vcenter)?, Vec::new());
+    let vms = vms_in(storage, store, &storage.carrier_folder(store).await?).await?;
+    for (vm, name) in vms.into_iter().filter(|(_, name)| is_carrier_name(name)) {
+        let (hardware, reference) = (storage.read_hardware(&vm).await?, &vm.reference);
+        if is_our_carrier(&name, &hardware, cluster_id) {
+            let own = own_disk(&hardware, &name).and_then(|file| DiskPath::parse(file).ok());
+            let is_plain = hardware.is_powered_off && hardware.disks.len() == own.iter().count();
+            found.push(Orphan {
+                kind: OrphanKind::Carrier,
+                datastore: own.as_ref().map(|path| path.datastore.name.clone()),
+                bytes: Some(hardware.disks.iter().map(|disk| disk.bytes).sum()),
+                since: api.call(|client| async move { client.creation_time(reference).await }).await?,
+                doubt: (!is_plain).then(|| "someone has started it, or given it another disk".into()),
+                request: own
+                    .as_ref()
+                    .map(DiskPath::file_name)
+                    .and_then(|file| Some((volume_name_in(file)?.into(), file.into()))),
+                target: Target::Carrier(vm),
+                name,
+            });
+        }
+    }
+    Ok(found)
+}
+
+/// Its disk stays, as an orphan of its own.
+pub async fn remove(storage: &Storage, vm: &ObjectId, name: &str) -> Result<(), Error> {
+    let (mut hardware, cluster_id) = (storage.read_hardware(vm).await?, storage.cluster_id.get().await?);
+    if let Some(file) = own_disk(&hardware, name).filter(|_| is_our_carrier(name, &hardware, &cluster_id)) {
+        hardware = Hardware::clone(&*take_off(storage, vm, file).await?);
+    }
+    if !may_destroy(name, &hardware, &cluster_id) {
+        return Err(Error::Blocked(format!("VM {name} is no longer an idle carrier of this cluster")));
+    }
+    destroy_if_spent(storage, vm, name, &hardware).await
+}
+
+/// The file of the disk that the carrier was made for.
+fn own_disk<'a>(hardware: &'a Hardware, name: &str) -> Option<&'a String> {
+    hardware.disks.iter().filter_map(|disk| disk.files.last()).find(|file| name_for(file) == name)
+}
+
+async fn take_off(storage: &Storage, vm: &ObjectId, file: &str) -> Result<Arc<Hardware>, Error> {
+    let change = DiskChange { volume: Identity::of(DiskPath::parse(file)?), desired: DesiredState::Detached };
+    storage.reconfigure(vm, change).await
+}
+
 /// Only a failure to take the disk off is an error. An empty carrier does no harm, and is swept later.
 async fn unload(storage: &Storage, vm: &ObjectId, name: &str, file: &str) -> Result<(), Error> {
-    let change = DiskChange { volume: Identity::of(DiskPath::parse(file)?), desired: DesiredState::Detached };
     // The disk exists by now, so whatever went wrong, the caller must come back for it.
-    let hardware = storage.reconfigure(vm, change).await.map_err(Error::unknown)?;
+    let hardware = take_off(storage, vm, file).await.map_err(Error::unknown)?;
     if let Some(left) = hardware.disks.first() {
         return Err(Error::Unknown(format!(
             "the temporary VM {vm} still has the disk {}",

@@ -89,8 +89,9 @@ pub async fn dry_run(
     storage: &Storage,
     operation: &Operation,
     request: &NewVolume,
+    source: Option<&DiskPath>,
 ) -> Result<Vec<String>, Error> {
-    let attempt = Attempt::begin(storage, operation, request, None).await?;
+    let attempt = Attempt::begin(storage, operation, request, source).await?;
     Ok(operation.plan(Step::Planning, attempt.plan()).await?.plan.describe(&attempt.file_name))
 }
 

@@ -89,7 +89,7 @@ async fn guard(
 ) -> Result<(), Error> {
     let (storage, records, mut entry) = (resolver.storage, resolver.records().await?, None);
     // A move drops the cluster's id from the file's name, and a person may have copied the new path from vCenter.
-    let may_be_renamed = caller == Caller::Person && maker_of(volume.path.file_name()).is_none();
+    let may_be_renamed = caller.is_outside_kubernetes() && maker_of(volume.path.file_name()).is_none();
     let may_go_by_id = records.iter().any(|record| matches!(record.handle, VolumeHandle::Disk(_)));
     if let Some(file) = file.filter(|_| may_be_renamed || may_go_by_id) {
         let api = storage.vcenters.api(&file.store.vcenter)?;

@@ -83,7 +83,7 @@ async fn describe(
 }
 
 /// Reads the VMs of each datastore that has such files, once.
-async fn unrecorded_listings(
+pub(super) async fn unrecorded_listings(
     resolver: &Resolver<'_>,
     topology: &StorageTopology,
     files: &[&OwnFile],

@@ -56,6 +56,13 @@ pub async fn note_all(
             }
             let volume = candidates.identity;
             if let Some(now) = now.filter(|now| needs_note(record, &volume, now, records)) {
+                // A detached disk can move too, and then the note is newer than what the watch last saw.
+                if shown.is_none() && noted.is_some() {
+                    let place = resolver.candidate_paths(&now.path, Freshness::now()).await?;
+                    if resolver.find_file(&place).await.known()?.is_none() {
+                        return Ok(());
+                    }
+                }
                 k8s::volumes::note_move(storage.kube()?, pv, now).await?;
                 tracing::info!("noted on PersistentVolume {pv} that its disk is at {}", now.path);
             }

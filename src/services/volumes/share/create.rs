@@ -94,7 +94,11 @@ async fn placement<'a>(
     bytes: u64,
     topology: &StorageTopology,
 ) -> Result<PlacementRequest<'a>, Error> {
-    let mut request = PlacementRequest::new(parameters, bytes);
+    let configured =
+        PlacementRequest::configured(parameters, bytes, &storage.vcenters.config(), &topology.stores);
+    // The default datastore is for disks.
+    let mut request =
+        PlacementRequest { default_datastore: None, ..configured }.with_members(&topology.stores);
     let mut stores = share::candidates(topology, &request);
     stores.retain(|store| store.datastore.is_accessible);
     if let Some(policy) = parameters.policy.as_ref().filter(|_| !stores.is_empty()) {

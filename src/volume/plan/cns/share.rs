@@ -20,6 +20,9 @@ pub fn choose<'a>(
         match request.suits(store) {
             _ if !store.datastore.is_accessible => reasons.push(format!("{store} is inaccessible")),
             _ if store.datastore.is_suspended => reasons.push(format!("{store} is suspended")),
+            _ if request.excluded.contains(&store.datastore.url) => {
+                reasons.push(format!("{store} is among the config's excluded-datastores"))
+            }
             Err(why) => reasons.push(format!("{store} {why}")),
             Ok(()) if !has_file_service => reasons.push(format!("{store} has no file service")),
             Ok(()) => fitting.push(*store),

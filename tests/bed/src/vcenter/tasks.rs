@@ -30,6 +30,8 @@ pub enum TaskKind {
     CreateVm,
     #[serde(rename = "ReconfigVM_Task")]
     ReconfigureVm,
+    #[serde(rename = "RelocateVM_Task")]
+    RelocateVm,
     #[serde(rename = "Destroy_Task")]
     DestroyVm,
     #[serde(rename = "CreateDisk_Task")]

@@ -21,6 +21,9 @@ func (g *Guard) needsInProse(request any) []need {
 		if call.Spec.Datastore != nil {
 			return []need{{*call.Spec.Datastore, allocateSpace}}
 		}
+		if call.Spec.Disk != nil {
+			return []need{{call.Spec.Disk[0].Datastore, allocateSpace}, {call.This, "Resource.HotMigrate"}}
+		}
 	case *types.CreateVirtualDisk_Task:
 		return manage(call.Datacenter, call.Name)
 	case *types.DeleteVirtualDisk_Task:

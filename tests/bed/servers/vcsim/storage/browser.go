@@ -68,6 +68,9 @@ func (s *search) describe(file location, listedAs string) types.BaseFileInfo {
 	if s.Details != nil && s.Details.FileSize {
 		info.FileSize = disk.allocated()
 	}
+	if stat, err := os.Stat(file.local()); err == nil && s.Details != nil && s.Details.Modification {
+		info.Modification = new(stat.ModTime())
+	}
 	var plain types.BaseFileInfo
 	if s.Query == nil {
 		plain = &info

@@ -35,35 +35,6 @@ func systemError(err error) fault {
 	return &types.SystemError{Reason: err.Error()}
 }
 
-// moveDisks is Storage vMotion, which names each disk after the VM.
-func (s *Store) moveDisks(vm *simulator.VirtualMachine, target reference) fault {
-	datastore, refusal := s.accessibleDatastore(target)
-	if refusal != nil {
-		return refusal
-	}
-	for _, device := range disksIn(s.devicesOf(vm)) {
-		if backingOf(device).Parent != nil {
-			return &types.NotSupported{}
-		}
-		to, refusal := s.draftOf(vm).unusedFileAtHome(s.at(datastore, "."))
-		if refusal == nil {
-			refusal = s.move(s.chainOf(device)[0], to)
-		}
-		if refusal != nil {
-			return refusal
-		}
-		disk, _ := to.read()
-		if s.habits.Defects.MovesRenewUUID {
-			disk.UUID = newDiskUUID()
-		}
-		if refusal := s.write(to, disk); refusal != nil {
-			return refusal
-		}
-		s.setDevices(vm, withDevice(s.devicesOf(vm), withFile(device, to, disk)))
-	}
-	return nil
-}
-
 func (e *endpoint) DeleteDirectory(ctx *simulator.Context, request *types.DeleteDirectory) soap.HasFault {
 	return answer(types.DeleteDirectoryResponse{}, e.deleteNamespace(ctx, request.DatastorePath))
 }

@@ -22,6 +22,9 @@ func (e *endpoint) RelocateVMTask(ctx *simulator.Context, request *types.Relocat
 		if request.Spec.Datastore != nil {
 			return e.moveDisks(vm, *request.Spec.Datastore)
 		}
+		if request.Spec.Disk != nil {
+			return e.moveListedDisks(vm, request.Spec.Disk)
+		}
 		return e.runStock(ctx, vm, func() reference {
 			return vm.RelocateVMTask(ctx, request).(*methods.RelocateVM_TaskBody).Res.Returnval
 		})
