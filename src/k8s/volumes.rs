@@ -18,7 +18,7 @@ use crate::volume::handle::VolumeHandle;
 use crate::volume::record::{AttachmentRecord, DISK_UUID_KEY, MIGRATION_DRIVER, Move, VolumeRecord};
 
 /// On a PersistentVolume. Its value is a [`Move`].
-const MOVED_ANNOTATION: &str = "vsphere-provider/moved-to";
+pub(super) const MOVED_ANNOTATION: &str = "vsphere-provider/moved-to";
 /// On a PersistentVolume. Its value is a list of `<vCenter>/<VM>`, with commas between them.
 const LEFT_ON_ANNOTATION: &str = "vsphere-provider/left-on";
 const NODE_ID_ANNOTATION: &str = "csi.alpha.kubernetes.io/node-id";
@@ -93,7 +93,7 @@ fn claim_of(volume: &PersistentVolume) -> Option<String> {
     Some(name).filter(|_| !matches!(phase, Some("Released" | "Failed")))
 }
 
-fn read_spec(spec: PersistentVolumeSpec) -> Option<VolumeRecord> {
+pub(super) fn read_spec(spec: PersistentVolumeSpec) -> Option<VolumeRecord> {
     let (driver, volume_id) = match (spec.csi, spec.vsphere_volume) {
         (Some(csi), _) => (csi.driver, csi.volume_handle),
         (None, in_tree) => (MIGRATION_DRIVER.to_owned(), in_tree?.volume_path),

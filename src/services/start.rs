@@ -10,6 +10,7 @@ use crate::actors::{ActorThread, Actors, Settings, Stopped};
 use crate::config::Config;
 use crate::error::Error;
 use crate::k8s::Clients;
+use crate::k8s::pv_index::PvIndex;
 use crate::metrics::Metrics;
 
 /// Everything that runs behind the doors. The actors stop when the last clone is dropped.
@@ -56,6 +57,7 @@ impl Services {
             has_vmwares_name: actors.settings.has_vmwares_name,
             attaches_through_cns: actors.settings.attaches_through_cns,
             kube,
+            pvs: PvIndex::default(),
             metrics: metrics.clone(),
         };
         let volumes = VolumeService::new(
@@ -86,6 +88,11 @@ impl Services {
 
     /// Starts the volumes' background work, which a process that serves CSI does for as long as it runs.
     pub fn start_upkeep(&self) {
+        let Storage { kube, pvs, .. } = self.volumes.storage();
+        if let Some(kube) = kube {
+            let following = pvs.follow(kube.clone());
+            self.thread.run(async move { match following.await {} });
+        }
         self.thread.run(self.volumes.upkeep());
     }
 

@@ -8,6 +8,7 @@ pub mod fixtures;
 pub mod handle;
 pub mod holder;
 pub mod identity;
+pub mod index;
 pub mod located;
 pub mod naming;
 pub mod operation;

@@ -12,6 +12,7 @@ use crate::actors::vcenter::VCenters;
 use crate::actors::volume_map::{GetHistory, NeedsCns, Note, VolumeHistory, VolumeMapActor};
 use crate::error::Error;
 use crate::k8s;
+use crate::k8s::pv_index::PvIndex;
 use crate::metrics::Metrics;
 use crate::node::identity::ObjectId;
 use crate::services::cluster_id::ClusterIdService;
@@ -39,6 +40,8 @@ pub struct Storage {
     pub attaches_through_cns: bool,
     /// `None` without a cluster.
     pub kube: Option<kube::Client>,
+    /// Empty unless this process serves CSI.
+    pub pvs: PvIndex,
     pub metrics: Arc<Metrics>,
 }
 

@@ -101,7 +101,7 @@ async fn create_reporting_vms(east: &VCenter, west: &VCenter) -> Vec<Vm> {
 /// A volume with no zone needs a datastore that the host of every Node can reach.
 async fn prepare_storage(cluster: &Cluster, east: &VCenter, west: &VCenter) {
     cluster.grant("", "configmaps", &["list", "watch", "create"]).await;
-    cluster.grant("", "persistentvolumes", &["list", "patch"]).await;
+    cluster.grant("", "persistentvolumes", &["list", "watch", "patch"]).await;
     cluster.grant("storage.k8s.io", "volumeattachments", &["list"]).await;
     let datastore = east.create_datastore(DatastoreSpec::named(DATASTORE)).await;
     let shared = || DatastoreSpec::named(DATASTORE).same_storage_as(&datastore);

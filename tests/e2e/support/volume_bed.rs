@@ -294,7 +294,7 @@ impl VCenterSpec {
 async fn start_cluster() -> Cluster {
     let cluster = Cluster::start().await;
     cluster.grant("", "configmaps", &["list", "watch", "create"]).await;
-    cluster.grant("", "persistentvolumes", &["list", "patch"]).await;
+    cluster.grant("", "persistentvolumes", &["list", "watch", "patch"]).await;
     cluster.grant("storage.k8s.io", "volumeattachments", &["list"]).await;
     cluster
 }
