@@ -20,7 +20,7 @@ use crate::volume::record::{
 };
 
 /// On a PersistentVolume. Its value is a [`Move`].
-const MOVED_ANNOTATION: &str = "vsphere-provider/moved-to";
+pub(super) const MOVED_ANNOTATION: &str = "vsphere-provider/moved-to";
 /// On a PersistentVolume. Its value is a list of `<vCenter>/<VM>`, with commas between them.
 const LEFT_ON_ANNOTATION: &str = "vsphere-provider/left-on";
 const NODE_ID_ANNOTATION: &str = "csi.alpha.kubernetes.io/node-id";
@@ -103,7 +103,7 @@ fn claim_of(volume: &PersistentVolume) -> Option<String> {
     Some(name).filter(|_| !matches!(phase, Some("Released" | "Failed")))
 }
 
-fn read_spec(spec: PersistentVolumeSpec) -> Option<VolumeRecord> {
+pub(super) fn read_spec(spec: PersistentVolumeSpec) -> Option<VolumeRecord> {
     let (driver, volume_id, policy) = match (spec.csi, spec.vsphere_volume) {
         (Some(csi), _) => {
             let policy = csi.volume_attributes.and_then(|mut context| context.remove(POLICY_KEY));
