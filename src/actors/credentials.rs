@@ -18,6 +18,7 @@ use crate::k8s::secrets::{self, SecretData};
 use crate::vclib::{Credentials, Endpoint, Trust};
 
 const FILE_POLL: Duration = Duration::from_secs(1);
+const RUN_IN_POD: &str = "pass --cloud-config, or run the command in the controller's pod";
 
 /// Everything that a login depends on.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -79,7 +80,7 @@ impl CredentialActor {
 
     fn follow_secrets(&mut self, context: &mut Context<Self>) {
         let config = self.config.clone();
-        let wanted = config.secrets();
+        let wanted = config.secrets_to_read();
         for (_, unwanted) in self.secrets.extract_if(|secret, _| !wanted.contains(&secret)) {
             context.cancel_future(unwanted.feed);
         }
@@ -139,12 +140,21 @@ fn read_access(
             .clone()
             .and_then(|data| pick(&data))
             .map_err(|why| format!("Secret {name}: {why}")),
+        CredentialSource::Directory(path) if vcenter.in_pod.is_some() => Err(format!(
+            "secrets directory {}: the pod mounts no whole Secret there; {RUN_IN_POD}",
+            path.display()
+        )),
         CredentialSource::Directory(path) => config::read_secrets_directory(path)
             .map_err(|error| error.to_string())
             .and_then(|data| pick(&data))
             .map_err(|why| format!("secrets directory {}: {why}", path.display())),
     };
     Some(credentials.and_then(|credentials| {
+        // The login would send this machine's own token to a URL that the cluster has named.
+        if vcenter.in_pod.is_some() && matches!(credentials, Credentials::SessionManager { token: None, .. })
+        {
+            return Err(format!("the session manager takes the token of the controller's pod; {RUN_IN_POD}"));
+        }
         Ok(Access { endpoint: vcenter.endpoint.clone(), trust: read_trust(vcenter)?, credentials })
     }))
 }
@@ -152,8 +162,14 @@ fn read_access(
 pub fn read_trust(vcenter: &VCenter) -> Result<Trust, String> {
     let mut roots: Option<Vec<u8>> = None;
     for path in vcenter.ca_files.iter().filter(|_| !vcenter.insecure) {
-        let pem =
-            config::read_limited(path).map_err(|error| format!("CA file {}: {error}", path.display()))?;
+        let pem = match &vcenter.in_pod {
+            Some(pod) => {
+                let read = pod.ca_files.get(path).cloned().unwrap_or_else(|| Err("it was not read".into()));
+                read.map_err(|why| format!("{why}; {RUN_IN_POD}"))
+            }
+            None => config::read_limited(path).map_err(|error| error.to_string()),
+        };
+        let pem = pem.map_err(|why| format!("CA file {}: {why}", path.display()))?;
         roots.get_or_insert_default().extend(pem.into_iter().chain(*b"\n"));
     }
     Ok(Trust { insecure: vcenter.insecure, roots, thumbprint: vcenter.thumbprint.clone() })

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use anstyle::Style;
-use clap::Args;
+use clap::{Args, FromArgMatches};
 use serde_json::json;
 
 use super::connection::ConnectionFlags;
@@ -13,12 +13,14 @@ use super::features::FeatureFlags;
 use super::identities::{NODE_WRITER, SECRET_READER};
 use super::output::{BAD, DOUBTFUL, FAINT, Format, GOOD, paint, print, printable, spinner};
 use super::values::object_name;
+use super::{go_syntax, inherited};
 use crate::check::{
     Account, Deployment, Direction, Finding, Options, Outcome, Preflight, Report, Subject, Topic, VolumeMode,
     count,
 };
 use crate::config::{Config, TopologyKeys};
 use crate::csi::{DEFAULT_DRIVER_NAME, NewVolumes};
+use crate::k8s::installation::Flag;
 use crate::volume::record::MIGRATION_DRIVER;
 
 /// Of one finding's subjects, the lines that are shown, and the names on each.
@@ -32,7 +34,7 @@ const IMPLIED_BY_SWITCH: [&str; 4] = ["offline", "volumes", "csi_driver_name", "
 pub struct CheckFlags {
     /// Check only the config file, and connect to nothing
     #[arg(long)]
-    offline: bool,
+    pub offline: bool,
     /// Check that this driver can take the place of VMware's CSI driver
     #[arg(long, group = "switch", conflicts_with_all = IMPLIED_BY_SWITCH)]
     take_over: bool,
@@ -62,20 +64,20 @@ pub struct CheckFlags {
     #[arg(long)]
     use_service_account_credentials: bool,
     #[command(flatten)]
-    connection: ConnectionFlags,
+    pub connection: ConnectionFlags,
     #[command(flatten)]
     features: FeatureFlags,
     #[command(flatten)]
     election: ElectionFlags,
 }
 
-pub async fn run(flags: CheckFlags) -> anyhow::Result<ExitCode> {
+/// Makes the checks, and prints nothing.
+pub async fn examine(flags: &CheckFlags) -> anyhow::Result<Report> {
     let (mut report, options) = (Report::default(), flags.options()?);
     let config = flags.check_config(&mut report)?;
     if flags.offline {
         report.skip_the_rest("--offline");
     } else {
-        let _spinner = spinner("Checking")?;
         let cluster = flags.connection.cluster();
         let preflight = Preflight::check_cluster(&mut report, &options, &cluster, config.as_ref()).await;
         match config {
@@ -86,6 +88,13 @@ pub async fn run(flags: CheckFlags) -> anyhow::Result<ExitCode> {
             None => report.skip_the_rest("the config did not load"),
         }
     }
+    Ok(report)
+}
+
+pub async fn run(flags: CheckFlags) -> anyhow::Result<ExitCode> {
+    let spinner = spinner("Checking")?;
+    let report = examine(&flags).await?;
+    drop(spinner);
     let has_passed = report.count(Outcome::Failed) == 0;
     let value = json!({"passed": has_passed, "findings": report.findings()});
     print(flags.output, &value, |_| render(&report, if flags.all { usize::MAX } else { MOST_SHOWN }))?;
@@ -93,6 +102,14 @@ pub async fn run(flags: CheckFlags) -> anyhow::Result<ExitCode> {
 }
 
 impl CheckFlags {
+    /// Those of a plain `check` of the controller that has these flags.
+    pub fn inheriting(connection: &ConnectionFlags, offered: &[Flag]) -> anyhow::Result<Self> {
+        let command = Self::augment_args(clap::Command::new("check")).args_override_self(true);
+        let command = command.mut_args(go_syntax::let_switch_take_value);
+        let matches = inherited::parse(command, vec!["check".into()], offered)?.matches;
+        Ok(Self { connection: connection.clone(), ..Self::from_arg_matches(&matches)? })
+    }
+
     fn options(&self) -> anyhow::Result<Options> {
         let deployment = Deployment {
             account: self.service_account.clone(),
@@ -112,14 +129,13 @@ impl CheckFlags {
         })
     }
 
-    fn switch(&self) -> Option<Direction> {
+    pub fn switch(&self) -> Option<Direction> {
         self.take_over.then_some(Direction::TakeOver).or(self.hand_back.then_some(Direction::HandBack))
     }
 
     /// The controller starts despite a warning, but then ignores a setting that someone meant. Here it fails.
     fn check_config(&self, report: &mut Report) -> anyhow::Result<Option<Config>> {
-        let path = self.connection.config_path()?;
-        let mut config = Config::load(path);
+        let (name, mut config) = self.connection.load()?;
         let faults: Vec<String> = match &mut config {
             Ok(config) => {
                 let unserved = self.features.refuse_unserved(config).err().map(|error| error.to_string());
@@ -129,11 +145,11 @@ impl CheckFlags {
                 }
                 config.warnings().iter().cloned().chain(unserved).chain(topology).collect()
             }
-            Err(error) => error.to_string().lines().map(|line| line.trim().to_owned()).collect(),
+            Err(error) => error.lines().map(|line| line.trim().to_owned()).collect(),
         };
         if let (Ok(config), []) = (&config, &faults[..]) {
             let vcenters = count(config.vcenters.len(), "vCenter");
-            report.pass(Topic::Config, format!("{} is valid, and names {vcenters}", path.display()));
+            report.pass(Topic::Config, format!("{name} is valid, and names {vcenters}"));
         }
         faults.iter().for_each(|fault| report.fail(Topic::Config, fault));
         Ok(config.ok())
@@ -150,7 +166,7 @@ fn account(text: &str) -> Result<Account, &'static str> {
     }
 }
 
-fn render(report: &Report, most: usize) -> String {
+pub fn render(report: &Report, most: usize) -> String {
     let findings = report.findings().iter().flat_map(|finding| lines_of(finding, most));
     let [failed, warned, unchecked] =
         [Outcome::Failed, Outcome::Warning, Outcome::Unchecked].map(|outcome| report.count(outcome));

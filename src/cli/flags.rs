@@ -7,6 +7,7 @@ use clap::{Args, Parser, Subcommand};
 
 use super::check::CheckFlags;
 use super::completions::CompletionsFlags;
+use super::connection::ConnectionFlags;
 use super::csi::CsiFlags;
 use super::csi_node::CsiNodeFlags;
 use super::election::ElectionFlags;
@@ -15,6 +16,8 @@ use super::https::HttpsFlags;
 use super::nodes::NodesFlags;
 use super::output::Format;
 use super::selftest::SelftestFlags;
+use super::status::StatusFlags;
+use super::support_bundle::SupportBundleFlags;
 use super::values::{object_name, positive_duration};
 use super::volume::VolumeFlags;
 use crate::actors::cluster_id::DEFAULT_CONFIG_MAP;
@@ -40,6 +43,10 @@ pub struct Cli {
 pub enum Command {
     /// Check the config, vCenter, RBAC, Nodes and volumes, and change nothing
     Check(CheckFlags),
+    /// Show what is wrong, and what each replica of the controller is doing
+    Status(StatusFlags),
+    /// Write one archive for a bug report, with no credential in it
+    SupportBundle(SupportBundleFlags),
     /// Prove the driver on your vCenter, with a scratch VM and scratch disks
     Selftest(SelftestFlags),
     /// List each Node with its VM, or explain one Node's match and addresses
@@ -52,6 +59,22 @@ pub enum Command {
     CsiNode(CsiNodeFlags),
     /// Print a script that completes commands and flags in a shell
     Completions(CompletionsFlags),
+}
+
+impl Command {
+    /// Its connection, if it needs the installed config for want of a `--cloud-config`.
+    pub fn connection_without_config(&mut self) -> Option<&mut ConnectionFlags> {
+        let connection = match self {
+            Self::Check(flags) if flags.offline => return None,
+            Self::Check(flags) => &mut flags.connection,
+            Self::SupportBundle(flags) => &mut flags.connection,
+            Self::Selftest(flags) => &mut flags.connection,
+            Self::Nodes(flags) => &mut flags.connection,
+            Self::Volume(flags) => &mut flags.connection,
+            Self::Status(_) | Self::Whoami(_) | Self::CsiNode(_) | Self::Completions(_) => return None,
+        };
+        Some(connection).filter(|connection| !connection.names_config())
+    }
 }
 
 #[derive(Debug, Args)]

@@ -79,7 +79,7 @@ impl HttpsFlags {
         }
         let authorisation = client_for(&self.authorization_kubeconfig, own).await?;
         let open_paths = self.authorization_always_allow_paths.clone();
-        let gate = AccessControl::new(open_paths, authority, authentication, authorisation);
+        let gate = AccessControl::new(open_paths, authority, authentication, authorisation, own.clone());
         Ok(SecureServer::bind(address, self.permit_port_sharing, tls, gate)?)
     }
 }

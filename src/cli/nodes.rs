@@ -30,7 +30,7 @@ pub struct NodesFlags {
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
     #[command(flatten)]
-    connection: ConnectionFlags,
+    pub connection: ConnectionFlags,
     #[command(flatten)]
     features: FeatureFlags,
 }

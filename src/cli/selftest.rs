@@ -55,13 +55,13 @@ pub struct SelftestFlags {
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
     #[command(flatten)]
-    connection: ConnectionFlags,
+    pub connection: ConnectionFlags,
 }
 
 pub async fn run(flags: SelftestFlags) -> anyhow::Result<ExitCode> {
     let (run, connection) = (RunId::generate(), &flags.connection);
     let config = scratch_config(connection.config()?, flags.vcenter.as_deref(), run)?;
-    let kube = match config.secrets().is_empty() {
+    let kube = match config.secrets_to_read().is_empty() {
         true => None,
         false => Some(connection.cluster().connect().await.context("the config names a Secret")?),
     };

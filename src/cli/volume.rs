@@ -32,7 +32,7 @@ pub struct VolumeFlags {
     #[arg(long, global = true)]
     dry_run: bool,
     #[command(flatten)]
-    connection: ConnectionFlags,
+    pub connection: ConnectionFlags,
 }
 
 #[derive(Debug, Subcommand)]

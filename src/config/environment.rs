@@ -2,7 +2,7 @@
 //! inheritance and validation, so they can complete a file.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::document::{Document, Setting, Settings, VCenterEntry};
 use super::keys::{self, Key, Kind, Section, Syntax};
@@ -56,7 +56,7 @@ const VCENTER_FIELDS: &[(&str, Key)] = &[
 
 pub(super) struct Environment {
     pub variables: BTreeMap<String, String>,
-    pub is_directory: fn(&Path) -> bool,
+    pub is_directory: Box<dyn Fn(&Path) -> bool>,
 }
 
 impl Environment {
@@ -64,12 +64,20 @@ impl Environment {
         let variables = std::env::vars_os()
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
             .collect();
-        Self { variables, is_directory: Path::is_dir }
+        Self { variables, is_directory: Box::new(Path::is_dir) }
+    }
+
+    /// A container's, in which a directory exists if one of `mounted` is at or below it.
+    pub fn of_pod(variables: BTreeMap<String, String>, mounted: Vec<PathBuf>) -> Self {
+        Self { variables, is_directory: Box::new(move |path| mounted.iter().any(|it| it.starts_with(path))) }
     }
 
     /// No variables and no default directory. A directory that the file names is taken on trust.
     pub fn empty() -> Self {
-        Self { variables: BTreeMap::new(), is_directory: |path| path != Path::new(DEFAULT_SECRETS_DIRECTORY) }
+        Self {
+            variables: BTreeMap::new(),
+            is_directory: Box::new(|path| path != Path::new(DEFAULT_SECRETS_DIRECTORY)),
+        }
     }
 
     pub fn apply(&self, document: &mut Document, warnings: &mut Warnings) {

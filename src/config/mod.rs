@@ -27,7 +27,8 @@ mod warnings;
 mod yaml;
 pub(crate) mod yaml_tree;
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 pub(crate) use cns::*;
@@ -71,6 +72,18 @@ impl Config {
     /// The second half of [`Config::load`].
     pub(crate) fn from_file_content(path: &Path, content: &[u8]) -> Result<Self, ConfigError> {
         Self::from_bytes(&path.display().to_string(), content, &Environment::of_process())
+    }
+
+    /// Reads a config as a container with these variables and mounted paths would.
+    pub(crate) fn of_pod(
+        name: &str,
+        content: &[u8],
+        variables: BTreeMap<String, String>,
+        mounted: Vec<PathBuf>,
+    ) -> Result<Self, ConfigError> {
+        let mut config = Self::from_bytes(name, content, &Environment::of_pod(variables, mounted))?;
+        config.vcenters.iter_mut().for_each(|vcenter| vcenter.in_pod = Some(InPod::default()));
+        Ok(config)
     }
 
     fn from_bytes(file: &str, bytes: &[u8], environment: &Environment) -> Result<Self, ConfigError> {

@@ -1,6 +1,6 @@
 //! The settings after defaults, inheritance and validation. Nothing here remembers a file format.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -49,13 +49,15 @@ impl Config {
         self.vmware_topology().map_or(self.zones.is_some(), |labels| !labels.is_empty())
     }
 
-    /// The Secrets that hold credentials.
+    /// The Secrets that the controller reads through the API. It needs no right to one that its pod mounts.
     pub(crate) fn secrets(&self) -> BTreeSet<&SecretRef> {
-        let secrets = self.vcenters.iter().filter_map(|vcenter| match &vcenter.credentials {
-            CredentialSource::Secret(secret) => Some(secret),
-            CredentialSource::Inline { .. } | CredentialSource::Directory(_) => None,
-        });
-        secrets.collect()
+        let is_mounted = |vcenter: &VCenter| vcenter.in_pod.as_ref().is_some_and(|pod| pod.mounts_secret);
+        self.vcenters.iter().filter(|vcenter| !is_mounted(vcenter)).filter_map(VCenter::secret).collect()
+    }
+
+    /// The Secrets that this process reads its credentials from.
+    pub(crate) fn secrets_to_read(&self) -> BTreeSet<&SecretRef> {
+        self.vcenters.iter().filter_map(VCenter::secret).collect()
     }
 }
 
@@ -76,6 +78,26 @@ pub(crate) struct VCenter {
     pub ip_families: Vec<IpFamily>,
     /// Where the volumes of a migrated in-tree class go, if the class names no datastore.
     pub migration_datastore_url: Option<String>,
+    /// Set if the config is that of a pod elsewhere. Its paths then mean nothing here, and none is opened.
+    pub in_pod: Option<InPod>,
+}
+
+impl VCenter {
+    fn secret(&self) -> Option<&SecretRef> {
+        match &self.credentials {
+            CredentialSource::Secret(secret) => Some(secret),
+            CredentialSource::Inline { .. } | CredentialSource::Directory(_) => None,
+        }
+    }
+}
+
+/// What stands in for a pod's files.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct InPod {
+    /// The content of each, or why it cannot be had.
+    pub ca_files: BTreeMap<PathBuf, Result<Vec<u8>, String>>,
+    /// Whether the vCenter's Secret is the one that the pod has as its secrets directory.
+    pub mounts_secret: bool,
 }
 
 /// The one place that a vCenter's credentials come from.

@@ -9,7 +9,7 @@ use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use k8s_openapi::api::authentication::v1::{TokenReview, TokenReviewSpec, UserInfo};
+use k8s_openapi::api::authentication::v1::{SelfSubjectReview, TokenReview, TokenReviewSpec, UserInfo};
 use k8s_openapi::api::authorization::v1::{
     NonResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec,
 };
@@ -20,11 +20,14 @@ use tokio::time::timeout;
 
 use super::client_certificate::{ClientAuthority, UnverifiedChain};
 use super::probes::{PROBE_DEADLINE, READINESS_PATH};
+use crate::k8s::installation::{STATUS_AUDIENCE, STATUS_TOKEN_HEADER};
 
 /// Anyone can ask for a review, so this bounds what strangers can make us ask of the API server.
 const REVIEWS_AT_ONCE: usize = 4;
 /// The API server would allow its members anything, so it need not be asked.
 const SUPERUSERS: &str = "system:masters";
+/// What `status` and `support-bundle` read with a token of this replica's own account.
+const STATUS_TOKEN_PATHS: [&str; 2] = ["/status.json", "/metrics"];
 
 /// Marks a request that got in only because its path is open.
 #[derive(Clone, Copy)]
@@ -86,6 +89,7 @@ pub struct AccessControl {
     authority: ClientAuthority,
     token_reviews: Api<TokenReview>,
     access_reviews: Api<SubjectAccessReview>,
+    own_identity: Api<SelfSubjectReview>,
     turns: Semaphore,
 }
 
@@ -109,22 +113,28 @@ impl AccessControl {
         authority: ClientAuthority,
         authentication: kube::Client,
         authorisation: kube::Client,
+        own: kube::Client,
     ) -> Self {
         let (token_reviews, access_reviews) = (Api::all(authentication), Api::all(authorisation));
-        Self { open_paths, authority, token_reviews, access_reviews, turns: Semaphore::new(REVIEWS_AT_ONCE) }
+        let (own_identity, turns) = (Api::all(own), Semaphore::new(REVIEWS_AT_ONCE));
+        Self { open_paths, authority, token_reviews, access_reviews, own_identity, turns }
     }
 
     async fn review(&self, request: &Parts) -> Result<(), Refusal> {
         let chain = request.extensions.get::<UnverifiedChain>().cloned().unwrap_or_default();
         let token = bearer_token(request);
-        if chain.0.is_empty() && token.is_none() {
+        let status_token = status_token(request);
+        if chain.0.is_empty() && token.is_none() && status_token.is_none() {
             return Err(Refusal::Unidentified);
         }
         let reviewing = async {
             let _turn = self.turns.acquire().await;
+            if let Some(token) = status_token {
+                return self.admit_own_account(token).await;
+            }
             let user = match (self.authority.identify(&chain).await, token) {
                 (Ok(Some(user)), _) => user,
-                (_, Some(token)) => self.owner_of(token).await?,
+                (_, Some(token)) => self.owner_of(token, None).await?,
                 (Ok(None), None) => return Err(Refusal::Unidentified),
                 (Err(why), None) => return Err(Refusal::CannotTell(why)),
             };
@@ -134,11 +144,26 @@ impl AccessControl {
         timeout(PROBE_DEADLINE, reviewing).await.map_err(late)?
     }
 
-    async fn owner_of(&self, token: &str) -> Result<UserInfo, Refusal> {
-        let spec = TokenReviewSpec { token: Some(token.into()), audiences: None };
+    /// Whoever can get a token of this replica's account could be the replica, so RBAC has nothing to add.
+    async fn admit_own_account(&self, token: &str) -> Result<(), Refusal> {
+        let caller = self.owner_of(token, Some(STATUS_AUDIENCE)).await?.username;
+        let answer = self.own_identity.create(&PostParams::default(), &SelfSubjectReview::default()).await;
+        let status = answer.map_err(|error| unanswered("selfsubjectreviews", error))?.status;
+        let own = status.and_then(|status| status.user_info?.username);
+        if own.is_some() && own == caller { Ok(()) } else { Err(Refusal::Forbidden) }
+    }
+
+    /// Without an audience, the token must be one for the API server.
+    async fn owner_of(&self, token: &str, audience: Option<&str>) -> Result<UserInfo, Refusal> {
+        let spec =
+            TokenReviewSpec { token: Some(token.into()), audiences: audience.map(|it| vec![it.into()]) };
         let question = TokenReview { spec, ..TokenReview::default() };
         let answer = self.token_reviews.create(&PostParams::default(), &question).await;
         let status = answer.map_err(|error| unanswered("tokenreviews", error))?.status;
+        // An authenticator that knows no audiences accepts the token and names none.
+        let status = status.filter(|status| {
+            audience.is_none_or(|wanted| status.audiences.iter().flatten().any(|it| it == wanted))
+        });
         status.filter(|it| it.authenticated == Some(true)).and_then(|it| it.user).ok_or(Refusal::Unidentified)
     }
 
@@ -164,6 +189,11 @@ impl AccessControl {
     }
 }
 
+fn status_token(request: &Parts) -> Option<&str> {
+    let token = request.headers.get(STATUS_TOKEN_HEADER)?.to_str().ok()?;
+    (!token.is_empty() && STATUS_TOKEN_PATHS.contains(&request.uri.path())).then_some(token)
+}
+
 fn bearer_token(request: &Parts) -> Option<&str> {
     let (scheme, token) = request.headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     Some(token.trim()).filter(|token| scheme.eq_ignore_ascii_case("bearer") && !token.is_empty())
@@ -173,9 +203,8 @@ fn bearer_token(request: &Parts) -> Option<&str> {
 fn unanswered(resource: &str, error: kube::Error) -> Refusal {
     Refusal::CannotTell(match error {
         kube::Error::Api(status) if status.code == 403 => {
-            format!(
-                "this controller may not create {resource}; bind it to the ClusterRole system:auth-delegator"
-            )
+            let role = if resource == "selfsubjectreviews" { "basic-user" } else { "auth-delegator" };
+            format!("this controller may not create {resource}; bind it to the ClusterRole system:{role}")
         }
         kube::Error::Api(status) => format!("the API server answered {resource} with status {}", status.code),
         _ => format!("the API server gave no usable answer to {resource}"),

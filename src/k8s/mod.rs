@@ -8,6 +8,7 @@ pub mod config_map;
 pub mod creations;
 mod election;
 mod events;
+pub mod installation;
 mod lease;
 pub mod nodes;
 mod rate_limit;

@@ -31,5 +31,5 @@ pub use vm::{
 pub use wire::recording::{Exchange, Field, Recorder, rewrite_texts};
 pub use wire::{
     Endpoint, Error, Fault, FaultKind, MoRef, Observer, Result, Secret, Service, Thumbprint, Transport,
-    Trust, crypto_provider, unless,
+    Trust, crypto_provider, http_client, unless,
 };

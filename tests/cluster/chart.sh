@@ -64,6 +64,11 @@ troubleshoot() {
   env --chdir "$STATE" PATH="${BINARY%/*}:$PATH" bash -e -c "$recipe"
 }
 
+# in_bundle PATTERN prints the files of the support bundle whose names match.
+in_bundle() {
+  tar --extract --to-stdout --wildcards --file "$STATE/support.tar.gz" "$1"
+}
+
 test_bootstrap() {
   check "the Node is tainted, and has no providerID" \
     holds "node/$NODE" ".spec.providerID == null and any(.spec.taints[]; .key == \"$TAINT\")"
@@ -85,6 +90,17 @@ test_rbac() {
   check "RBAC has refused nothing" is_silent refused_requests
   # It reads a single Node only after losing a race to write it.
   eventually "it has used every other permission" is_silent eval 'unused_permissions | sed "/^get nodes$/d"'
+}
+
+test_commands() {
+  eventually "\`status\` reaches the pod through the API server" prints "No problems" "$BINARY" status
+  eventually "\`check\` passes on the installed config" prints "Passed: 0 failures" "$BINARY" check
+  check "\`support-bundle\` writes its archive" "$BINARY" support-bundle --file "$STATE/support.tar.gz"
+  check "it has the pod's status" prints '"role": "leader"' eval 'in_bundle "*/status.json" | grep role'
+  check "it has the pod's metrics" prints vsphere_ eval 'in_bundle "*/metrics.txt" | grep vsphere_'
+  check "it has the pod's log" prints INFO eval 'in_bundle "*/controller.log" | grep INFO'
+  in_bundle '*' >"$STATE/support.txt"
+  check "it lacks the password" test "$(grep --count --fixed-strings "$VCENTER_PASSWORD" "$STATE/support.txt")" = 0
 }
 
 # The sidecars' images cannot be pulled, so curl makes their calls.
@@ -148,6 +164,7 @@ trap 'describe_cluster >"$SCRATCH/logs/cluster.log" 2>&1' EXIT
 test_full_values
 test_bootstrap
 test_rbac
+test_commands
 test_csi
 test_monitoring
 test_manifest

@@ -84,6 +84,7 @@ impl<'a> Scope<'a> {
                 warnings,
             ),
             credentials: credentials::source(self, environment, warnings)?,
+            in_pod: None,
         })
     }
 

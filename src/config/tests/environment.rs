@@ -8,8 +8,12 @@ pub(super) fn load_with(text: &str, variables: &[(&str, &str)]) -> Result<Config
 }
 
 fn load_where_directories(is_directory: fn(&Path) -> bool, text: &str) -> Config {
-    Config::from_bytes("cloud config", text.as_bytes(), &Environment { is_directory, ..Environment::empty() })
-        .unwrap()
+    Config::from_bytes(
+        "cloud config",
+        text.as_bytes(),
+        &Environment { is_directory: Box::new(is_directory), ..Environment::empty() },
+    )
+    .unwrap()
 }
 
 #[test]

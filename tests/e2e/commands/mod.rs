@@ -2,6 +2,7 @@
 
 mod check;
 mod help;
+mod installed;
 mod nodes;
 mod selftest;
 mod volume;

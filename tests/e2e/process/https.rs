@@ -139,7 +139,7 @@ async fn a_token_needs_both_reviews_and_is_refused_when_either_cannot_be_made() 
 }
 
 #[tokio::test]
-async fn the_status_page_needs_a_right_to_its_paths() {
+async fn the_status_page_needs_a_right_to_its_paths_or_a_status_token_of_the_replicas_own_account() {
     let (cluster, vcenter) = bed().await;
     cluster.grant("authentication.k8s.io", "tokenreviews", &["create"]).await;
     cluster.grant("authorization.k8s.io", "subjectaccessreviews", &["create"]).await;
@@ -157,6 +157,24 @@ async fn the_status_page_needs_a_right_to_its_paths() {
     bind_role(&cluster, "status-viewer", "system:serviceaccount:default:viewer").await;
     for path in ["/", "/status/", "/status.json", "/status/main.js"] {
         eventually(path, async || status(path).await, |status| *status == 200).await;
+    }
+
+    let (own, audience) = (("kube-system", "cloud-controller-manager"), Some("vsphere-provider/status"));
+    for ((namespace, account), audience, path, expected) in [
+        (own, audience, "/status.json", 200),
+        (own, audience, "/metrics", 200),
+        (own, audience, "/status", 401),
+        (own, None, "/status.json", 401),
+        (("default", "viewer"), audience, "/status.json", 403),
+    ] {
+        let mut request = TokenRequest::default();
+        request.spec.audiences.extend(audience.map(str::to_owned));
+        let accounts = Api::<ServiceAccount>::namespaced(cluster.client(), namespace);
+        let granted = accounts.create_token_request(account, &Default::default(), &request).await.unwrap();
+        let header =
+            ("x-vsphere-provider-token".parse().unwrap(), granted.status.unwrap().token.parse().unwrap());
+        let client = trusting_anyone().default_headers([header].into_iter().collect());
+        assert_eq!(server.get(client, path, None).await.0, expected, "{account} {audience:?} {path}");
     }
 }
 
