@@ -131,6 +131,11 @@ impl Report {
         self.add(topic, Outcome::Unchecked, why);
     }
 
+    pub fn fail_warnings(&mut self) {
+        let warnings = self.0.iter_mut().filter(|finding| finding.outcome == Outcome::Warning);
+        warnings.for_each(|finding| finding.outcome = Outcome::Failed);
+    }
+
     /// Marks each topic that has no finding as unchecked.
     pub fn skip_the_rest(&mut self, why: &str) {
         for topic in Topic::ALL {

@@ -9,6 +9,7 @@ pub mod config_map;
 pub mod creations;
 mod election;
 mod events;
+pub mod installation;
 mod lease;
 pub mod nodes;
 pub mod pv_index;

@@ -15,6 +15,7 @@ use crate::error::Error;
 use crate::node::identity::ObjectId;
 use crate::vclib::DiskUuid;
 use crate::volume::handle::VolumeHandle;
+use crate::volume::index::POLICY_ANNOTATION;
 use crate::volume::record::{
     AttachmentRecord, DISK_UUID_KEY, MIGRATION_DRIVER, Move, POLICY_KEY, VolumeRecord,
 };
