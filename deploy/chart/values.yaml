@@ -9,6 +9,14 @@ image:
   digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
+global:
+  # HOST[:PORT][/PATH] to pull every image from, the sidecars too. It replaces the host that an image names.
+  imageRegistry: ""
+
+# The objects' name, or the start of it, in place of one made from the release's. At most 50 characters.
+fullnameOverride: ""
+# For every object and pod. They go into no selector, so an upgrade may change them.
+commonLabels: {}
 
 # At least one, unless csi.vmwareConfig gives the config.
 vcenters: []
@@ -40,7 +48,7 @@ config:
   labels: {}
   # internalNetworkSubnetCidr, externalVmNetworkName, ...
   nodes: {}
-  # server, datacenter, folder, defaultDatastore, resourcepoolPath
+  # server, datacenter, folder, defaultDatastore, resourcepoolPath, and the list excludedDatastores
   workspace: {}
   # scsicontrollertype
   disk: {}
@@ -75,6 +83,11 @@ controller:
   # Keeps the vCenter credentials off the workers. Turn it off where the control plane has no Nodes.
   controlPlaneOnly: true
   nodeSelector: {}
+  # As in a pod. With controlPlaneOnly, a Node must satisfy both.
+  affinity: {}
+  # As in a pod. One without a labelSelector counts the controller's pods. Spread over zones with ScheduleAnyway:
+  # a new cluster's Nodes have no zone until this controller runs.
+  topologySpreadConstraints: []
   # In addition to those that a new control-plane Node calls for.
   extraTolerations: []
 
@@ -113,6 +126,7 @@ csi:
   storageClasses:
     - name: vsphere
       default: false
+      annotations: {}
       reclaimPolicy: Delete
       volumeBindingMode: WaitForFirstConsumer
       allowVolumeExpansion: true
@@ -155,6 +169,7 @@ csi:
     podAnnotations: {}
     priorityClassName: system-node-critical
     nodeSelector: {}
+    affinity: {}
     tolerations:
       - operator: Exists
 
@@ -167,9 +182,14 @@ monitoring:
     # The controller's certificate is self-signed unless --tls-cert-file gives one.
     tlsConfig:
       insecureSkipVerify: true
+    # As in a ServiceMonitor's endpoint. The alerts need `job` to stay as it is.
+    relabelings: []
+    metricRelabelings: []
   rules:
     enabled: false
     labels: {}
+    # Where your people can read this page. Each alert's runbook_url adds # and its name in lower case.
+    runbookUrl: docs/guides/alerts.md
   # A ConfigMap for Grafana's dashboard sidecar.
   dashboard:
     enabled: false

@@ -20,8 +20,12 @@ config:
     folder: /DC0/vm
     defaultDatastore: LocalDS_0
     resourcepoolPath: DC0_C0/Resources
+    excludedDatastores: [retired, ISO images]
   disk: {scsicontrollertype: pvscsi}
 apiServer:
   host: 192.0.2.10
+controller:
+  # This list replaces the one that the chart was installed with. The alerts and the dashboard need a survey's gauges.
+  extraArgs: [--node-deletion-grace=1s, --volume-survey-interval=2s]
 csi:
   enabled: true

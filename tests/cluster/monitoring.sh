@@ -38,7 +38,9 @@ metrics_not_served() {
     without_data
 }
 
+# These series have no `cluster` label, so Grafana would leave that variable empty.
 queries_without_data() {
-  jq --raw-output '.panels[].targets[]?.expr | sub("\\$job"; "vsphere-provider"; "g") | sub("\\$__rate_interval"; "5m"; "g")' \
+  jq --raw-output '.panels[].targets[]?.expr
+    | gsub("\\$cluster"; "") | gsub("\\$job"; "vsphere-provider") | gsub("\\$__rate_interval"; "5m")' \
     deploy/chart/files/dashboard.json | without_data
 }

@@ -3,6 +3,11 @@ image:
   repository: registry.lab.example/vsphere-provider
 imagePullSecrets:
   - name: registry-login
+global:
+  imageRegistry: mirror.lab.example:5000/platform
+
+fullnameOverride: vsphere
+commonLabels: {lab.example/team: platform, lab.example/cost-centre: "4711"}
 
 vcenters:
   - server: vc-a.lab.example
@@ -32,6 +37,7 @@ config:
     folder: kubernetes
     defaultDatastore: vmfs-red
     resourcepoolPath: Compute/Resources
+    excludedDatastores: [vmfs-old, ISO images]
   disk: {scsicontrollertype: pvscsi}
 
 apiServer: {host: api.lab.example, port: 6443}
@@ -54,6 +60,20 @@ controller:
   podAnnotations: {lab.example/owner: platform}
   podLabels: {lab.example/tier: infrastructure}
   nodeSelector: {kubernetes.io/arch: amd64}
+  affinity:
+    nodeAffinity:
+      requiredDuringSchedulingIgnoredDuringExecution:
+        nodeSelectorTerms:
+          - matchExpressions: [{key: lab.example/rack, operator: In, values: [a, b]}]
+          - matchFields: [{key: metadata.name, operator: In, values: [cp-9]}]
+    podAntiAffinity:
+      preferredDuringSchedulingIgnoredDuringExecution:
+        - weight: 10
+          podAffinityTerm:
+            topologyKey: vsphere-provider/host
+            labelSelector: {matchLabels: {app.kubernetes.io/name: vsphere-provider}}
+  topologySpreadConstraints:
+    - {maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: ScheduleAnyway}
   extraTolerations:
     - {key: lab.example/dedicated, operator: Exists}
 
@@ -72,6 +92,8 @@ csi:
   storageClasses:
     - name: vsphere
       default: true
+      annotations: {lab.example/backup: nightly}
+      parameters: {datastores: "vmfs-red,vmfs-blue"}
     - name: vsphere-gold
       reclaimPolicy: Retain
       volumeBindingMode: Immediate
@@ -89,6 +111,11 @@ csi:
     kubeletDirectory: /var/lib/k0s/kubelet
     extraArgs: [--max-volumes-per-node=45]
     nodeSelector: {lab.example/platform: vsphere}
+    affinity:
+      nodeAffinity:
+        requiredDuringSchedulingIgnoredDuringExecution:
+          nodeSelectorTerms:
+            - matchExpressions: [{key: lab.example/diskless, operator: DoesNotExist}]
 
 monitoring:
   serviceMonitor:
@@ -98,8 +125,13 @@ monitoring:
       insecureSkipVerify: false
       serverName: vsphere-provider
       ca: {secret: {name: vsphere-provider-serving, key: ca.crt}}
+    relabelings:
+      - {targetLabel: cluster, replacement: harbour}
+    metricRelabelings:
+      - {sourceLabels: [__name__], regex: cloudprovider_vsphere_api_.*, action: drop}
   rules:
     enabled: true
+    runbookUrl: https://wiki.lab.example/vsphere/alerts
     labels: {release: prometheus}
   dashboard:
     enabled: true

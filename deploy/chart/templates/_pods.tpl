@@ -9,6 +9,25 @@ imagePullSecrets:
 {{- end }}
 {{- end }}
 
+{{/*
+Takes the controller's values. A Node need match only one of the required terms, so controlPlaneOnly goes into each
+of them: as a term of its own it would let the pod onto the workers.
+*/}}
+{{- define "vsphere-provider.controllerAffinity" -}}
+{{- $affinity := deepCopy .affinity -}}
+{{- if .controlPlaneOnly -}}
+{{- $controlPlane := dict "key" "node-role.kubernetes.io/control-plane" "operator" "Exists" -}}
+{{- $nodes := $affinity.nodeAffinity | default dict -}}
+{{- $terms := ($nodes.requiredDuringSchedulingIgnoredDuringExecution).nodeSelectorTerms | default (list dict) -}}
+{{- range $terms -}}
+{{- $_ := set . "matchExpressions" (append (.matchExpressions | default list) $controlPlane) -}}
+{{- end -}}
+{{- $_ := set $nodes "requiredDuringSchedulingIgnoredDuringExecution" (dict "nodeSelectorTerms" $terms) -}}
+{{- $_ = set $affinity "nodeAffinity" $nodes -}}
+{{- end -}}
+{{- toYaml $affinity -}}
+{{- end }}
+
 {{/* Takes (list $ VARIABLES). */}}
 {{- define "vsphere-provider.env" -}}
 {{- $server := (first .).Values.apiServer -}}
@@ -43,7 +62,7 @@ timeoutSeconds: 5
 {{- $sidecars := $root.Values.csi.sidecars -}}
 {{- $sidecar := get $sidecars (index . 1) -}}
 - name: csi-{{ index . 1 }}
-  image: {{ $sidecar.image | quote }}
+  image: {{ include "vsphere-provider.image" (list $root $sidecar.image) }}
   args:
     - --csi-address=/csi/csi.sock
     - --leader-election

@@ -5,8 +5,12 @@ metadata:
   name: {{ include "vsphere-provider.name" . }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- merge (include "vsphere-provider.labels" (list . "monitoring") | fromYaml) .Values.monitoring.rules.labels | toYaml | nindent 4 }}
+    {{- include "vsphere-provider.labelsWith" (list . "monitoring" .Values.monitoring.rules.labels) | nindent 4 }}
 spec:
   {{- /* The job is named after the chart, which an alias renames. */}}
-  {{- .Files.Get "files/alerts.yaml" | replace `job="vsphere-provider"` (printf "job=%q" .Chart.Name) | trim | nindent 2 }}
+  {{- $rules := .Files.Get "files/alerts.yaml" | replace `job="vsphere-provider"` (printf "job=%q" .Chart.Name) }}
+  {{- with .Values.monitoring.rules.runbookUrl }}
+  {{- $rules = replace "docs/guides/alerts.md#" (print . "#") $rules }}
+  {{- end }}
+  {{- trim $rules | nindent 2 }}
 {{- end }}

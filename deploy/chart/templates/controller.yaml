@@ -20,7 +20,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (include "vsphere-provider.labels" $component | fromYaml) $controller.podLabels | toYaml | nindent 8 }}
+        {{- include "vsphere-provider.labelsWith" (list . "controller" $controller.podLabels) | nindent 8 }}
       annotations:
         {{- $annotations := dict "kubectl.kubernetes.io/default-container" "controller" }}
         {{- if .Values.csi.enabled }}
@@ -34,12 +34,23 @@ spec:
       priorityClassName: {{ $controller.priorityClassName | quote }}
       nodeSelector:
         {{- merge (dict "kubernetes.io/os" "linux") $controller.nodeSelector | toYaml | nindent 8 }}
-      {{- if $controller.controlPlaneOnly }}
+      {{- if $controller.affinity }}
+      affinity:
+        {{- include "vsphere-provider.controllerAffinity" $controller | nindent 8 }}
+      {{- else if $controller.controlPlaneOnly }}
       affinity:
         nodeAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
             nodeSelectorTerms:
               - matchExpressions: [{key: node-role.kubernetes.io/control-plane, operator: Exists}]
+      {{- end }}
+      {{- with $controller.topologySpreadConstraints }}
+      {{- /* Without a selector, a constraint counts no pod and so spreads nothing. */}}
+      {{- $ownPods := dict "matchLabels" (include "vsphere-provider.selector" $component | fromYaml) }}
+      topologySpreadConstraints:
+        {{- range . }}
+        - {{ set (deepCopy .) "labelSelector" (dig "labelSelector" $ownPods .) | toJson }}
+        {{- end }}
       {{- end }}
       tolerations:
         - {key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists}

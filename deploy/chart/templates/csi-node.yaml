@@ -34,6 +34,10 @@ spec:
       priorityClassName: {{ $node.priorityClassName | quote }}
       nodeSelector:
         {{- merge (dict "kubernetes.io/os" "linux") $node.nodeSelector | toYaml | nindent 8 }}
+      {{- with $node.affinity }}
+      affinity:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
       tolerations:
         {{- toYaml $node.tolerations | nindent 8 }}
       containers:
@@ -69,7 +73,7 @@ spec:
             - {name: devices, mountPath: /dev}
             - {name: kubelet, mountPath: {{ quote $kubelet }}, mountPropagation: Bidirectional}
         - name: csi-registrar
-          image: {{ .Values.csi.sidecars.registrar.image | quote }}
+          image: {{ include "vsphere-provider.image" (list . .Values.csi.sidecars.registrar.image) }}
           args:
             - --csi-address=/csi/csi.sock
             - {{ print "--kubelet-registration-path=" $plugin "/csi.sock" | quote }}

@@ -5,7 +5,7 @@ metadata:
   name: {{ include "vsphere-provider.name" . }}-dashboard
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- merge (include "vsphere-provider.labels" (list . "monitoring") | fromYaml) .Values.monitoring.dashboard.labels | toYaml | nindent 4 }}
+    {{- include "vsphere-provider.labelsWith" (list . "monitoring" .Values.monitoring.dashboard.labels) | nindent 4 }}
 data:
   vsphere-provider.json: |
     {{- .Files.Get "files/dashboard.json" | trim | nindent 4 }}

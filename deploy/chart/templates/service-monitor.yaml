@@ -24,7 +24,7 @@ metadata:
   name: {{ $name }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- merge (include "vsphere-provider.labels" $component | fromYaml) $monitor.labels | toYaml | nindent 4 }}
+    {{- include "vsphere-provider.labelsWith" (list . "controller" $monitor.labels) | nindent 4 }}
 spec:
   # The alerts know the job by this label's value.
   jobLabel: app.kubernetes.io/name
@@ -38,4 +38,10 @@ spec:
       bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
       tlsConfig:
         {{- toYaml $monitor.tlsConfig | nindent 8 }}
+      {{- range $key, $rules := pick $monitor "relabelings" "metricRelabelings" }}
+      {{- with $rules }}
+      {{ $key }}:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- end }}
 {{- end }}

@@ -7,7 +7,7 @@ kind: VolumeSnapshotClass
 metadata:
   name: {{ quote .name }}
   labels:
-    {{- merge (include "vsphere-provider.labels" (list $ "storage") | fromYaml) (.labels | default dict) | toYaml | nindent 4 }}
+    {{- include "vsphere-provider.labelsWith" (list $ "storage" .labels) | nindent 4 }}
   {{- if or .default $storage.outlivesRelease }}
   annotations:
     {{- if .default }}

@@ -8,14 +8,16 @@ metadata:
   name: {{ quote .name }}
   labels:
     {{- include "vsphere-provider.labels" (list $ "storage") | nindent 4 }}
-  {{- if or .default $storage.outlivesRelease }}
+  {{- $annotations := deepCopy (.annotations | default dict) }}
+  {{- if .default }}
+  {{- $_ := set $annotations "storageclass.kubernetes.io/is-default-class" "true" }}
+  {{- end }}
+  {{- if $storage.outlivesRelease }}
+  {{- $_ := set $annotations "helm.sh/resource-policy" "keep" }}
+  {{- end }}
+  {{- with $annotations }}
   annotations:
-    {{- if .default }}
-    storageclass.kubernetes.io/is-default-class: "true"
-    {{- end }}
-    {{- if $storage.outlivesRelease }}
-    helm.sh/resource-policy: keep
-    {{- end }}
+    {{- toYaml . | nindent 4 }}
   {{- end }}
 provisioner: {{ quote $.Values.csi.driverName }}
 reclaimPolicy: {{ .reclaimPolicy | default "Delete" }}

@@ -3,6 +3,11 @@
 {{- if not .Values.image.repository }}
 {{- fail "image.repository is required: build and push the image as docs/install.md shows" }}
 {{- end }}
+{{- range $key := list "name" "instance" "component" "version" }}
+{{- if hasKey ($.Values.commonLabels | default dict) (print "app.kubernetes.io/" $key) }}
+{{- fail (printf "commonLabels has app.kubernetes.io/%s, which the chart sets itself: remove it" $key) }}
+{{- end }}
+{{- end }}
 {{- if $storage.secret }}
 {{- $own := dict "vcenters" .Values.vcenters "existingSecret" .Values.existingSecret "caBundle" (or .Values.caBundle.pem .Values.caBundle.existingConfigMap) "config" (values .Values.config | compact) }}
 {{- range $key, $value := $own }}
@@ -42,7 +47,8 @@
 {{- end }}
 {{- $defaults := list }}
 {{- range .Values.csi.storageClasses }}
-{{- if .default }}{{ $defaults = append $defaults .name }}{{ end }}
+{{- $annotated := eq (get (.annotations | default dict) "storageclass.kubernetes.io/is-default-class") "true" }}
+{{- if or .default $annotated }}{{ $defaults = append $defaults .name }}{{ end }}
 {{- end }}
 {{- if gt (len $defaults) 1 }}
 {{- fail (printf "csi.storageClasses has several defaults (%s): keep one" (join ", " $defaults)) }}
