@@ -79,7 +79,7 @@ fuzz: TARGETS := ini yaml secret xml reply path
 fuzz:
 	scripts/fuzz.sh $$((60 * $(MINUTES))) $(TARGETS)
 
-# ESTATES and WORK narrow it, and OTHER names a second controller's binary: see docs/performance.md.
+# ESTATES and WORK narrow it, and OTHER names a second controller's binary: see docs/reference/performance.md.
 bench:
 	@scripts/install-tools.sh bed
 	cargo bench --locked --bench scale -- $(if $(ESTATES),--estates '$(ESTATES)') $(if $(WORK),--work '$(WORK)') \

@@ -1,4 +1,4 @@
-# The YAML form of cloud-provider-vsphere. Every key is described in docs/configuration.md.
+# The YAML form of cloud-provider-vsphere. Every key is described in docs/reference/configuration.md.
 
 # Defaults for every vCenter.
 global:
@@ -24,7 +24,7 @@ vcenter:
     # Every family listed is required of every node.
     ipFamily: [ipv4, ipv6]
 
-# Which of a VM's addresses its Node gets; see docs/addresses.md.
+# Which of a VM's addresses its Node gets; see docs/reference/addresses.md.
 nodes:
   internalNetworkSubnetCidr: 192.0.2.0/24,2001:db8::/64
   externalVmNetworkName: Public

@@ -1,4 +1,4 @@
-# The controller without Helm. docs/install.md says what to fill in.
+# The controller without Helm. docs/guides/install.md says what to fill in.
 # Rendered from deploy/chart by `make manifest`.
 ---
 apiVersion: policy/v1

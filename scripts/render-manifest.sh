@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-echo '# The controller without Helm. docs/install.md says what to fill in.'
+echo '# The controller without Helm. docs/guides/install.md says what to fill in.'
 echo "# Rendered from deploy/chart by \`make manifest\`."
 helm template vsphere-provider deploy/chart --namespace kube-system \
   --set image.repository=registry.lab.example/vsphere-provider \

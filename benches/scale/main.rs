@@ -1,4 +1,4 @@
-//! Measures controllers on the test bed, and prints a table for each estate. `docs/performance.md` has the
+//! Measures controllers on the test bed, and prints a table for each estate. `docs/reference/performance.md` has the
 //! method.
 
 mod chart;

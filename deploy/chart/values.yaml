@@ -1,4 +1,4 @@
-# docs/install.md walks through an installation. ci/full-values.yaml turns everything on.
+# docs/guides/install.md walks through an installation. ci/full-values.yaml turns everything on.
 
 image:
   # Required. No image is published, so build and push your own.
@@ -24,7 +24,7 @@ vcenters: []
 #    username: ""
 #    password: ""
 
-# A Secret in the release's namespace, in any layout of docs/configuration.md.
+# A Secret in the release's namespace, in any layout of docs/reference/configuration.md.
 existingSecret: ""
 
 # The authorities that sign the vCenters' certificates, in place of the public ones. Set at most one.
@@ -34,7 +34,7 @@ caBundle:
   # The bundle's key in that ConfigMap.
   key: ca.crt
 
-# Further sections of the cloud config, with the keys of docs/configuration.md in camelCase.
+# Further sections of the cloud config, with the keys of docs/reference/configuration.md in camelCase.
 config:
   # zone, region
   labels: {}
@@ -62,7 +62,7 @@ controller:
   httpAddress: ""
   logLevel: 2
   logFormat: text
-  # See docs/flags.md.
+  # See docs/reference/flags.md.
   extraArgs: []
   extraEnv: []
   extraVolumes: []
@@ -116,7 +116,7 @@ csi:
       reclaimPolicy: Delete
       volumeBindingMode: WaitForFirstConsumer
       allowVolumeExpansion: true
-      # See docs/volumes.md.
+      # See docs/reference/volumes.md.
       parameters: {}
       # As in a StorageClass.
       allowedTopologies: []

@@ -1,4 +1,4 @@
-//! The owners of all shared state. `docs/architecture.md` shows who asks whom.
+//! The owners of all shared state. `docs/contributing/architecture.md` shows who asks whom.
 
 pub mod cluster_id;
 pub mod creations;

@@ -75,7 +75,10 @@ fn an_ignored_flag_is_reported_once_however_often_it_is_given() {
 
 #[test]
 fn every_flag_is_documented() {
-    let page = concat!(include_str!("../../docs/flags.md"), include_str!("../../docs/commands.md"));
+    let page = concat!(
+        include_str!("../../docs/reference/flags.md"),
+        include_str!("../../docs/reference/commands.md")
+    );
     let command = <Cli as clap::CommandFactory>::command().args(ignored::arguments());
     let commands = [&command].into_iter().chain(command.get_subcommands());
     let names = commands.flat_map(|command| command.get_arguments()).filter_map(|flag| flag.get_long());

@@ -31,7 +31,7 @@ macro_rules! storage {
     };
 }
 
-/// Those of `docs/selftest.md`.
+/// Those of `docs/guides/selftest.md`.
 const OPERATIONS: &[Line] = &[
     Line {
         name: "path-create",
@@ -143,7 +143,7 @@ const OPERATIONS: &[Line] = &[
     },
 ];
 
-/// Those of `docs/volumes.md`.
+/// Those of `docs/reference/volumes.md`.
 const PATH_VOLUMES: &[Line] = &[
     Line {
         name: "keep-after-delete",
@@ -237,7 +237,7 @@ const PATH_VOLUMES: &[Line] = &[
     },
 ];
 
-/// Those of `docs/cns-volumes.md`.
+/// Those of `docs/reference/cns-volumes.md`.
 const CNS_VOLUMES: &[Line] = &[
     Line {
         name: "reconfigure-id",
@@ -295,7 +295,7 @@ const CNS_VOLUMES: &[Line] = &[
     },
 ];
 
-/// Those of `docs/credentials.md`.
+/// Those of `docs/reference/credentials.md`.
 const CREDENTIALS: &[Line] = &[
     Line {
         name: "token-login",
@@ -356,10 +356,10 @@ mod tests {
     fn the_lists_in_the_docs_are_these_lines() {
         const UNCONFIRMED: &str = "What only a real vCenter can confirm";
         for (page, heading, lines) in [
-            (include_str!("../../docs/selftest.md"), "The operations", OPERATIONS),
-            (include_str!("../../docs/volumes.md"), UNCONFIRMED, PATH_VOLUMES),
-            (include_str!("../../docs/cns-volumes.md"), UNCONFIRMED, CNS_VOLUMES),
-            (include_str!("../../docs/credentials.md"), UNCONFIRMED, CREDENTIALS),
+            (include_str!("../../docs/guides/selftest.md"), "The operations", OPERATIONS),
+            (include_str!("../../docs/reference/volumes.md"), UNCONFIRMED, PATH_VOLUMES),
+            (include_str!("../../docs/reference/cns-volumes.md"), UNCONFIRMED, CNS_VOLUMES),
+            (include_str!("../../docs/reference/credentials.md"), UNCONFIRMED, CREDENTIALS),
         ] {
             let (_, rest) = page.split_once(&format!("\n## {heading}\n")).unwrap();
             let section = rest.split("\n## ").next().unwrap().replace("\n  ", " ");

@@ -9,7 +9,7 @@ pub const SNAPSHOTS: [&str; 2] =
     ["VirtualMachine.State.CreateSnapshot", "VirtualMachine.State.RemoveSnapshot"];
 const MIGRATION: [&str; 2] = ["Resource.ColdMigrate", "Resource.HotMigrate"];
 
-/// Those of `docs/privileges.md`.
+/// Those of `docs/reference/privileges.md`.
 const OF_THE_DRIVER: [&str; 18] = [
     "Cns.Searchable",
     "Datastore.AllocateSpace",
@@ -69,8 +69,8 @@ mod tests {
 
     #[test]
     fn the_lists_are_those_of_the_docs() {
-        assert_eq!(privileges_in(include_str!("../../docs/privileges.md")), OF_THE_DRIVER.into());
-        let mut further = privileges_in(include_str!("../../docs/selftest.md"));
+        assert_eq!(privileges_in(include_str!("../../docs/reference/privileges.md")), OF_THE_DRIVER.into());
+        let mut further = privileges_in(include_str!("../../docs/guides/selftest.md"));
         further.retain(|privilege| !is_the_drivers(privilege));
         assert_eq!(further, [POWER, SNAPSHOTS, MIGRATION].concat().into_iter().collect());
     }

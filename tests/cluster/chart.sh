@@ -60,7 +60,7 @@ controller_grpc() {
 # troubleshoot FIRST LAST runs the lines of the troubleshooting page between these patterns, as they are written.
 troubleshoot() {
   local recipe
-  recipe=$(sed --quiet "/$1/,/$2/p" docs/troubleshooting.md)
+  recipe=$(sed --quiet "/$1/,/$2/p" docs/guides/troubleshooting.md)
   env --chdir "$STATE" PATH="${BINARY%/*}:$PATH" bash -e -c "$recipe"
 }
 

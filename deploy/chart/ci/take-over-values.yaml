@@ -1,4 +1,4 @@
-# Takes the place of VMware's CSI driver, in its namespace and beside cloud-provider-vsphere. See docs/take-over.md.
+# Takes the place of VMware's CSI driver, in its namespace and beside cloud-provider-vsphere. See docs/guides/take-over.md.
 image:
   repository: registry.lab.example/vsphere-provider
 

@@ -1,7 +1,7 @@
 {{- /* The rules that values.schema.json cannot state with a remedy. */ -}}
 {{- $storage := include "vsphere-provider.storage" . | fromJson }}
 {{- if not .Values.image.repository }}
-{{- fail "image.repository is required: build and push the image as docs/install.md shows" }}
+{{- fail "image.repository is required: build and push the image as docs/guides/install.md shows" }}
 {{- end }}
 {{- if $storage.secret }}
 {{- $own := dict "vcenters" .Values.vcenters "existingSecret" .Values.existingSecret "caBundle" (or .Values.caBundle.pem .Values.caBundle.existingConfigMap) "config" (values .Values.config | compact) }}
@@ -64,7 +64,7 @@
 {{- end }}
 {{- if $storage.snapshots }}
 {{- if not (.Capabilities.APIVersions.Has "snapshot.storage.k8s.io/v1") }}
-{{- fail "csi.snapshots.enabled needs the VolumeSnapshot CRDs, which this cluster lacks: install them and the snapshot controller from kubernetes-csi/external-snapshotter, as docs/install.md shows. With `helm template`, pass --api-versions snapshot.storage.k8s.io/v1" }}
+{{- fail "csi.snapshots.enabled needs the VolumeSnapshot CRDs, which this cluster lacks: install them and the snapshot controller from kubernetes-csi/external-snapshotter, as docs/guides/install.md shows. With `helm template`, pass --api-versions snapshot.storage.k8s.io/v1" }}
 {{- end }}
 {{- if not .Values.csi.sidecars.snapshotter }}
 {{- fail "csi.sidecars.snapshotter is missing, because the release is older than this value: upgrade with --reset-then-reuse-values" }}

@@ -1,4 +1,4 @@
-//! The privileges of `docs/privileges.md`, by what they are for.
+//! The privileges of `docs/reference/privileges.md`, by what they are for.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Grant {
@@ -89,7 +89,7 @@ mod tests {
 
     #[test]
     fn the_privileges_asked_for_are_those_that_the_docs_list() {
-        let quoted = include_str!("../../../docs/privileges.md").split('`').skip(1).step_by(2);
+        let quoted = include_str!("../../../docs/reference/privileges.md").split('`').skip(1).step_by(2);
         let listed = quoted.filter(|text| text.contains('.') && text.starts_with(char::is_uppercase));
         let grants = [
             FOLLOW_TASKS,

@@ -61,7 +61,7 @@ impl Obstacle {
             }
             Self::NoVolumeInfo => {
                 "with several vCenters, VMware's driver needs a CNSVolumeInfo that names each volume's vCenter; create \
-                 each as docs/hand-back.md shows"
+                 each as docs/guides/hand-back.md shows"
             }
         }
     }

@@ -1,5 +1,5 @@
 //! The body of `/status.json`. Each field is named here, so that no credential or guest metadata can
-//! come along. `page/report.d.ts` and `docs/status.md` describe the same shape.
+//! come along. `page/report.d.ts` and `docs/reference/status.md` describe the same shape.
 
 use std::time::{Instant, SystemTime};
 

@@ -1,5 +1,5 @@
 //! Real parts on loopback for end-to-end tests: a [`Cluster`], simulated [`VCenter`]s and the
-//! [`Controller`] under test. `docs/testing.md` is the manual.
+//! [`Controller`] under test. `docs/contributing/testing.md` is the manual.
 //!
 //! Whatever goes wrong panics with a message, and dropping a part ends its processes.
 

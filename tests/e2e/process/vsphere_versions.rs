@@ -1,4 +1,4 @@
-//! What docs/versions.md says of old releases and of standalone ESXi hosts.
+//! What docs/reference/versions.md says of old releases and of standalone ESXi hosts.
 
 use std::fmt::Debug;
 
@@ -17,7 +17,7 @@ fn standalone_host() -> VCenterOptions {
 fn assert_refused_as_documented(answer: Result<impl Debug, Error>, text: &str) {
     let message = answer.unwrap_err().to_string();
     assert!(message.contains(text), "{message}");
-    assert!(include_str!("../../../docs/versions.md").contains(text), "the docs lack {text:?}");
+    assert!(include_str!("../../../docs/reference/versions.md").contains(text), "the docs lack {text:?}");
 }
 
 #[tokio::test]

@@ -1,8 +1,8 @@
-//! The role of `docs/privileges.md`, read from that file so that the two cannot drift apart.
+//! The role of `docs/reference/privileges.md`, read from that file so that the two cannot drift apart.
 
 use testbed::AccountRole;
 
-const DOCS: &str = include_str!("../../../docs/privileges.md");
+const DOCS: &str = include_str!("../../../docs/reference/privileges.md");
 
 const SHARE_CLUSTERS: &str = "The vSAN clusters with file service";
 

@@ -1,7 +1,7 @@
 //! The set-up of every volume test: a cluster, vCenters with their storage and Nodes, and a config for them.
 //!
 //! The bed owns no process, so a test can arrange disks first, and can start as many drivers as it needs.
-//! In each vCenter the account has only the role of `docs/privileges.md`.
+//! In each vCenter the account has only the role of `docs/reference/privileges.md`.
 
 use futures::future::join_all;
 use testbed::*;

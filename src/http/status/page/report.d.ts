@@ -1,4 +1,4 @@
-// The shape of status.json, which report.rs writes and docs/status.md describes.
+// The shape of status.json, which report.rs writes and docs/reference/status.md describes.
 
 export interface Report {
   version: string;

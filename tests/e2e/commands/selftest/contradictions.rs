@@ -155,10 +155,16 @@ const NOT_BROKEN_HERE: [&str; 6] = [
 #[test]
 fn every_line_has_its_breakage() {
     let lists = [
-        (include_str!("../../../../docs/selftest.md"), "## The operations"),
-        (include_str!("../../../../docs/volumes.md"), "## What only a real vCenter can confirm"),
-        (include_str!("../../../../docs/cns-volumes.md"), "## What only a real vCenter can confirm"),
-        (include_str!("../../../../docs/credentials.md"), "## What only a real vCenter can confirm"),
+        (include_str!("../../../../docs/guides/selftest.md"), "## The operations"),
+        (include_str!("../../../../docs/reference/volumes.md"), "## What only a real vCenter can confirm"),
+        (
+            include_str!("../../../../docs/reference/cns-volumes.md"),
+            "## What only a real vCenter can confirm",
+        ),
+        (
+            include_str!("../../../../docs/reference/credentials.md"),
+            "## What only a real vCenter can confirm",
+        ),
     ];
     let items = lists.into_iter().flat_map(|(page, heading)| page.split_once(heading).unwrap().1.lines());
     let lines = items.filter_map(|item| Some(item.strip_prefix("- `")?.split_once("`: ")?.0));

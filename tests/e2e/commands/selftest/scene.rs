@@ -12,7 +12,7 @@ use crate::support::*;
 
 pub const RUN_PREFIX: &str = "vsphere-provider-selftest-";
 pub const EVERYTHING: &str = "--datastore=crimson --second-datastore=indigo --storage-policy=platinum";
-const DOCS: &str = include_str!("../../../../docs/selftest.md");
+const DOCS: &str = include_str!("../../../../docs/guides/selftest.md");
 
 pub struct Scene {
     pub vcenter: VCenter,
@@ -79,7 +79,7 @@ impl Scene {
     }
 }
 
-/// The driver's role, and what `docs/selftest.md` adds on the folder of the scratch VMs.
+/// The driver's role, and what `docs/guides/selftest.md` adds on the folder of the scratch VMs.
 pub fn role() -> AccountRole {
     let mut role = documented_cns_role();
     let is_privilege = |word: &&str| word.starts_with("VirtualMachine.") || word.starts_with("Resource.");
