@@ -51,6 +51,20 @@ const EXAMPLES: &[(&str, &str, &str)] = &[
     ("detach", "From a Node", "volume detach '[red] kubevols/books.vmdk' --node wrk-1"),
     ("protect", "Protect an old disk", "volume protect '[red] kubevols/books.vmdk'"),
     ("list", "For a script", "volume list -o json"),
+    ("list", "Find what has leaked", "volume list --orphans"),
+    ("describe", "See why a claim is stuck", "volume describe pvc/shop/books"),
+    ("clone", "Copy a claim's volume", "volume clone pvc/shop/books books-copy"),
+    ("grow", "Grow a claim's volume", "volume grow pvc/shop/books --size 40Gi"),
+    ("move", "One volume", "volume move pvc/shop/books --to blue"),
+    ("move", "See what emptying a datastore takes", "volume move --from red --to blue --dry-run"),
+    (
+        "import",
+        "Take a lost cluster's disk back",
+        "volume import '[red] kubevols/books.vmdk' --claim shop/books",
+    ),
+    ("prune", "See what would be deleted", "volume prune --older-than 30d --dry-run"),
+    ("list", "Those of every volume", "snapshot list"),
+    ("snapshot", "List one claim's snapshots", "snapshot list pvc/shop/books"),
     (
         "csi-node",
         "Serve this Node's kubelet",
@@ -66,10 +80,18 @@ const EXAMPLES: &[(&str, &str, &str)] = &[
 
 /// Adds them to the command and to all below it.
 pub fn add(command: Command) -> Command {
-    let own = EXAMPLES.iter().filter(|(name, ..)| *name == command.get_name());
+    add_below("", command)
+}
+
+/// `volume list` and `snapshot list` share a name, so an example must also begin with the command's parent.
+fn add_below(parent: &str, command: Command) -> Command {
+    let name = command.get_name().to_owned();
+    let own = EXAMPLES.iter().filter(|(of, _, arguments)| {
+        *of == name && (arguments.starts_with(parent) || parent == env!("CARGO_PKG_NAME"))
+    });
     let lines = own.map(|(_, purpose, arguments)| format!("\n  # {purpose}\n  vsphere-provider {arguments}"));
     let help = paint(HEADING.underline(), "Examples:") + &String::from_iter(lines);
-    command.after_help(help).mut_subcommands(add)
+    command.after_help(help).mut_subcommands(|below| add_below(&name, below))
 }
 
 #[cfg(test)]

@@ -159,3 +159,14 @@ fn the_empty_keys_that_installers_write_draw_no_warning() {
     }
     assert_one_warning(&load(&with("newkey: a")), 3, "unknown");
 }
+
+#[test]
+fn the_workspace_reads_as_it_does_in_ini() {
+    let yaml = "vcenter:\n  vc:\n    server: vc\n    user: u\n    password: p\nworkspace:\n  server: vc\n  datacenter: DC\n  \
+                folder: k8s\n  defaultDatastore: red\n  resourcepoolPath: pool\n  excludedDatastores: [old, ISO images]\n";
+    let ini = "[VirtualCenter \"vc\"]\nuser = u\npassword = p\n[Workspace]\nserver = vc\ndatacenter = DC\nfolder = k8s\n\
+               default-datastore = red\nresourcepool-path = pool\nexcluded-datastores = old, ISO images\n";
+    let [yaml, ini] = [yaml, ini].map(|text| text.parse::<Config>().unwrap());
+    assert_eq!((&yaml.storage, yaml.warnings()), (&ini.storage, &[][..]));
+    assert_eq!(yaml.storage.excluded_datastores, ["old", "ISO images"]);
+}

@@ -51,7 +51,8 @@ fn choose(
         alternatives: alternatives.iter().map(|zones| zones.iter().map(selector).collect()).collect(),
         verdicts: topology.stores.iter().map(|store| (store.datastore.url.clone(), verdict(store))).collect(),
         ..PlacementRequest::new(&parameters, GIB)
-    };
+    }
+    .with_members(&topology.stores);
     let chosen = topology.choose(&request)?;
     assert!(topology.candidates(&request).contains(&chosen), "a retry would not look where the disk is");
     Ok(chosen.datastore.name.clone())
@@ -70,6 +71,9 @@ fn each_kind_of_request_has_its_rule() {
         (&[("datastore", "Pool/gold"), GOLD], &[], "gold"),
         (&[("datastore", "gold-a")], &[&["a"]], "gold-a"),
         (&[("datastoreurl", "ds:///vsan")], &[], "vsan"),
+        (&[("datastore", "Pool")], &[], "vsan"),
+        (&[("datastore", "Pool"), GOLD], &[&["a"]], "gold-a"),
+        (&[("datastores", "default, gone, gold, big-a")], &[], "gold"),
         (&[("diskstripes", "2")], &[&["a"]], "vsan"),
         (&[("csimigration", "true")], &[&["a"]], "gold"),
         (&[("csimigration", "true"), ("datastore-migrationparam", "vsan")], &[], "vsan"),
@@ -94,7 +98,7 @@ fn a_zone_that_the_default_datastore_cannot_serve_gets_the_one_with_most_room() 
 }
 
 #[test]
-fn a_refusal_says_what_is_wrong_with_each_datastore() {
+fn a_refusal_leads_with_its_likely_cause() {
     for (parameters, zones, reason) in [
         (&[("datastore", "gold-a")][..], &[][..], "gold-a in vc/DC is not mounted on the host of Node b1"),
         (
@@ -105,11 +109,9 @@ fn a_refusal_says_what_is_wrong_with_each_datastore() {
         (&[("diskstripes", "2")], &[], "default in vc/DC is not vSAN"),
         (&[], &[&["empty", "a"]], r#"no Node with a VM is in zone "empty""#),
         (&[("datastore", "Other/gold")], &[], r#"there is no datastore "Other/gold""#),
-        (
-            &[("datastore", "Pool")],
-            &[],
-            "is a datastore cluster or a folder; name one of its datastores: default, gold",
-        ),
+        (&[("datastores", "gone, lost")], &[], r#"there is no datastore "gone, lost""#),
+        (&[GOLD], &[&["empty"]], r#"qualifies: no Node with a VM is in zone "empty""#),
+        (&[("datastores", "default, gold-a, local"), GOLD], &[], "qualifies: gold-a in vc/DC is not mounted"),
     ] {
         let refusal = choose(&topology(), parameters, zones).unwrap_err().to_string();
         assert!(refusal.contains(reason), "{refusal}");

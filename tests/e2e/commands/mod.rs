@@ -6,4 +6,7 @@ mod installed;
 mod nodes;
 mod selftest;
 mod volume;
+mod volume_clean_up;
+mod volume_find;
+mod volume_move;
 mod whoami;

@@ -1,5 +1,6 @@
 //! What the tests of several folders share. The benchmark includes this module too.
 
+mod claims;
 mod csi_messages;
 mod documented_role;
 mod driver;

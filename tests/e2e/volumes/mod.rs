@@ -3,6 +3,7 @@
 mod abandoned;
 mod attach;
 mod attach_faults;
+mod attribute_classes;
 mod boot_disks;
 mod cloning;
 mod cns;
@@ -21,6 +22,7 @@ mod listing;
 mod migration;
 mod moved_disks;
 mod multi_attach;
+mod observation;
 mod outages;
 mod parameters;
 mod placement;

@@ -218,7 +218,7 @@ async fn labels_take_the_first_region_in_order_and_count_tags_on_folders() {
 }
 
 #[tokio::test]
-async fn a_datastore_is_found_by_the_name_that_people_see_and_a_cluster_is_called_what_it_is() {
+async fn a_datastore_is_found_by_the_name_that_people_see_and_a_cluster_by_its_own() {
     let (bed, driver) = VolumeBed::builder()
         .datastore(DatastoreSpec::named("50%25 SSD").in_cluster("Pool"))
         .datastore("SAN%2fLUN1")
@@ -237,6 +237,33 @@ async fn a_datastore_is_found_by_the_name_that_people_see_and_a_cluster_is_calle
         driver.delete(&as_typed).await.unwrap();
         assert_eq!(bed.vcenter.disk_file(&handle).await, None);
     }
-    let refusal = driver.create(claim("pool", &[("datastore", "Pool")])).await;
-    assert_refused(refusal, tonic::Code::InvalidArgument, &["is a datastore cluster", "SSD"]);
+    let in_pool = driver.create(claim("pool", &[("datastore", "Pool")])).await.unwrap();
+    assert_eq!(datastore_of(&in_pool.volume_id), "50%25 SSD");
+}
+
+#[tokio::test]
+async fn an_excluded_datastore_takes_no_new_volume_and_serves_those_that_it_has() {
+    let sized = |name, gib: u64| DatastoreSpec::named(name).free_bytes(gib * GIB);
+    let (bed, driver) = VolumeBed::builder()
+        .datastore(sized("old", 90))
+        .datastore(sized("big", 70))
+        .datastore(sized("a", 30).in_cluster("Pool"))
+        .datastore(sized("b", 50).in_cluster("Pool"))
+        .workspace("default-datastore = old\nexcluded-datastores = old, long gone")
+        .node(storage_worker(1))
+        .start_with_driver()
+        .await;
+    for (name, parameters, expected) in [
+        ("plain", &[][..], "big"),
+        ("pooled", &[("datastore", "Pool")], "b"),
+        ("listed", &[("datastores", "old, a")], "a"),
+        ("mixed", &[("datastores", "Pool,big")], "big"),
+    ] {
+        let handle = driver.create(claim(name, parameters)).await.unwrap().volume_id;
+        assert_eq!(datastore_of(&handle), expected);
+        assert_eq!(driver.create(claim(name, parameters)).await.unwrap().volume_id, handle);
+    }
+    let refusal = driver.create(claim("pinned", &[("datastore", "old")])).await;
+    assert_refused(refusal, tonic::Code::ResourceExhausted, &["excluded-datastores"]);
+    driver.attach(&bed.disk("kept").await, &bed.vms[0]).await.unwrap();
 }

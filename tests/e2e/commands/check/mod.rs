@@ -1,6 +1,7 @@
 //! `vsphere-provider check`, run as a user would.
 
 mod chart;
+mod classes;
 mod config;
 mod hand_back;
 mod nodes;
