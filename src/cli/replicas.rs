@@ -16,7 +16,7 @@ pub const REPLICAS_AT_ONCE: usize = 8;
 const DEADLINE: Duration = Duration::from_secs(15);
 const MAX_REPLY_MIB: usize = 32;
 /// Of a refusal's text, which may be a whole page.
-const MOST_QUOTED: usize = 300;
+const MOST_QUOTED: usize = 500;
 
 /// A replica's name, and the way to it.
 pub struct Replica {
@@ -88,26 +88,22 @@ impl Route {
         let of_api_server = serde_json::from_str::<kube::core::Status>(text).ok().map(|it| it.message);
         match (self, of_api_server.filter(|message| !message.is_empty()), status.as_u16()) {
             (Self::Proxy(_), Some(message), 401 | 403) => {
-                format!("the API server refuses: {}", start_of(&message))
+                format!("the API server refuses: {}", quoted(&message))
             }
             (Self::Proxy(_), Some(message), _) => format!(
                 "the API server cannot reach it: {}; if it listens only on loopback, forward its --http-address \
                  and pass --url",
-                start_of(&message)
+                quoted(&message)
             ),
             (Self::Proxy(_), None, 401 | 403 | 404) => format!(
                 "it answers {status}; it may run cloud-provider-vsphere, or a release that is older than this command"
             ),
-            _ => format!("it answers {status}: {}", start_of(text)),
+            _ => format!("it answers {status}: {}", quoted(text)),
         }
     }
 }
 
-/// It ends between words, so that a credential is either left out or whole, and can then be recognised.
-fn start_of(text: &str) -> &str {
-    let text = text.trim();
-    if text.len() <= MOST_QUOTED {
-        return text;
-    }
-    text[..text.floor_char_boundary(MOST_QUOTED)].rsplit_once(char::is_whitespace).unwrap_or_default().0
+/// A text is never cut, since half a credential would not be recognised as one.
+fn quoted(text: &str) -> &str {
+    if text.len() <= MOST_QUOTED { text.trim() } else { "its text is too long to quote" }
 }

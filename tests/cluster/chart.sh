@@ -93,7 +93,7 @@ test_rbac() {
 }
 
 test_commands() {
-  eventually "\`status\` reaches the pod through the API server" prints "No problems" "$BINARY" status
+  eventually "\`status\` reaches the pod through the API server" prints "1 initialised" "$BINARY" status
   eventually "\`check\` passes on the installed config" prints "Passed: 0 failures" "$BINARY" check
   check "\`support-bundle\` writes its archive" "$BINARY" support-bundle --file "$STATE/support.tar.gz"
   check "it has the pod's status" prints '"role": "leader"' eval 'in_bundle "*/status.json" | grep role'

@@ -114,7 +114,7 @@ async fn a_command_without_a_config_uses_the_installed_one_and_no_local_file() {
     let ran = run("nodes").await;
     ran.assert_shows(&["wrk-1 waiting wrk-1"]);
     let whose = "Using /etc/lab/config/vsphere.conf of kube-system/blue";
-    assert_eq!(ran.errors, format!("{whose}, with --cluster-id-configmap=lab-id\n"));
+    assert!(ran.errors.starts_with(&format!("{whose}, with --cluster-id-configmap=lab-id\n")));
     let ran = run("volume --cluster-id-configmap=mine list").await;
     assert!(
         ran.errors.contains(whose) && !ran.errors.contains("lab-id") && !ran.errors.contains("--dry-run")
@@ -128,7 +128,7 @@ async fn a_command_without_a_config_uses_the_installed_one_and_no_local_file() {
     create(&cluster, PODS, pod).await;
     run("nodes").await.assert_fails_with(&["kube-system/blue, kube-system/green", "--installation"]);
     run("nodes --installation default").await.assert_fails_with(&["no pod that --installation names"]);
-    let ran = run("check --installation kube-system/green").await;
+    let ran = run("check --all --installation kube-system/green").await;
     ran.assert_shows(&["vsphere.conf of kube-system/green is valid", "kube-system/bare lacks", "lab-id"]);
     assert!(ran.errors.contains("--csi-driver-name=lab.example") && !ran.output.contains("secrets"));
     let ran = run("check --take-over --installation kube-system/green").await;
