@@ -16,12 +16,13 @@ pub enum Topic {
     Nodes,
     Vms,
     Datastores,
+    Classes,
     Volumes,
     Switch,
 }
 
 impl Topic {
-    /// Those of every run. A switch is checked only on request.
+    /// Those of every run. A switch is checked only on request, and StorageClasses if there are any.
     const ALL: [Self; 12] = [
         Self::Config,
         Self::Cluster,
@@ -50,6 +51,7 @@ impl Topic {
             Self::Nodes => "nodes",
             Self::Vms => "vms",
             Self::Datastores => "datastores",
+            Self::Classes => "classes",
             Self::Volumes => "volumes",
             Self::Switch => "switch",
         }
@@ -127,6 +129,11 @@ impl Report {
 
     pub fn skip(&mut self, topic: Topic, why: impl ToString) {
         self.add(topic, Outcome::Unchecked, why);
+    }
+
+    pub fn fail_warnings(&mut self) {
+        let warnings = self.0.iter_mut().filter(|finding| finding.outcome == Outcome::Warning);
+        warnings.for_each(|finding| finding.outcome = Outcome::Failed);
     }
 
     /// Marks each topic that has no finding as unchecked.

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use anstyle::Style;
-use clap::{Args, FromArgMatches};
+use clap::{Args, FromArgMatches, ValueEnum};
 use serde_json::json;
 
 use super::connection::ConnectionFlags;
@@ -16,9 +16,9 @@ use super::values::object_name;
 use super::{go_syntax, inherited};
 use crate::check::{
     Account, Deployment, Direction, Finding, Options, Outcome, Preflight, Report, Subject, Topic, VolumeMode,
-    count,
+    count, is_in_pod,
 };
-use crate::config::{Config, TopologyKeys};
+use crate::config::{Config, TopologyKeys, is_about_secrets_directory};
 use crate::csi::{DEFAULT_DRIVER_NAME, NewVolumes};
 use crate::k8s::installation::Flag;
 use crate::volume::record::MIGRATION_DRIVER;
@@ -29,6 +29,15 @@ const MOST_SHOWN: usize = 5;
 const SUBJECT_INDENT: usize = 21;
 /// A switch is checked online, for CNS volumes under VMware's name.
 const IMPLIED_BY_SWITCH: [&str; 4] = ["offline", "volumes", "csi_driver_name", "new_volumes"];
+
+/// The mildest finding that gives the exit status 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+enum FailOn {
+    Error,
+    // The controller starts despite such a warning, but then ignores a setting that someone meant.
+    ConfigWarning,
+    Warning,
+}
 
 #[derive(Debug, Args)]
 pub struct CheckFlags {
@@ -44,6 +53,9 @@ pub struct CheckFlags {
     /// Name every Node and volume of a finding, not just the first few
     #[arg(long)]
     all: bool,
+    /// The mildest finding that fails the check
+    #[arg(long, value_enum, value_name = "LEVEL", default_value = "config-warning")]
+    fail_on: FailOn,
     /// How to print
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
@@ -87,6 +99,9 @@ pub async fn examine(flags: &CheckFlags) -> anyhow::Result<Report> {
             }
             None => report.skip_the_rest("the config did not load"),
         }
+    }
+    if flags.fail_on == FailOn::Warning {
+        report.fail_warnings();
     }
     Ok(report)
 }
@@ -133,7 +148,6 @@ impl CheckFlags {
         self.take_over.then_some(Direction::TakeOver).or(self.hand_back.then_some(Direction::HandBack))
     }
 
-    /// The controller starts despite a warning, but then ignores a setting that someone meant. Here it fails.
     fn check_config(&self, report: &mut Report) -> anyhow::Result<Option<Config>> {
         let (name, mut config) = self.connection.load()?;
         let faults: Vec<String> = match &mut config {
@@ -143,16 +157,25 @@ impl CheckFlags {
                 if self.switch().is_some() {
                     config.topology_keys = TopologyKeys::Vmware;
                 }
-                config.warnings().iter().cloned().chain(unserved).chain(topology).collect()
+                unserved.into_iter().chain(topology).collect()
             }
             Err(error) => error.lines().map(|line| line.trim().to_owned()).collect(),
         };
-        if let (Ok(config), []) = (&config, &faults[..]) {
+        let warnings = config.iter().flat_map(Config::warnings).map(|warning| self.judge(warning));
+        let findings = Vec::from_iter(warnings.chain(faults.into_iter().map(|fault| (Outcome::Failed, fault))));
+        if let Ok(config) = &config && findings.iter().all(|(outcome, _)| *outcome != Outcome::Failed) {
             let vcenters = count(config.vcenters.len(), "vCenter");
             report.pass(Topic::Config, format!("{name} is valid, and names {vcenters}"));
         }
-        faults.iter().for_each(|fault| report.fail(Topic::Config, fault));
+        findings.into_iter().for_each(|(outcome, message)| report.add(Topic::Config, outcome, message));
         Ok(config.ok())
+    }
+
+    fn judge(&self, config_warning: &str) -> (Outcome, String) {
+        if is_about_secrets_directory(config_warning) && self.connection.names_config() && !is_in_pod() {
+            return (Outcome::Unchecked, "the secrets directory, which may exist only in the controller's pod".into());
+        }
+        (if self.fail_on == FailOn::Error { Outcome::Warning } else { Outcome::Failed }, config_warning.into())
     }
 }
 

@@ -20,6 +20,7 @@ use super::status::StatusFlags;
 use super::support_bundle::SupportBundleFlags;
 use super::values::{object_name, positive_duration};
 use super::volume::VolumeFlags;
+use super::volume::snapshot::SnapshotFlags;
 use crate::actors::cluster_id::DEFAULT_CONFIG_MAP;
 
 /// Kubernetes on VMware vSphere. Without a command, it runs the controller.
@@ -53,8 +54,10 @@ pub enum Command {
     Nodes(NodesFlags),
     /// Print this machine's host name, UUID, providerID and VMware addresses
     Whoami(WhoamiFlags),
-    /// Create, delete, attach, detach, protect and list volumes by hand
+    /// Find, move, recover and clean up volumes, or work on one by hand
     Volume(VolumeFlags),
+    /// List the volumes' snapshots
+    Snapshot(SnapshotFlags),
     /// Format and mount the volumes that are attached to this machine, for its kubelet
     CsiNode(CsiNodeFlags),
     /// Print a script that completes commands and flags in a shell
@@ -71,6 +74,7 @@ impl Command {
             Self::Selftest(flags) => &mut flags.connection,
             Self::Nodes(flags) => &mut flags.connection,
             Self::Volume(flags) => &mut flags.connection,
+            Self::Snapshot(flags) => &mut flags.connection,
             Self::Status(_) | Self::Whoami(_) | Self::CsiNode(_) | Self::Completions(_) => return None,
         };
         Some(connection).filter(|connection| !connection.names_config())

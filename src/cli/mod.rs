@@ -21,6 +21,7 @@ mod installed;
 mod logging;
 mod nodes;
 mod output;
+mod question;
 mod replicas;
 mod selftest;
 mod signals;
@@ -64,6 +65,7 @@ fn run(command: Option<Command>, controller: ControllerFlags) -> anyhow::Result<
         Some(Command::Nodes(flags)) => block_on(nodes::run(flags))?,
         Some(Command::Whoami(flags)) => whoami::run(&flags)?,
         Some(Command::Volume(flags)) => block_on(volume::run(flags))?,
+        Some(Command::Snapshot(flags)) => block_on(volume::snapshot::run(flags))?,
         Some(Command::CsiNode(flags)) => block_on(csi_node::run(flags))?,
         Some(Command::Completions(flags)) => completions::run(&flags, Cli::command())?,
         None => block_on(controller::run(controller))?,
@@ -111,7 +113,9 @@ fn usual_log_level(command: Option<&Command>) -> Level {
         None | Some(Command::CsiNode(_)) => Level::INFO,
         Some(Command::Check(_) | Command::Nodes(_) | Command::Selftest(_)) => Level::ERROR,
         Some(Command::Status(_) | Command::SupportBundle(_)) => Level::ERROR,
-        Some(Command::Whoami(_) | Command::Volume(_) | Command::Completions(_)) => Level::WARN,
+        Some(Command::Whoami(_) | Command::Volume(_) | Command::Snapshot(_) | Command::Completions(_)) => {
+            Level::WARN
+        }
     }
 }
 

@@ -1,7 +1,12 @@
 {{- /* The rules that values.schema.json cannot state with a remedy. */ -}}
 {{- $storage := include "vsphere-provider.storage" . | fromJson }}
 {{- if not .Values.image.repository }}
-{{- fail "image.repository is required: build and push the image as docs/install.md shows" }}
+{{- fail "image.repository is required: build and push the image as docs/guides/install.md shows" }}
+{{- end }}
+{{- range $key := list "name" "instance" "component" "version" }}
+{{- if hasKey ($.Values.commonLabels | default dict) (print "app.kubernetes.io/" $key) }}
+{{- fail (printf "commonLabels has app.kubernetes.io/%s, which the chart sets itself: remove it" $key) }}
+{{- end }}
 {{- end }}
 {{- if $storage.secret }}
 {{- $own := dict "vcenters" .Values.vcenters "existingSecret" .Values.existingSecret "caBundle" (or .Values.caBundle.pem .Values.caBundle.existingConfigMap) "config" (values .Values.config | compact) }}
@@ -42,7 +47,8 @@
 {{- end }}
 {{- $defaults := list }}
 {{- range .Values.csi.storageClasses }}
-{{- if .default }}{{ $defaults = append $defaults .name }}{{ end }}
+{{- $annotated := eq (get (.annotations | default dict) "storageclass.kubernetes.io/is-default-class") "true" }}
+{{- if or .default $annotated }}{{ $defaults = append $defaults .name }}{{ end }}
 {{- end }}
 {{- if gt (len $defaults) 1 }}
 {{- fail (printf "csi.storageClasses has several defaults (%s): keep one" (join ", " $defaults)) }}
@@ -64,7 +70,7 @@
 {{- end }}
 {{- if $storage.snapshots }}
 {{- if not (.Capabilities.APIVersions.Has "snapshot.storage.k8s.io/v1") }}
-{{- fail "csi.snapshots.enabled needs the VolumeSnapshot CRDs, which this cluster lacks: install them and the snapshot controller from kubernetes-csi/external-snapshotter, as docs/install.md shows. With `helm template`, pass --api-versions snapshot.storage.k8s.io/v1" }}
+{{- fail "csi.snapshots.enabled needs the VolumeSnapshot CRDs, which this cluster lacks: install them and the snapshot controller from kubernetes-csi/external-snapshotter, as docs/guides/install.md shows. With `helm template`, pass --api-versions snapshot.storage.k8s.io/v1" }}
 {{- end }}
 {{- if not .Values.csi.sidecars.snapshotter }}
 {{- fail "csi.sidecars.snapshotter is missing, because the release is older than this value: upgrade with --reset-then-reuse-values" }}
