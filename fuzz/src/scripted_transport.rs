@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::header::{HeaderMap, HeaderValue, SET_COOKIE};
@@ -14,8 +13,6 @@ use super::{Endpoint, Error, Result, Trust};
 thread_local! {
     static SCRIPT: RefCell<VecDeque<Vec<u8>>> = RefCell::default();
 }
-
-pub type Observer = Arc<dyn Fn(&'static str, &'static str, Duration) + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Transport {
@@ -79,7 +76,7 @@ impl Transport {
 }
 
 pub fn http_client(trust: &Trust) -> Result<reqwest::ClientBuilder> {
-    Ok(reqwest::Client::builder().tls_backend_preconfigured(trust.client_config()?))
+    Ok(reqwest::Client::builder().tls_backend_preconfigured(trust.client_config(None)?))
 }
 
 pub async fn fetch(_: RequestBuilder, _: usize) -> Result<Reply> {

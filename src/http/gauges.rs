@@ -7,7 +7,7 @@ use tokio::time::timeout;
 
 use super::sources::Sources;
 use crate::actors::operations::GetOperations;
-use crate::actors::registry::GetUninitialised;
+use crate::actors::registry::{GetNodes, GetUninitialised};
 use crate::node::obstacle::obstacle;
 use crate::volume::operation::OperationKind;
 
@@ -16,7 +16,7 @@ const DEADLINE: Duration = Duration::from_secs(1);
 
 /// A gauge keeps its last value if its actor does not answer in time.
 pub async fn refresh(sources: &Sources) {
-    tokio::join!(count_stuck_nodes(sources), count_operations(sources));
+    tokio::join!(count_stuck_nodes(sources), count_disconnected_nodes(sources), count_operations(sources));
 }
 
 async fn count_stuck_nodes(sources: &Sources) {
@@ -26,6 +26,12 @@ async fn count_stuck_nodes(sources: &Sources) {
     if let Ok(count) = spawn_blocking(count).await {
         sources.metrics.stuck_nodes.set(count as i64);
     }
+}
+
+async fn count_disconnected_nodes(Sources { registry, metrics, .. }: &Sources) {
+    let Ok(Ok(nodes)) = timeout(DEADLINE, registry.ask(GetNodes)).await else { return };
+    let vms = nodes.all().iter().filter_map(|node| node.view.found());
+    metrics.disconnected_nodes.set(vms.filter(|vm| vm.staleness().is_some()).count() as i64);
 }
 
 async fn count_operations(Sources { operations, metrics, .. }: &Sources) {

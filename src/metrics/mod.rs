@@ -1,5 +1,6 @@
 //! Every metric that the process serves. Each label comes from a closed set or from the config.
 
+mod contact;
 mod load;
 
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use prometheus_client::registry::{Metric, Registry};
 
 pub use load::{Labels, Load};
 
+use self::contact::Contact;
 use crate::vclib::Observer;
 
 pub struct Metrics {
@@ -23,13 +25,13 @@ pub struct Metrics {
     in_flight: Family<Labels<2>, Gauge>,
     pub wait_seconds: Family<Labels<3>, Histogram>,
     pub handle_seconds: Family<Labels<3>, Histogram>,
-    requests: Family<Labels<3>, Counter>,
-    request_seconds: Family<Labels<2>, Histogram>,
+    pub contact: Contact,
     pub vcenter_up: Family<Labels<1>, Gauge>,
     pub login_refused: Family<Labels<1>, Gauge>,
     pub vcenter_versions: Family<Labels<3>, Gauge>,
     pub nodes: Family<Labels<1>, Gauge>,
     pub stuck_nodes: Gauge,
+    pub disconnected_nodes: Gauge,
     pub node_writes: Family<Labels<2>, Counter>,
     pub deletion_brake: Family<Labels<1>, Gauge>,
     pub events_dropped: Counter,
@@ -82,6 +84,8 @@ impl Metrics {
     pub fn new() -> Arc<Self> {
         let mut registry = Registry::default();
         let r = &mut registry;
+        let build: Family<Labels<1>, Gauge> = plain(r, "vsphere_build_info", "The version that runs");
+        build.get_or_create(&[("version", env!("CARGO_PKG_VERSION").into())]).set(1);
         let node_age = || Histogram::new(exponential_buckets(1.0, 4.0, 6));
         Arc::new(Self {
             mailbox_depth: plain(r, "vsphere_actor_mailbox_depth", "Messages waiting for an actor"),
@@ -92,13 +96,34 @@ impl Metrics {
                 "vsphere_actor_handle_seconds",
                 "Time from a message's turn to its answer",
             ),
-            requests: plain(r, "vsphere_vcenter_requests", "Requests to vCenter"),
-            request_seconds: timings(r, "vsphere_vcenter_request_seconds", "Duration of requests to vCenter"),
+            contact: Contact {
+                requests: plain(r, "vsphere_vcenter_requests", "Requests to vCenter"),
+                request_seconds: timings(
+                    r,
+                    "vsphere_vcenter_request_seconds",
+                    "Duration of requests to vCenter",
+                ),
+                last_answer: plain(
+                    r,
+                    "vsphere_vcenter_last_answer_timestamp_seconds",
+                    "When a vCenter last answered",
+                ),
+                certificate_expiry: plain(
+                    r,
+                    "vsphere_vcenter_certificate_expiry_timestamp_seconds",
+                    "When a vCenter's certificate expires",
+                ),
+            },
             vcenter_up: plain(r, "vsphere_vcenter_up", "Whether the watch on a vCenter is running"),
             login_refused: plain(r, "vsphere_vcenter_login_refused", "Whether the credentials stand refused"),
             vcenter_versions: plain(r, "cloudprovider_vsphere_vcenter_versions", "Version of each vCenter"),
             nodes: plain(r, "vsphere_nodes", "Nodes by what is known of their VM"),
             stuck_nodes: plain(r, "vsphere_nodes_stuck", "Tainted Nodes that cannot be initialised"),
+            disconnected_nodes: plain(
+                r,
+                "vsphere_nodes_disconnected",
+                "Nodes whose VM vCenter has lost touch with",
+            ),
             node_writes: plain(r, "vsphere_node_writes", "Writes to Node objects"),
             deletion_brake: plain(
                 r,
@@ -168,16 +193,8 @@ impl Metrics {
         self.mailboxes.all()
     }
 
-    pub fn request_observer(self: &Arc<Self>, vcenter: &str) -> Observer {
-        let (metrics, vcenter) = (self.clone(), ("vcenter", vcenter.to_owned()));
-        Arc::new(move |method, outcome, elapsed| {
-            let method = ("method", method.to_owned());
-            metrics
-                .requests
-                .get_or_create(&[vcenter.clone(), method.clone(), ("outcome", outcome.into())])
-                .inc();
-            metrics.request_seconds.get_or_create(&[vcenter.clone(), method]).observe(elapsed.as_secs_f64());
-        })
+    pub fn request_observer(&self, vcenter: &str) -> Arc<dyn Observer> {
+        self.contact.observer(vcenter)
     }
 
     /// In the OpenMetrics text format.
@@ -199,4 +216,24 @@ fn plain<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help:
 fn timings<const N: usize>(registry: &mut Registry, name: &str, help: &str) -> Family<Labels<N>, Histogram> {
     let histogram: fn() -> Histogram = || Histogram::new(exponential_buckets(0.001, 4.0, 9));
     add(registry, name, help, Family::new_with_constructor(histogram))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn only_vcenters_own_replies_count_as_answers_and_only_while_it_is_configured() {
+        let metrics = Metrics::new();
+        let observer = metrics.request_observer("east");
+        let has_answered_after = |outcome| {
+            observer.request_ended("Login", outcome, Duration::ZERO);
+            metrics.contact.last_answer("east").is_some()
+        };
+        assert_eq!(["timeout", "http_error", "fault"].map(has_answered_after), [false, false, true]);
+        metrics.contact.forget("east");
+        assert!(!has_answered_after("ok"));
+    }
 }

@@ -15,7 +15,7 @@ mod wire;
 pub use auth::{Credentials, RestClient};
 pub use client::Client;
 pub use inventory::{Datacenter, Entity, Located, Tag, Tree, VmSummary, unescape};
-pub use property::{Members, PAGE_SIZE, TaskResult, TaskUpdate, TaskWatch, lost as lost_task};
+pub use property::{LONGEST_WAIT, Members, PAGE_SIZE, TaskResult, TaskUpdate, TaskWatch, lost as lost_task};
 pub use storage::cns::{
     CnsContent, CnsEntity, CnsFilter, CnsOwner, CnsSpec, CnsVolume, EntityKind, EntityName, ShareRule,
 };

@@ -4,6 +4,7 @@
 //! a good CA and a stale thumbprint keeps working.
 
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -13,8 +14,11 @@ use rustls::crypto::{
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use x509_cert::Certificate;
+use x509_cert::der::Decode;
 
 use super::error::{Error, Result};
+use super::observer::Observer;
 use super::thumbprint::Thumbprint;
 
 #[allow(
@@ -35,7 +39,7 @@ pub struct Trust {
 }
 
 impl Trust {
-    pub(super) fn client_config(&self) -> Result<ClientConfig> {
+    pub(super) fn client_config(&self, expiry_watch: Option<ExpiryWatch>) -> Result<ClientConfig> {
         let provider = Arc::new(crypto_provider());
         let verifier = Verifier {
             insecure: self.insecure,
@@ -45,6 +49,7 @@ impl Trust {
                 .ok(),
             thumbprint: self.thumbprint.clone(),
             algorithms: provider.signature_verification_algorithms,
+            expiry_watch,
         };
         let builder = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
@@ -70,12 +75,36 @@ impl Trust {
     }
 }
 
+/// Tells an observer when one server's certificate expires. An HTTPS proxy's passes through the same verifier.
+#[derive(Debug)]
+pub(super) struct ExpiryWatch {
+    server: ServerName<'static>,
+    observer: Arc<dyn Observer>,
+}
+
+impl ExpiryWatch {
+    /// `None` for a host that TLS cannot name, and so cannot reach.
+    pub(super) fn of(host: &str, observer: Arc<dyn Observer>) -> Option<Self> {
+        Some(Self { server: ServerName::try_from(host.to_owned()).ok()?, observer })
+    }
+
+    fn see(&self, name: &ServerName<'_>, leaf: &CertificateDer<'_>) {
+        if *name == self.server
+            && let Ok(certificate) = Certificate::from_der(leaf)
+        {
+            let since_epoch = certificate.tbs_certificate().validity().not_after.to_unix_duration();
+            self.observer.certificate_shown(UNIX_EPOCH + since_epoch);
+        }
+    }
+}
+
 #[derive(Debug)]
 struct Verifier {
     insecure: bool,
     chain: Option<Arc<WebPkiServerVerifier>>,
     thumbprint: Option<Thumbprint>,
     algorithms: WebPkiSupportedAlgorithms,
+    expiry_watch: Option<ExpiryWatch>,
 }
 
 impl ServerCertVerifier for Verifier {
@@ -87,6 +116,9 @@ impl ServerCertVerifier for Verifier {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
+        if let Some(watch) = &self.expiry_watch {
+            watch.see(name, leaf);
+        }
         let chain = match &self.chain {
             _ if self.insecure => Ok(ServerCertVerified::assertion()),
             Some(chain) => chain.verify_server_cert(leaf, intermediates, name, ocsp, now),

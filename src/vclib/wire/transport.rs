@@ -12,8 +12,9 @@ use tokio::time::{Instant, timeout};
 
 use super::endpoint::Endpoint;
 use super::error::{Error, Result};
+use super::observer::Observer;
 use super::recording::Recorder;
-use super::tls::Trust;
+use super::tls::{ExpiryWatch, Trust};
 
 const MAX_REPLY_MIB: usize = 64;
 /// vCenter serves 640 requests at once, for all of its clients together.
@@ -21,16 +22,13 @@ const MAX_REQUESTS_AT_ONCE: usize = 16;
 /// Below the idle limits of vCenter's proxy and of load balancers, which drop connections silently.
 const IDLE_CONNECTION_LIFE: Duration = Duration::from_secs(25);
 
-/// Told the method, outcome and duration of each request.
-pub type Observer = Arc<dyn Fn(&'static str, &'static str, Duration) + Send + Sync>;
-
 #[derive(Clone)]
 pub struct Transport {
     http: reqwest::Client,
     endpoint: Arc<Endpoint>,
     deadline: Duration,
     slots: Arc<Semaphore>,
-    observer: Observer,
+    observer: Arc<dyn Observer>,
     recorder: Option<Recorder>,
 }
 
@@ -42,9 +40,15 @@ pub struct Reply {
 
 impl Transport {
     /// Honours `HTTPS_PROXY` and `NO_PROXY`.
-    pub fn new(endpoint: Endpoint, trust: &Trust, deadline: Duration, observer: Observer) -> Result<Self> {
+    pub fn new(
+        endpoint: Endpoint,
+        trust: &Trust,
+        deadline: Duration,
+        observer: Arc<dyn Observer>,
+    ) -> Result<Self> {
+        let tls = trust.client_config(ExpiryWatch::of(&endpoint.host, observer.clone()))?;
         Ok(Self {
-            http: http_client(trust)?.build().map_err(classify)?,
+            http: client_with(tls).build().map_err(classify)?,
             endpoint: Arc::new(endpoint),
             deadline,
             slots: Arc::new(Semaphore::new(MAX_REQUESTS_AT_ONCE)),
@@ -97,19 +101,23 @@ impl Transport {
         let result = reply.await.unwrap_or(Err(Error::TimedOut(self.deadline))).and_then(decode);
         let outcome = result.as_ref().map_or_else(Error::outcome, |_| "ok");
         tracing::trace!(server = %self.endpoint, method = label, outcome, "vCenter request");
-        (self.observer)(label, outcome, started.elapsed());
+        self.observer.request_ended(label, outcome, started.elapsed());
         result
     }
 }
 
 pub fn http_client(trust: &Trust) -> Result<reqwest::ClientBuilder> {
-    Ok(reqwest::Client::builder()
-        .tls_backend_preconfigured(trust.client_config()?)
+    trust.client_config(None).map(client_with)
+}
+
+fn client_with(tls: rustls::ClientConfig) -> reqwest::ClientBuilder {
+    reqwest::Client::builder()
+        .tls_backend_preconfigured(tls)
         // A redirect would carry the credentials to wherever it points.
         .redirect(redirect::Policy::none())
         .http1_only()
         .pool_idle_timeout(IDLE_CONNECTION_LIFE)
-        .user_agent(concat!("vsphere-provider/", env!("CARGO_PKG_VERSION"))))
+        .user_agent(concat!("vsphere-provider/", env!("CARGO_PKG_VERSION")))
 }
 
 pub async fn fetch(request: RequestBuilder, max_mib: usize) -> Result<Reply> {

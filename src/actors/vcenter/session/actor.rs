@@ -234,6 +234,7 @@ impl Actor for VcSessionActor {
 
     fn stopped(&mut self, _: &mut Context<Self>) {
         self.metrics.login_refused.remove(&[("vcenter", self.name.to_string())]);
+        self.metrics.contact.forget(&self.name);
     }
 }
 
