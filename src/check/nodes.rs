@@ -42,13 +42,14 @@ pub async fn check(
     let config = services.config();
     for view in &views {
         let diagnosis = diagnose(view, &config, policy);
-        if let Some((outcome, message)) = judge(view, &diagnosis, &config, is_all_in_sight) {
+        if let Some((outcome, rest)) = judge(view, &diagnosis, &config, is_all_in_sight) {
+            let message = format!("{} {rest}", diagnosis.status.as_str());
             let detail = (outcome != Outcome::Unchecked && !diagnosis.problems.is_empty())
                 .then(|| diagnosis.problems.join(". "));
             report.add_about(
                 Topic::Nodes,
                 outcome,
-                message,
+                &message,
                 Subject { name: view.node.name.to_string(), detail },
             );
         }
@@ -67,6 +68,7 @@ fn sighting(view: &NodeView) -> Option<(Sighting, Option<&ObjectId>)> {
     Some((Sighting::of(&view.node, VmState::in_view(view), has_vms)?, vm))
 }
 
+/// The text follows the word that `nodes` and the status page have for the Node.
 fn judge(
     view: &NodeView,
     diagnosis: &Diagnosis,
@@ -76,33 +78,31 @@ fn judge(
     let node = &view.node;
     Some(match diagnosis.status {
         NodeStatus::Initialised if diagnosis.problems.is_empty() => return None,
-        NodeStatus::Initialised => (Outcome::Warning, "initialised, but in need of attention"),
+        NodeStatus::Initialised => (Outcome::Warning, "but in need of attention"),
         NodeStatus::Foreign => {
-            (Outcome::Passed, "left alone, for a providerID that is not vsphere://<BIOS UUID>")
+            (Outcome::Passed, "and left alone, for a providerID that is not vsphere://<BIOS UUID>")
         }
-        NodeStatus::Waiting => (Outcome::Warning, "waiting for the controller"),
+        NodeStatus::Waiting => (Outcome::Warning, "for the controller"),
         NodeStatus::Stuck => (Outcome::Failed, kind_of_stuck(view, config)),
         NodeStatus::NoVm if node.is_initialised() && node.provider_id.is_none() => {
-            (Outcome::Warning, "without a providerID or a VM, which is right only outside vSphere")
+            (Outcome::Warning, "and without a providerID, which is right only outside vSphere")
         }
-        NodeStatus::NoVm => (Outcome::Failed, "without a VM"),
-        NodeStatus::Ambiguous => (Outcome::Failed, "with several VMs"),
+        NodeStatus::NoVm => (Outcome::Failed, "since no VM matches"),
+        NodeStatus::Ambiguous => (Outcome::Failed, "since several VMs match"),
         NodeStatus::Unknown if is_all_in_sight => {
-            (Outcome::Failed, "without a usable VM; make each one's own visible and readable")
+            (Outcome::Failed, "for want of a usable VM; make each one's own visible and readable")
         }
-        NodeStatus::Unknown => {
-            (Outcome::Unchecked, "not found, while a vCenter or datacenter cannot be searched")
-        }
+        NodeStatus::Unknown => (Outcome::Unchecked, "while a vCenter or datacenter cannot be searched"),
     })
 }
 
 /// Only a few Nodes of a finding are shown, so a rare cause must not share one with a common cause.
 fn kind_of_stuck(view: &NodeView, config: &Config) -> &'static str {
     match view.found() {
-        Some(vm) if !vm.facts.is_running() => "stuck with the taint, for want of a running VM",
+        Some(vm) if !vm.facts.is_running() => "with the taint, for want of a running VM",
         Some(vm) if addresses_of(vm, config, view.node.provided_node_ip.as_deref()).is_err() => {
-            "stuck with the taint, for want of an address"
+            "with the taint, for want of an address"
         }
-        _ => "stuck with the taint",
+        _ => "with the taint",
     }
 }

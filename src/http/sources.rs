@@ -7,6 +7,7 @@ use crate::actors::operations::OperationActor;
 use crate::actors::registry::{NodeFeed, NodeRegistry};
 use crate::actors::vcenter::VCenters;
 use crate::actors::volume_map::VolumeMapActor;
+use crate::k8s::pv_index::PvIndex;
 use crate::metrics::Metrics;
 use crate::services::Services;
 
@@ -17,17 +18,19 @@ pub struct Sources {
     pub operations: Mailbox<OperationActor>,
     pub vcenters: VCenters,
     pub node_feed: NodeFeed,
+    pub pvs: PvIndex,
     pub metrics: Arc<Metrics>,
 }
 
 impl Sources {
-    pub fn of(Services { actors, node_feed, metrics, .. }: &Services) -> Self {
+    pub fn of(Services { actors, node_feed, volumes, metrics, .. }: &Services) -> Self {
         Self {
             registry: actors.registry.clone(),
             volume_map: actors.volume_map.clone(),
             operations: actors.operations.clone(),
             vcenters: actors.vcenters.clone(),
             node_feed: node_feed.clone(),
+            pvs: volumes.storage().pvs.clone(),
             metrics: metrics.clone(),
         }
     }

@@ -1,6 +1,8 @@
 //! Reads Nodes: once, or as a feed of changes.
 
+use std::error::Error as StdError;
 use std::future::ready;
+use std::iter::successors;
 use std::sync::Arc;
 
 use futures::{Stream, StreamExt};
@@ -31,6 +33,35 @@ pub fn feed(kube: kube::Client) -> impl Stream<Item = Result<NodeEvent, watcher:
     watch_objects(Api::<NodeObject>::all(kube), config)
         .default_backoff()
         .filter_map(move |event| ready(event.map(|event| fold(event, &mut listed)).transpose()))
+}
+
+/// The cause and the remedy of an error of the [`feed`].
+pub fn explain(error: &watcher::Error) -> String {
+    use kube::Error::{Api, SerdeError};
+    use watcher::Error::{InitialListFailed, NoResourceVersion, WatchError, WatchFailed, WatchStartFailed};
+    let root = successors(Some(error as &dyn StdError), |&cause| cause.source()).last().unwrap_or(error);
+    match error {
+        InitialListFailed(Api(status))
+        | WatchStartFailed(Api(status))
+        | WatchFailed(Api(status))
+        | WatchError(status) => {
+            let remedy = match status.code {
+                401 => "check the controller's token or kubeconfig",
+                403 => "give the controller's account list and watch on nodes",
+                _ => "if this lasts, check the health of the API server and of etcd",
+            };
+            format!("the API server answered {} ({}); {remedy}", status.code, status.message)
+        }
+        InitialListFailed(SerdeError(_)) | WatchFailed(SerdeError(_)) | NoResourceVersion => {
+            format!(
+                "the reply cannot be read ({root}); check that the controller's kubeconfig names an API server"
+            )
+        }
+        InitialListFailed(_) | WatchStartFailed(_) | WatchFailed(_) => format!(
+            "the API server cannot be reached ({root}); check that it runs and that this pod can reach it. The \
+             controller keeps trying"
+        ),
+    }
 }
 
 /// Holds the pages of a listing back until it is complete, since only the whole shows which Nodes are gone.

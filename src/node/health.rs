@@ -9,7 +9,7 @@ use super::lifecycle::{Verdict, verdict};
 use super::matching::{Lookup, Vm};
 use super::notice::Notice;
 use super::obstacle::obstacle;
-use super::plan::{Policy, plan};
+use super::plan::{INITIALIZATION_FAILED, Policy, plan};
 use super::status::{NodeStatus, VmState};
 use super::view::NodeView;
 use crate::config::Config;
@@ -29,11 +29,10 @@ pub enum Health {
     Unmanaged,
 }
 
-impl Health {
-    /// The word that the Node is shown with.
-    pub fn status_of(self, view: &NodeView) -> NodeStatus {
-        NodeStatus::of(view, self == Self::Stuck)
-    }
+/// The word that a Node with these notices is shown with. One whose initialisation is merely overdue is urgent, but
+/// has nothing in its way, so it is `waiting`, as it is for `nodes` and `check`.
+pub fn status_of(view: &NodeView, notices: &[Notice]) -> NodeStatus {
+    NodeStatus::of(view, notices.iter().any(|notice| notice.reason == INITIALIZATION_FAILED))
 }
 
 /// The circumstances in which a Node is judged.
@@ -142,6 +141,15 @@ mod tests {
         assert_eq!(reasons(initialised(true), found(|_| {})), (Health::Synced, vec![]));
         let bare_metal = NodeState { provider_id: None, ..initialised(true) };
         assert_eq!(reasons(bare_metal, Lookup::Absent), (Health::Unmanaged, vec![]));
+    }
+
+    #[test]
+    fn an_overdue_node_is_urgent_but_has_the_word_that_the_commands_give_it() {
+        let old = || NodeState { created: Some(SystemTime::UNIX_EPOCH), ..new_node() };
+        for (lookup, word) in [(found(|_| {}), "waiting"), (found(|vm| vm.guest.nics.clear()), "stuck")] {
+            let (health, notices) = assess(old(), lookup.clone(), Brake::Off);
+            assert_eq!((health, status_of(&view(old(), lookup), &notices).as_str()), (Health::Stuck, word));
+        }
     }
 
     #[test]

@@ -80,7 +80,7 @@ async fn run(kube: kube::Client, registry: Mailbox<NodeRegistry>, state: watch::
             Ok(NodeEvent::Applied(node)) => NodeUpdate::Applied(*node),
             Ok(NodeEvent::Deleted(name)) => NodeUpdate::Deleted(name),
             Err(error) => {
-                let problem = format!("cannot watch Nodes: {error}");
+                let problem = format!("cannot watch Nodes: {}", k8s::nodes::explain(&error));
                 tracing::warn!("{problem}");
                 state.send_modify(|state| state.failure = Some((Instant::now(), problem)));
                 continue;

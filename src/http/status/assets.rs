@@ -17,8 +17,8 @@ pub fn routes() -> Router {
         .merge(serve!("image/svg+xml": "icon.svg"))
         .merge(serve!("text/css; charset=utf-8": "actors.css", "page.css"))
         .merge(serve!("text/javascript; charset=utf-8":
-            "actors.js", "diagram.js", "dom.js", "format.js", "listing.js", "main.js", "nodes.js",
-            "operations.js", "states.js", "summary.js", "vcenters.js", "volumes.js"
+            "actors.js", "alarms.js", "diagram.js", "dom.js", "format.js", "listing.js", "main.js", "mirror.js",
+            "nodes.js", "operations.js", "states.js", "summary.js", "vcenters.js", "volumes.js"
         ))
 }
 

@@ -14,6 +14,7 @@ use crate::node::brake::Sightings;
 use crate::node::plan::Policy;
 use crate::node::snapshot::NodeSnapshot;
 use crate::volume::holder::DisksByVm;
+use crate::volume::index::IndexedPv;
 
 /// What the flags have made of this process.
 pub struct Replica {
@@ -41,12 +42,13 @@ pub struct Facts {
     /// Those that the brake heeds.
     pub sightings: Sightings,
     pub disks: Option<Arc<DisksByVm>>,
+    pub pvs: Vec<IndexedPv>,
     pub operations: Vec<OperationStatus>,
 }
 
 impl Facts {
     pub async fn gather(sources: &Sources, replica: Arc<Replica>) -> Result<Self, Stopped> {
-        let Sources { registry, volume_map, operations, vcenters, node_feed, metrics } = sources;
+        let Sources { registry, volume_map, operations, vcenters, node_feed, pvs, metrics } = sources;
         let (watches, sightings, nodes, operations) = tokio::try_join!(
             registry.ask(GetWatches),
             registry.ask(GetSightings),
@@ -57,6 +59,17 @@ impl Facts {
         let disks =
             if replica.watches_disks { Some(volume_map.ask(GetSnapshot).await?.into_latest()) } else { None };
         let (vcenters, metrics, listing) = (vcenters.current(), metrics.clone(), node_feed.currency());
-        Ok(Self { replica, vcenters, metrics, listing, watches, nodes, sightings, disks, operations })
+        Ok(Self {
+            replica,
+            vcenters,
+            metrics,
+            listing,
+            watches,
+            nodes,
+            sightings,
+            disks,
+            pvs: pvs.all(),
+            operations,
+        })
     }
 }

@@ -1,7 +1,7 @@
 //! The body of `/status.json`. Each field is named here, so that no credential or guest metadata can
 //! come along. `page/report.d.ts` and `docs/status.md` describe the same shape.
 
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use serde::Serialize;
 
@@ -10,17 +10,20 @@ use crate::actors::operations::OperationStatus;
 use crate::actors::registry::CONNECTING;
 use crate::config::VCenter;
 use crate::metrics::Load;
-use crate::node::health::{Assessor, Health};
+use crate::node::health::{Assessor, Health, status_of};
 use crate::node::labels::ZONE;
 use crate::node::matching::Vm;
 use crate::node::snapshot::{ClusterNode, NodeSnapshot};
 use crate::node::status::NodeStatus;
 use crate::node::view::NodeView;
-use crate::vclib::DiskUuid;
+use crate::vclib::{DiskUuid, LONGEST_WAIT, VolumeId};
 use crate::volume::holder::DisksByVm;
+use crate::volume::index::PvsByDisk;
 
 const REFUSED_BESIDE_OLD_LOGIN: &str = "the configured credentials were refused, and only an earlier login keeps the \
                                         watch running; correct them before that ends";
+/// vCenter answers even an idle watch after [`LONGEST_WAIT`].
+const ANSWER_OVERDUE: Duration = LONGEST_WAIT.saturating_add(Duration::from_secs(5));
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -57,7 +60,10 @@ impl<'a> Report<'a> {
             vcenters: config.vcenters.iter().map(|vcenter| VCenterRow::of(vcenter, facts)).collect(),
             actors,
             nodes,
-            volumes: facts.disks.as_ref().map(|disks| VolumeRow::all(&facts.nodes, disks)),
+            volumes: facts
+                .disks
+                .as_ref()
+                .map(|disks| VolumeRow::all(&facts.nodes, disks, &PvsByDisk::new(&facts.pvs))),
             operations: facts.operations.iter().map(OperationRow::of).collect(),
         }
     }
@@ -88,12 +94,16 @@ impl Role {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct VCenterRow<'a> {
     name: &'a str,
     server: String,
     state: Connection,
     reason: Option<&'a str>,
     version: Option<String>,
+    seconds_since_answer: Option<u64>,
+    /// Its watch has not failed yet, but should have been answered by now.
+    is_answer_overdue: bool,
 }
 
 #[derive(Serialize)]
@@ -120,7 +130,16 @@ impl<'a> VCenterRow<'a> {
         };
         let version =
             facts.vcenters.by_name.get(name).and_then(|handle| handle.api.session.product_version());
-        Self { name, server: vcenter.endpoint.to_string(), state, reason, version }
+        let silence = facts.metrics.contact.last_answer(name).map(|time| time.elapsed().unwrap_or_default());
+        Self {
+            name,
+            server: vcenter.endpoint.to_string(),
+            seconds_since_answer: silence.map(|silence| silence.as_secs()),
+            is_answer_overdue: matches!(state, Connection::Watching) && silence > Some(ANSWER_OVERDUE),
+            state,
+            reason,
+            version,
+        }
     }
 }
 
@@ -173,7 +192,7 @@ impl<'a> NodeRow<'a> {
         }
         Self {
             name: &node.name,
-            status: state.status_of(view),
+            status: status_of(view, &notices),
             state,
             problems: notices
                 .into_iter()
@@ -212,6 +231,8 @@ impl<'a> VmRow<'a> {
 #[serde(rename_all = "camelCase")]
 struct VolumeRow<'a> {
     path: &'a str,
+    id: Option<&'a str>,
+    claim: Option<&'a str>,
     node: &'a str,
     bytes: u64,
     uuid: Option<&'a str>,
@@ -219,8 +240,9 @@ struct VolumeRow<'a> {
 }
 
 impl<'a> VolumeRow<'a> {
-    /// Volumes are attached as independent disks, which tells them from a VM's own without a look at any PV.
-    fn all(nodes: &'a NodeSnapshot, disks: &'a DisksByVm) -> Vec<Self> {
+    /// A volume is an independent disk, a First Class Disk, or a disk that a PersistentVolume names. A VM's own disks
+    /// are none of these.
+    fn all(nodes: &'a NodeSnapshot, disks: &'a DisksByVm, pvs: &PvsByDisk<'a>) -> Vec<Self> {
         let holders = nodes.all().iter().filter_map(|ClusterNode { view, .. }| {
             // During an outage the annotation is all that ties a Node to its VM.
             let (vm, is_bound) = match view.found() {
@@ -230,9 +252,21 @@ impl<'a> VolumeRow<'a> {
             Some((&*view.node.name, disks.get(vm)?, is_bound))
         });
         let rows = holders.flat_map(|(node, seen, is_bound)| {
-            seen.disks.iter().filter(|disk| disk.is_independent()).filter_map(move |disk| {
-                let (path, uuid) = (disk.files.last()?, disk.uuid.as_ref().map(DiskUuid::as_str));
-                Some(Self { path, node, bytes: disk.bytes, uuid, is_verified: is_bound && seen.is_verified })
+            seen.disks.iter().filter_map(move |disk| {
+                let pv = pvs.find(disk);
+                // A path volume has an id too, for its protection, but nobody knows it by that.
+                let id =
+                    disk.first_class_id.as_ref().filter(|_| !disk.is_independent()).map(VolumeId::as_str);
+                let is_volume = disk.is_independent() || id.is_some() || pv.is_some();
+                is_volume.then_some(Self {
+                    path: disk.files.last()?,
+                    id,
+                    claim: pv.and_then(|pv| pv.claim.as_deref()),
+                    node,
+                    bytes: disk.bytes,
+                    uuid: disk.uuid.as_ref().map(DiskUuid::as_str),
+                    is_verified: is_bound && seen.is_verified,
+                })
             })
         });
         let mut rows = Vec::from_iter(rows);

@@ -125,6 +125,35 @@ impl Browser {
         self.call("Emulation.setDeviceMetricsOverride", screen).await;
     }
 
+    /// Loads the page afresh, at a section such as `#nodes` or at none.
+    pub async fn reload_at(&self, fragment: &str) {
+        let url = self.evaluate("location.origin + location.pathname").await;
+        let url = format!("{}{fragment}", url.as_str().expect("an address is text"));
+        for url in ["about:blank", &url] {
+            self.call("Page.navigate", json!({ "url": url })).await;
+        }
+    }
+
+    /// Whether the first element that fits a CSS selector is wholly in the window, with nothing on top of it.
+    pub async fn is_in_sight(&self, selector: &str) -> bool {
+        let test = "it => {
+            if (!it?.checkVisibility()) return false;
+            const { left, top, bottom, width } = it.getBoundingClientRect();
+            return [top + 1, bottom - 1].every(y => it.contains(document.elementFromPoint(left + width / 2, y)));
+        }";
+        self.evaluate(&format!("({test})(document.querySelector({}))", json!(selector))).await == true
+    }
+
+    /// Waits until [`Browser::is_in_sight`] holds.
+    pub async fn wait_for_sight_of(&self, selector: &str) {
+        eventually(
+            &format!("{selector} to be in sight"),
+            async || self.is_in_sight(selector).await,
+            |it| *it,
+        )
+        .await;
+    }
+
     /// Uncaught exceptions, failed requests and breaches of the Content-Security-Policy so far.
     pub async fn complaints(&self) -> Vec<String> {
         // Events are read only on the way to an answer.

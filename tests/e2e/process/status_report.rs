@@ -86,7 +86,9 @@ async fn volumes_come_from_the_watch_and_looking_costs_vcenter_nothing() {
     let VolumeBed { vcenter, vms, .. } = &bed;
     let path = vcenter.create_disk("[blue] kubevols/a.vmdk", GIB).await.path;
     let uuid = driver.attach(&path, &vms[0]).await.unwrap();
-    let volume = json!({ "path": path, "node": "wrk-1", "bytes": GIB, "uuid": uuid, "isVerified": true });
+    let volume = json!({
+        "path": path, "id": null, "claim": null, "node": "wrk-1", "bytes": GIB, "uuid": uuid, "isVerified": true,
+    });
     wait_for_field(&driver.process, "/volumes", json!([volume])).await;
 
     // The watches make these two on their own, whenever something changes.
@@ -124,4 +126,37 @@ async fn a_node_watch_that_breaks_after_its_first_listing_is_reported_until_it_d
     route.restore();
     cluster.set_ready(&vm.name, false).await;
     wait_for_field(&controller, "/listingProblem", Value::Null).await;
+}
+
+#[tokio::test]
+async fn the_report_and_the_commands_have_one_word_for_each_node() {
+    let (cluster, vcenter) = bed().await;
+    join(&cluster, &vcenter, worker(1)).await;
+    join(&cluster, &vcenter, VmSpec::named("silent")).await;
+    let twin = join(&cluster, &vcenter, worker(2)).await;
+    vcenter.create_vm(worker(3).uuid(&twin.uuid)).await;
+    let foreign = TestNode::named("cloud").provider_id("metal://shelf-4").initialized();
+    cluster.register_all([foreign, TestNode::named("stray")]).await;
+    let controller = controller(&cluster, vcenter.ini()).flag("--dry-run").start().await;
+    let operator = Operator::new(cluster.admin_kubeconfig(), vcenter.ini());
+    let (listed, checked) =
+        (operator.run("nodes -o json").await.json(), operator.run("check -o json").await.json());
+
+    let find = |rows: &Value, field: &str, name: &str| {
+        rows.as_array().unwrap().iter().find(|row| row[field] == name).cloned().unwrap_or_default()
+    };
+    for (node, word) in [
+        ("wrk-1", "waiting"),
+        ("silent", "stuck"),
+        ("wrk-2", "ambiguous"),
+        ("cloud", "foreign"),
+        ("stray", "no-vm"),
+    ] {
+        let shown = async || find(&report(&controller).await["nodes"], "name", node)["status"].take();
+        eventually(&format!("{node} to be {word}"), shown, |shown| shown == word).await;
+        assert_eq!(find(&listed, "node", node)["state"], word);
+        let mut findings = checked["findings"].as_array().unwrap().iter().filter(|it| it["check"] == "nodes");
+        let finding = findings.find(|it| !find(&it["subjects"], "name", node).is_null()).unwrap();
+        assert_eq!(finding["message"].as_str().unwrap().split(' ').next(), Some(word), "{finding}");
+    }
 }

@@ -89,7 +89,7 @@ async fn a_running_operation_shows_in_refusals_in_the_metrics_and_on_the_status_
         let cells = "#operations tbody :is(th, [data-label=Operation], [data-label=Step])";
         browser.wait_for_texts(cells, &[&disk, "AttachVolume", "reconfiguring the VM"]).await;
         bed.vcenter.release_tasks(TaskKind::ReconfigureVm).await;
-        browser.wait_for_texts("#operations h2", &[]).await;
+        browser.wait_for_texts("#operations .pager p", &["No volume operation is running."]).await;
     };
     tokio::join!(driver.attach(&disk, &bed.vms[0]), meanwhile).0.unwrap();
     assert_eq!(running().await, Some(0.0));

@@ -2,15 +2,16 @@
 
 /** @import { Mailbox } from "./report.d.ts" */
 import { showDiagram } from "./diagram.js";
-import { cell, element, find, mirror, rowHeading } from "./dom.js";
+import { cell, element, find, rowHeading } from "./dom.js";
 import { duration, whole } from "./format.js";
+import { mirror } from "./mirror.js";
 
 /**
  * @typedef {Mailbox & { isActive: boolean, wait: number | null }} Load
  * `wait` is the mean of the messages that were taken up in the latest interval that had any.
  */
 
-const showRows = mirror(find("#actors tbody", HTMLElement), drawRow);
+const showRows = mirror(find("#actors tbody", HTMLElement), drawRow, keyOf);
 /** @type {Map<string, Load>} */
 let previous = new Map();
 
@@ -24,16 +25,16 @@ function keyOf({ actor, name }) {
  * @returns {Load}
  */
 function loadOf(mailbox) {
-  const known = previous.get(keyOf(mailbox));
-  // Totals fall when the controller restarts.
-  const before =
-    known && known.messages <= mailbox.messages && known.waitSeconds <= mailbox.waitSeconds ? known : null;
-  const messages = mailbox.messages - (before?.messages ?? 0);
-  const waited = mailbox.waitSeconds - (before?.waitSeconds ?? 0);
+  const before = previous.get(keyOf(mailbox));
+  // One total tells nothing about the present. Totals fall when the controller restarts.
+  if (!before || before.messages > mailbox.messages || before.waitSeconds > mailbox.waitSeconds) {
+    return { ...mailbox, isActive: mailbox.inFlight > 0, wait: null };
+  }
+  const messages = mailbox.messages - before.messages;
   return {
     ...mailbox,
-    isActive: mailbox.inFlight > 0 || (before !== null && messages > 0),
-    wait: messages > 0 ? waited / messages : (before?.wait ?? null),
+    isActive: mailbox.inFlight > 0 || messages > 0,
+    wait: messages > 0 ? (mailbox.waitSeconds - before.waitSeconds) / messages : before.wait,
   };
 }
 

@@ -1,12 +1,13 @@
 // The actors as boxes on a grid, with arrows that are fitted to wherever the grid puts them.
 
 /** @import { Load } from "./actors.js" */
-import { element, find, mirror } from "./dom.js";
+import { element, find } from "./dom.js";
 import { duration, whole } from "./format.js";
+import { mirror } from "./mirror.js";
+import { BACKLOG } from "./states.js";
 
 const KUBERNETES = "Kubernetes API";
 const VCENTER = "vCenter";
-const STRAINED_DEPTH = 100;
 const STRAINED_WAIT_SECONDS = 1;
 
 /**
@@ -58,7 +59,7 @@ function drawBox({ name, instances, depth, inFlight, wait }) {
 
   const ties = [...asks.map((other) => `asks ${other}`), ...notifies.map((other) => `notifies ${other}`)];
   box.classList.toggle("active", instances.includes(true));
-  box.classList.toggle("strained", depth >= STRAINED_DEPTH || (wait ?? 0) >= STRAINED_WAIT_SECONDS);
+  box.classList.toggle("strained", depth >= BACKLOG || (depth > 0 && (wait ?? 0) >= STRAINED_WAIT_SECONDS));
   box.append(
     element(
       "dl",

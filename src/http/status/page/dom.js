@@ -54,36 +54,6 @@ export function setText(target, text) {
   if (target.textContent !== text) target.textContent = text;
 }
 
-/**
- * Returns a function that makes `parent` show one element for each item. The elements of unchanged items
- * stay in place, so text that is being selected survives an update.
- * @template Item
- * @param {Element} parent
- * @param {(item: Item) => Element} draw
- * @returns {(items: Item[]) => void}
- */
-export function mirror(parent, draw) {
-  /** @type {Map<string, Element>} */
-  let shown = new Map();
-  return (items) => {
-    const wanted = new Map(
-      items.map((item) => {
-        const key = JSON.stringify(item);
-        return [key, shown.get(key) ?? draw(item)];
-      }),
-    );
-    for (const [key, child] of shown) if (!wanted.has(key)) child.remove();
-    /** @type {Element | null} */
-    let following = null;
-    for (const child of [...wanted.values()].reverse()) {
-      if (child.parentNode !== parent || child.nextSibling !== following)
-        parent.insertBefore(child, following);
-      following = child;
-    }
-    shown = wanted;
-  };
-}
-
 /** @param {string} text */
 export function rowHeading(text) {
   const heading = element("th", "", text);

@@ -26,6 +26,14 @@ export function duration(seconds) {
   return seconds < 1 ? `${ROUGH.format(seconds * 1e3)}ms` : `${ROUGH.format(seconds)}s`;
 }
 
+/** @param {number} seconds */
+export function ago(seconds) {
+  if (seconds < 120) return `${seconds} s ago`;
+  return seconds < 7200
+    ? `${Math.floor(seconds / 60)} min ago`
+    : `${whole(Math.floor(seconds / 3600))} h ago`;
+}
+
 /** @param {number} bytes */
 export function size(bytes) {
   const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), SIZE_UNITS.length - 1);

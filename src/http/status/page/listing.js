@@ -1,17 +1,28 @@
 // A searchable table that draws one page of rows, however many there are.
 
-import { find, mirror, setText } from "./dom.js";
+import { find, setText } from "./dom.js";
 import { whole } from "./format.js";
+import { mirror } from "./mirror.js";
 
 const PAGE_SIZE = 25;
+
+/**
+ * @template Row
+ * @typedef {object} RowKind
+ * @property {(row: Row) => HTMLTableSectionElement} draw
+ * @property {(row: Row) => string} keyOf What stays the same while a row changes.
+ * @property {(row: Row) => (string | null | undefined)[]} textOf The visible text, in which a search finds any part.
+ * @property {(row: Row) => string | null | undefined} [hiddenIdOf] A search finds this only as a whole.
+ */
 
 /** @template Row */
 export class Listing {
   /** @type {Row[]} */
   #rows = [];
   #page = 0;
-  #whenEmpty = "";
-  #textOf;
+  /** @type {(search: string) => string} */
+  #whenEmpty = () => "";
+  #kind;
   #showRows;
   #range;
   #previous;
@@ -19,13 +30,12 @@ export class Listing {
 
   /**
    * @param {string} section The selector of the element that holds the search box, the table and the pager.
-   * @param {(row: Row) => HTMLTableSectionElement} draw
-   * @param {(row: Row) => (string | null | undefined)[]} textOf What a search looks through.
+   * @param {RowKind<Row>} kind
    */
-  constructor(section, draw, textOf) {
+  constructor(section, kind) {
     this.search = find(`${section} [type=search]`, HTMLInputElement);
-    this.#textOf = textOf;
-    this.#showRows = mirror(find(`${section} table`, HTMLTableElement), draw);
+    this.#kind = kind;
+    this.#showRows = mirror(find(`${section} table`, HTMLTableElement), kind.draw, kind.keyOf);
     this.#range = find(`${section} .pager p`, HTMLElement);
     this.#previous = find(`${section} [name=previous]`, HTMLButtonElement);
     this.#next = find(`${section} [name=next]`, HTMLButtonElement);
@@ -36,7 +46,7 @@ export class Listing {
 
   /**
    * @param {Row[]} rows
-   * @param {string} whenEmpty
+   * @param {(search: string) => string} whenEmpty Says why no row is shown. `search` may be empty.
    */
   show(rows, whenEmpty) {
     this.#rows = rows;
@@ -54,8 +64,7 @@ export class Listing {
     this.#showRows(shown);
 
     const range = `${whole(first + 1)}–${whole(first + shown.length)} of ${whole(matches.length)}`;
-    const nothing = this.#rows.length > 0 ? "Nothing matches the search." : this.#whenEmpty;
-    setText(this.#range, shown.length > 0 ? range : nothing);
+    setText(this.#range, shown.length > 0 ? range : this.#whenEmpty(this.search.value.trim()));
     this.#previous.hidden = this.#next.hidden = lastPage === 0;
     // A button that is really disabled would drop the keyboard's focus at the last page.
     this.#previous.ariaDisabled = String(this.#page === 0);
@@ -66,8 +75,9 @@ export class Listing {
     const words = this.search.value.toLowerCase().match(/\S+/g);
     if (!words) return this.#rows;
     return this.#rows.filter((row) => {
-      const text = this.#textOf(row).join(" ").toLowerCase();
-      return words.every((word) => text.includes(word));
+      const text = this.#kind.textOf(row).join(" ").toLowerCase();
+      const hiddenId = this.#kind.hiddenIdOf?.(row)?.toLowerCase();
+      return words.every((word) => text.includes(word) || word === hiddenId);
     });
   }
 }

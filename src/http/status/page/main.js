@@ -35,6 +35,7 @@ function causeOf(error) {
 
 /** @param {Report} report */
 function show(report) {
+  const isFirst = main.hidden;
   main.hidden = false;
   showSummary(report);
   showVCenters(report);
@@ -46,6 +47,8 @@ function show(report) {
   contact.className = "badge good";
   setText(contact, "Live");
   setText(lost, "");
+  // The browser looked for the address's section while that was still hidden.
+  if (isFirst && location.hash) document.getElementById(location.hash.slice(1))?.scrollIntoView();
 }
 
 /**

@@ -1,12 +1,15 @@
-// The table of the volume operations that are running. It is hidden while there are none.
+// The table of the volume operations that are running.
 
 /** @import { Operation } from "./report.d.ts" */
-import { cell, element, find, rowHeading } from "./dom.js";
+import { cell, element, rowHeading } from "./dom.js";
 import { whole } from "./format.js";
 import { Listing } from "./listing.js";
 
-const section = find("#operations", HTMLElement);
-const listing = new Listing("#operations", drawOperation, (row) => [row.volume, row.operation, row.step]);
+const listing = new Listing("#operations", {
+  draw: drawOperation,
+  keyOf: ({ operation, volume }) => `${operation} ${volume}`,
+  textOf: ({ volume, operation, step }) => [volume, operation, step],
+});
 
 /** @param {Operation} row */
 function drawOperation({ operation, volume, step, seconds }) {
@@ -16,6 +19,7 @@ function drawOperation({ operation, volume, step, seconds }) {
 
 /** @param {Operation[]} operations */
 export function showOperations(operations) {
-  section.hidden = operations.length === 0;
-  listing.show(operations, "");
+  listing.show(operations, (search) =>
+    search ? `No running operation matches “${search}”.` : "No volume operation is running.",
+  );
 }

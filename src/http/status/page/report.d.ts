@@ -19,6 +19,8 @@ export interface VCenter {
   state: "watching" | "connecting" | "refused" | "down";
   reason: string | null;
   version: string | null;
+  secondsSinceAnswer: number | null;
+  isAnswerOverdue: boolean;
 }
 
 export interface Mailbox {
@@ -52,6 +54,8 @@ export interface ClusterNode {
 
 export interface Volume {
   path: string;
+  id: string | null;
+  claim: string | null;
   node: string;
   bytes: number;
   uuid: string | null;

@@ -1,7 +1,10 @@
-// How Nodes are coloured.
+// What counts as a problem, and how Nodes are coloured.
 
 /** @import { Tone } from "./dom.js" */
 /** @import { ClusterNode, NodeState, NodeStatus } from "./report.d.ts" */
+
+/** So many queued messages are worth an operator's attention. */
+export const BACKLOG = 100;
 
 /**
  * The words are those of the `nodes` command, in the order in which the summary counts them.

@@ -1,9 +1,11 @@
 // The top of the page: which replica this is, and whether anything needs attention.
 
 /** @import { Report } from "./report.d.ts" */
-import { badge, element, find, mirror, setText } from "./dom.js";
+import { queuedIn, showAlarms } from "./alarms.js";
+import { badge, element, find, setText } from "./dom.js";
 import { counted, whole } from "./format.js";
-import { STATUS_TONES, hasProblem } from "./states.js";
+import { mirror } from "./mirror.js";
+import { BACKLOG, STATUS_TONES, hasProblem } from "./states.js";
 
 const ROLES = {
   leader: "Leader",
@@ -12,15 +14,10 @@ const ROLES = {
   dryRun: "Dry run",
   volumesOnly: "Volumes only",
 };
-const BRAKE_ALARM =
-  "So many VMs are missing that their Nodes are kept. Check the account's role and the config's datacenters.";
 
 const verdict = find("#verdict", HTMLElement);
 const totals = find("#totals span", HTMLElement);
 const shortcut = find("#totals a", HTMLElement);
-const showAlarms = mirror(find("#alarms", HTMLElement), (/** @type {string} */ text) =>
-  element("li", "problem bad", text),
-);
 const showReplica = mirror(find("#replica", HTMLElement), drawReplica);
 const showShares = mirror(find("#shares", HTMLElement), drawShare);
 
@@ -38,7 +35,7 @@ function drawShare({ tone, count }) {
 }
 
 /** @param {Report} report */
-function judge({ listingProblem, vcenters, nodes }) {
+function judge({ listingProblem, vcenters, nodes, actors }) {
   const failing = vcenters.filter((vcenter) => vcenter.reason !== null).length;
   const troubled = nodes.filter(hasProblem).length;
   if (failing + troubled > 0) {
@@ -47,6 +44,10 @@ function judge({ listingProblem, vcenters, nodes }) {
     return { tone: "bad", text: `${subjects.filter(Boolean).join(" and ")} ${verb} attention` };
   }
   if (listingProblem !== null) return { tone: "bad", text: "The Nodes are not known" };
+  const silent = vcenters.filter(({ isAnswerOverdue }) => isAnswerOverdue).length;
+  if (silent > 0)
+    return { tone: "warn", text: `${counted(silent, "vCenter does", "vCenters do")} not answer` };
+  if (queuedIn(actors) >= BACKLOG) return { tone: "warn", text: "The controller is behind" };
   const isSettling =
     vcenters.some(({ state }) => state === "connecting") || nodes.some(({ state }) => state === "pending");
   return isSettling ? { tone: "busy", text: "Catching up" } : { tone: "good", text: "All is well" };
@@ -54,7 +55,7 @@ function judge({ listingProblem, vcenters, nodes }) {
 
 /** @param {Report} report */
 export function showSummary(report) {
-  const { role, hostName, version, nodes, listingProblem, isDeletionBraked } = report;
+  const { role, hostName, version, nodes } = report;
   const { tone, text } = judge(report);
   const shares = Object.entries(STATUS_TONES)
     .map(([label, tone]) => ({ label, tone, count: nodes.filter((node) => node.status === label).length }))
@@ -68,5 +69,5 @@ export function showSummary(report) {
   shortcut.hidden = !nodes.some(hasProblem);
   showShares(shares);
   showReplica([{ role, hostName, version }]);
-  showAlarms([listingProblem, isDeletionBraked ? BRAKE_ALARM : null].filter((alarm) => alarm !== null));
+  showAlarms(report);
 }

@@ -2,8 +2,9 @@
 
 /** @import { Tone } from "./dom.js" */
 /** @import { Report, VCenter } from "./report.d.ts" */
-import { badge, element, find, mirror } from "./dom.js";
-import { counted } from "./format.js";
+import { badge, element, find } from "./dom.js";
+import { ago, counted } from "./format.js";
+import { mirror } from "./mirror.js";
 
 /** @type {Record<VCenter["state"], { label: string, tone: Tone }>} */
 const STATES = {
@@ -12,12 +13,16 @@ const STATES = {
   refused: { label: "Login refused", tone: "bad" },
   down: { label: "Down", tone: "bad" },
 };
+/** @type {{ label: string, tone: Tone }} */
+const OVERDUE = { label: "No answer", tone: "warn" };
 
-const showCards = mirror(find("#vcenters ul", HTMLElement), drawCard);
+const showCards = mirror(find("#vcenters ul", HTMLElement), drawCard, ({ name }) => name);
 
 /** @param {VCenter & { nodes: number }} vcenter */
-function drawCard({ name, server, state, reason, version, nodes }) {
-  const { label, tone } = STATES[state];
+function drawCard({ name, server, state, reason, version, secondsSinceAnswer, isAnswerOverdue, nodes }) {
+  const { label, tone } = isAnswerOverdue ? OVERDUE : STATES[state];
+  const answer =
+    secondsSinceAnswer === null ? "Has not answered yet" : `Last answered ${ago(secondsSinceAnswer)}`;
   const facts = [server, version && `vSphere ${version}`, nodes && counted(nodes, "Node")];
   return element(
     "li",
@@ -25,6 +30,7 @@ function drawCard({ name, server, state, reason, version, nodes }) {
     element("h3", "", name),
     badge(tone, label),
     element("p", "facts", facts.filter(Boolean).join(" · ")),
+    element("p", "facts answer", answer),
     reason && element("p", `problem ${tone}`, reason),
   );
 }

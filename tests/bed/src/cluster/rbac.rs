@@ -36,14 +36,19 @@ impl Cluster {
 
     /// Takes Leases out of the controller's permissions.
     pub async fn revoke_leases(&self) {
+        self.revoke("coordination.k8s.io", "leases").await;
+    }
+
+    /// Takes a resource out of the permissions that the controller starts with.
+    pub async fn revoke(&self, group: &str, resource: &str) {
         let roles = Api::<ClusterRole>::all(self.client());
         let mut role = roles.get(UPSTREAM_ROLE).await.expect("the role is read");
         role.rules
             .iter_mut()
-            .for_each(|rules| rules.retain(|rule| rule.resources != Some(vec!["leases".into()])));
+            .for_each(|rules| rules.retain(|rule| rule.resources != Some(vec![resource.into()])));
         roles.replace(UPSTREAM_ROLE, &PostParams::default(), &role).await.expect("the role is changed");
-        let may = async || self.controller_may("get", "coordination.k8s.io", "leases").await;
-        eventually("the loss of Leases", may, |may| !may).await;
+        let may = async || self.controller_may("get", group, resource).await;
+        eventually(&format!("the loss of {resource}"), may, |may| !may).await;
     }
 
     pub(super) async fn install_upstream_rbac(&self) {

@@ -39,7 +39,7 @@ async fn each_troubled_node_gets_its_cause_and_its_remedy() {
         ("wrk-6", "failed", "is a template"),
         ("wrk-7", "warning", "--cloud-provider=external"),
         ("stray", "failed", "no VM has guest host name stray"),
-        ("metal", "warning", "without a providerID or a VM"),
+        ("metal", "warning", "no-vm and without a providerID"),
         ("cloud", "passed", "left alone"),
         ("gone-1", "failed", "deletes the Node once this has held for 30s"),
     ] {

@@ -1,42 +1,10 @@
-//! The status page, in headless Chromium.
+//! The page on a controller's own reports.
 
-use axum::http::StatusCode;
-use axum::routing::get;
-use axum::{Json, Router};
-use serde_json::{Value, json};
 use testbed::*;
-use tokio::net::TcpListener;
-use tokio::sync::watch;
 
-use super::status_report::wait_for_field;
+use super::{NODE_NAMES, open};
+use crate::process::status_report::wait_for_field;
 use crate::support::*;
-
-const NODE_NAMES: &str = "#nodes tbody th";
-const NODE_RANGE: &str = "#nodes .pager p";
-
-async fn open(controller: &Controller) -> Browser {
-    Browser::open(&format!("http://{}/", controller.http_address().await)).await
-}
-
-/// Serves the controller's page under a prefix, as a proxy would, but with reports of the test's own.
-async fn open_behind_proxy(
-    controller: &Controller,
-    report: watch::Receiver<Result<Value, StatusCode>>,
-) -> Browser {
-    let upstream = controller.http_address().await;
-    let client =
-        reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).build().unwrap();
-    let forward = move |uri: axum::http::Uri| async move {
-        let reply = client.get(format!("http://{upstream}{uri}")).send().await.unwrap();
-        (reply.status(), reply.headers().clone(), reply.bytes().await.unwrap())
-    };
-    let own_report = move || std::future::ready(report.borrow().clone().map(Json));
-    let proxied = Router::new().route("/status.json", get(own_report)).fallback(forward);
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let url = format!("http://{}/pods/one/proxy/", listener.local_addr().unwrap());
-    tokio::spawn(axum::serve(listener, Router::new().nest_service("/pods/one/proxy", proxied)).into_future());
-    Browser::open(&url).await
-}
 
 #[tokio::test]
 async fn problems_come_first_and_clear_without_a_reload() {
@@ -46,6 +14,8 @@ async fn problems_come_first_and_clear_without_a_reload() {
     browser.wait_for_texts("h1", &["1 Node needs attention"]).await;
     assert_eq!(browser.texts(NODE_NAMES).await, ["wrk-2", "wrk-1"]);
     browser.wait_for_mention("#nodes .problem", "VMware Tools").await;
+    let sections = ["Nodes", "Attached volumes", "Running operations", "vCenters", "Actors"];
+    assert_eq!(browser.texts("h2").await, sections);
     assert_eq!(browser.texts("#vcenters .badge, #replica .badge").await, ["Sole replica", "Watching"]);
 
     bed.vcenter.set_guest(&silent, Guest::with_ip("wrk-2", "192.0.2.2")).await;
@@ -104,45 +74,6 @@ async fn names_from_vcenter_stay_text_and_fit_a_phone() {
 }
 
 #[tokio::test]
-async fn five_thousand_nodes_are_paged_and_searched_by_keyboard_behind_a_proxy() {
-    let (cluster, vcenter) = bed().await;
-    join(&cluster, &vcenter, worker(1)).await;
-    cluster.register(TestNode::named("no-vm")).await;
-    let controller = controller(&cluster, vcenter.ini()).start().await;
-    wait_for_field(&controller, "/nodes/1/state", "synced").await;
-    let mut report = wait_for_field(&controller, "/nodes/0/state", "stuck").await;
-    let nodes = report["nodes"].as_array_mut().unwrap();
-    let template = nodes.pop().unwrap();
-    nodes.extend((1..5000).map(|number| {
-        let mut node = template.clone();
-        node["name"] = json!(format!("node{number:04}"));
-        node
-    }));
-    let (reports, served) = watch::channel(Ok(report));
-    let browser = open_behind_proxy(&controller, served).await;
-    browser.wait_for_texts(NODE_RANGE, &["1–25 of 5,000"]).await;
-    assert_eq!(browser.texts(NODE_NAMES).await.len(), 25);
-
-    browser.press("/NODE4999").await;
-    browser.wait_for_texts(NODE_NAMES, &["node4999"]).await;
-    browser.press("\x08\x08\t\t\r").await;
-    browser.wait_for_texts(NODE_RANGE, &["26–50 of 100"]).await;
-
-    reports.send_modify(|report| report.as_mut().unwrap()["role"] = json!("leader"));
-    browser.wait_for_texts("#replica .badge", &["Leader"]).await;
-    browser.press("\r").await;
-    browser.wait_for_texts(NODE_RANGE, &["51–75 of 100"]).await;
-
-    browser.evaluate("document.querySelector('#totals a').focus()").await;
-    browser.press("\r").await;
-    browser.wait_for_texts(NODE_NAMES, &["no-vm"]).await;
-    assert_eq!(browser.complaints().await, [""; 0]);
-
-    _ = reports.send_replace(Err(StatusCode::BAD_GATEWAY));
-    browser.wait_for_mention("[role=alert]", "HTTP 502").await;
-}
-
-#[tokio::test]
 async fn lost_contact_is_announced_beside_the_last_report_until_contact_is_back() {
     let (cluster, vcenter) = bed().await;
     join(&cluster, &vcenter, worker(1)).await;
@@ -160,4 +91,70 @@ async fn lost_contact_is_announced_beside_the_last_report_until_contact_is_back(
 
     controller.terminate().await;
     browser.wait_for_mention("[role=alert]", "it cannot be reached. What you see is from").await;
+}
+
+#[tokio::test]
+async fn a_claims_name_finds_its_disk_of_either_kind() {
+    let builder = VolumeBed::builder().cns().datastore("blue").node(storage_worker(1));
+    let (bed, driver) = builder.start_with_driver().await;
+    let (path, id) = (bed.disk("data").await, driver.create(claim("pvc-1", &[])).await.unwrap().volume_id);
+    for (pv, handle, claim, phase) in [
+        ("earlier", &path, "shop/forgotten", "Released"),
+        ("path", &path, "shop/orders", "Bound"),
+        ("cns", &id, "shop/invoices", "Bound"),
+    ] {
+        bed.cluster.create_csi_pv(pv, DRIVER, handle).await;
+        bed.cluster.set_claim(pv, claim, phase).await;
+        driver.attach(handle, &bed.vms[0]).await.unwrap();
+    }
+    let browser = open(&driver.process).await;
+    browser.wait_for_texts("#volumes .pager p", &["1–2 of 2"]).await;
+
+    for (search, claim, disk) in [("orders", "shop/orders", &path), ("invoices", "shop/invoices", &id)] {
+        browser.evaluate("document.querySelector('#volumes [type=search]').select()").await;
+        browser.press(search).await;
+        browser.wait_for_texts("#volumes [data-label=Claim]", &[claim]).await;
+        browser.wait_for_mention("#volumes tbody th", disk).await;
+    }
+    browser.press("!").await;
+    browser.wait_for_texts("#volumes .pager p", &["No attached volume matches “invoices!”."]).await;
+    assert_eq!(browser.complaints().await, [""; 0]);
+}
+
+#[tokio::test]
+async fn a_countdown_keeps_a_selection_and_each_outage_shows_its_age_or_its_remedy() {
+    let (cluster, vcenter) = bed().await;
+    join(&cluster, &vcenter, worker(1)).await;
+    let (route, gone) = (cluster.relay(), join(&cluster, &vcenter, worker(2)).await);
+    let command = Controller::command(BINARY, route.kubeconfig(), vcenter.ini());
+    let controller = command.flag("--leader-elect=false").flag("--node-deletion-grace=1h").start().await;
+    wait_for_ip(&cluster, "wrk-2", "192.0.2.2").await;
+    cluster.set_ready("wrk-2", false).await;
+    vcenter.destroy(&gone).await;
+    let browser = open(&controller).await;
+    browser.wait_for_mention("#nodes .problem", "due for deletion in 59m").await;
+
+    // The selection runs from the Node's name into the text that counts down.
+    let select = "getSelection().setBaseAndExtent(document.querySelector('#nodes tbody th').firstChild, 0, \
+                  document.querySelector('#nodes .explanation:last-child p').lastChild, 15); String(getSelection())";
+    let selected = browser.evaluate(select).await;
+    assert!(
+        selected.as_str().is_some_and(|it| it.starts_with("wrk-2") && it.ends_with("is due")),
+        "{selected}"
+    );
+    let before = browser.texts("#nodes .problem").await;
+    eventually("the countdown", async || browser.texts("#nodes .problem").await, |now| *now != before).await;
+    assert_eq!(browser.evaluate("String(getSelection())").await, selected);
+
+    vcenter.add_rule(Rule::when(|_| true).hang());
+    let silence = async || {
+        let text = browser.texts("#vcenters .answer").await.concat();
+        text.strip_prefix("Last answered ")?.strip_suffix(" s ago")?.parse::<u64>().ok()
+    };
+    eventually("the silence to grow", silence, |seconds| (Some(3)..Some(50)).contains(seconds)).await;
+
+    route.reset().await;
+    browser.wait_for_mention("#alarms li", "cannot watch Nodes: the API server cannot be reached").await;
+    browser.wait_for_mention("#alarms li", "check that it runs and that this pod can reach it").await;
+    assert_eq!(browser.complaints().await, [""; 0]);
 }
