@@ -2,12 +2,14 @@
 //!
 //! Every request has the same deadline, [`DEADLINE`]. Nothing here knows of actors or of vCenter.
 
+pub mod claims;
 mod client;
 pub mod cns_records;
 pub mod config_map;
 pub mod creations;
 mod election;
 mod events;
+pub mod installation;
 mod lease;
 pub mod nodes;
 pub mod pv_index;
@@ -19,6 +21,7 @@ mod slim_watch;
 pub mod snapshot_contents;
 pub mod usage;
 pub mod vmware_leases;
+pub mod volume_story;
 pub mod volumes;
 
 pub use client::{Clients, ClusterOptions, api_client};

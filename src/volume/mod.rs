@@ -3,6 +3,7 @@
 //! [`plan`] has the decisions. The other modules hold the facts that they are made from, and their results.
 
 pub mod creations;
+pub mod examined;
 #[cfg(test)]
 pub mod fixtures;
 pub mod handle;
@@ -11,7 +12,9 @@ pub mod identity;
 pub mod index;
 pub mod located;
 pub mod naming;
+pub mod node_affinity;
 pub mod operation;
+pub mod orphan;
 pub mod outcome;
 pub mod parameters;
 pub mod path;
@@ -22,4 +25,5 @@ pub mod record;
 pub mod refusal;
 pub mod slots;
 pub mod store;
+pub mod story;
 pub mod usage;
