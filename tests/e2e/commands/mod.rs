@@ -1,6 +1,7 @@
 //! The commands that an operator types.
 
 mod check;
+mod guides;
 mod help;
 mod installed;
 mod nodes;
