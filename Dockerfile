@@ -1,5 +1,5 @@
 # Two images: the controller, which is the default, and the CSI node plugin (`--target node`).
-# docs/guides/install.md describes the arguments.
+# docs/reference/chart.md describes the arguments.
 
 ARG RUST_IMAGE=docker.io/library/rust:1.95-slim-bookworm
 # Its C library must be no older than RUST_IMAGE's.

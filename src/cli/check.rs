@@ -162,11 +162,8 @@ impl CheckFlags {
             Err(error) => error.lines().map(|line| line.trim().to_owned()).collect(),
         };
         let warnings = config.iter().flat_map(Config::warnings).map(|warning| self.judge(warning));
-        let findings =
-            Vec::from_iter(warnings.chain(faults.into_iter().map(|fault| (Outcome::Failed, fault))));
-        if let Ok(config) = &config
-            && findings.iter().all(|(outcome, _)| *outcome != Outcome::Failed)
-        {
+        let findings = Vec::from_iter(warnings.chain(faults.into_iter().map(|fault| (Outcome::Failed, fault))));
+        if let Ok(config) = &config && findings.iter().all(|(outcome, _)| *outcome != Outcome::Failed) {
             let vcenters = count(config.vcenters.len(), "vCenter");
             report.pass(Topic::Config, format!("{name} is valid, and names {vcenters}"));
         }
@@ -176,15 +173,9 @@ impl CheckFlags {
 
     fn judge(&self, config_warning: &str) -> (Outcome, String) {
         if is_about_secrets_directory(config_warning) && self.connection.names_config() && !is_in_pod() {
-            return (
-                Outcome::Unchecked,
-                "the secrets directory, which may exist only in the controller's pod".into(),
-            );
+            return (Outcome::Unchecked, "the secrets directory, which may exist only in the controller's pod".into());
         }
-        (
-            if self.fail_on == FailOn::Error { Outcome::Warning } else { Outcome::Failed },
-            config_warning.into(),
-        )
+        (if self.fail_on == FailOn::Error { Outcome::Warning } else { Outcome::Failed }, config_warning.into())
     }
 }
 

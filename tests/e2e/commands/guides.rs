@@ -122,6 +122,8 @@ async fn bound_volume(bed: &VolumeBed, name: &str) -> String {
 #[tokio::test]
 async fn every_command_of_the_guides_succeeds_on_a_cluster_with_their_example_names() {
     let builder = VolumeBed::builder().allow_cns().datastore("red").datastore("blue");
+    // The missing label gives the dry run something to log.
+    let builder = builder.flag("--host-label=false");
     let (bed, driver) = builder.policy("gold", &["red"]).node(storage_worker(1)).start_with_driver().await;
     for privilege in ["Resource.HotMigrate", "Resource.ColdMigrate"] {
         bed.vcenter.grant(&bed.vms[0].reference, privilege).await;
@@ -141,7 +143,7 @@ async fn every_command_of_the_guides_succeeds_on_a_cluster_with_their_example_na
         let line = PLACEHOLDERS.iter().fold(shown, |line, (word, name)| line.replace(word, name));
         let further = match Vec::from_iter(line.split(' '))[1..] {
             ["--cloud-config", ..] => {
-                workstation.run_until_logged(&line, "this is a dry run").await;
+                workstation.run_until_logged(&line, "dry run: would").await;
                 continue;
             }
             // The API server does not proxy to loopback.
