@@ -67,7 +67,8 @@ impl StorageTopology {
             let mut fitting = Vec::new();
             if let Some(selector) = required.iter().find(|selector| self.nodes_in(selector).next().is_none())
             {
-                reasons.push(((false, false, Reverse(0)), format!("no Node with a VM is in {selector}")));
+                reasons
+                    .push(((false, false, false, Reverse(0)), format!("no Node with a VM is in {selector}")));
                 continue;
             }
             for store in &candidates {
@@ -86,8 +87,10 @@ impl StorageTopology {
                     Some(why) => {
                         // The likely cause is what is wrong with the datastore that would have been chosen.
                         let is_remote = !required.iter().all(|selector| self.is_common(store, selector));
+                        let (is_ruled_out, lacks_mount) =
+                            (request.rules_out(store), self.lacks_mount(store, &required));
                         let unlikeliness =
-                            (is_remote, request.rules_out(store), Reverse(store.datastore.free_bytes));
+                            (is_remote, is_ruled_out, lacks_mount, Reverse(store.datastore.free_bytes));
                         reasons.push((unlikeliness, format!("{store} {why}")));
                     }
                     None => fitting.push(store),

@@ -97,9 +97,11 @@ impl<'a> PlacementRequest<'a> {
         datastore.as_ref().or(self.default_datastore.as_ref().filter(|_| is_unguided))
     }
 
-    /// With zones the default is only preferred, since it need not reach them all.
+    /// With zones the default is only preferred, since it need not reach them all. A class that names several
+    /// datastores wants its volumes spread over them, so there it is not preferred.
     pub(super) fn is_default(&self, store: &Store) -> bool {
         self.parameters.policy.is_none()
+            && self.members.is_none()
             && self
                 .default_datastore
                 .as_ref()

@@ -125,11 +125,13 @@ fn inaccessible_full_and_in_maintenance_datastores_are_left_out() {
     Arc::make_mut(&mut topology.stores[0].datastore).is_accessible = false;
     Arc::make_mut(&mut topology.stores[1].datastore).free_bytes = GIB - 1;
     Arc::make_mut(&mut topology.stores[2].datastore).is_in_maintenance = true;
+    for (name, why) in [("default", "inaccessible"), ("gold", "only 1023 MiB free"), ("vsan", "maintenance")]
+    {
+        let refusal = choose(&topology, &[("datastore", name)], &[&["a"]]).unwrap_err().to_string();
+        assert!(refusal.contains(why), "{refusal}");
+    }
     let refusal = choose(&topology, &[], &[&["a"]]).unwrap_err().to_string();
-    assert!(
-        ["inaccessible", "only 1023 MiB free", "maintenance"].iter().all(|why| refusal.contains(why)),
-        "{refusal}"
-    );
+    assert!(refusal.ends_with("(and 2 more, which `check` lists)"), "{refusal}");
 }
 
 #[test]

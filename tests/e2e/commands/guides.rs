@@ -151,7 +151,10 @@ async fn every_command_of_the_guides_succeeds_on_a_cluster_with_their_example_na
             // Nobody is there to answer a question.
             ["volume", "prune" | "move", ..] => "--yes",
             // The whole self-test has tests of its own.
-            ["selftest", ..] => "--yes --only path-create",
+            ["selftest", ..] => {
+                bed.vcenter.restrict_account(&super::selftest::scene::role()).await;
+                "--yes --only path-create"
+            }
             _ => "",
         };
         workstation.run(&format!("{line} {further}")).await;

@@ -93,7 +93,7 @@ async fn without_zones_a_disk_goes_to_a_healthy_datastore_that_every_node_reache
     vcenter.set_maintenance(large, true).await;
     assert_eq!(placed(&driver, claim("maintenance", &[GOLD])).await, "small");
     vcenter.set_free_bytes(small, MIB).await;
-    let reasons = ["is in maintenance mode", "has only 1 MiB free", "does not satisfy", "is not mounted"];
+    let reasons = ["qualifies: large in", "is in maintenance mode (and 5 more"];
     assert_refused(driver.create(claim("refused", &[GOLD])).await, Code::ResourceExhausted, &reasons);
     vcenter.set_maintenance(large, false).await;
     vcenter.set_mount(large, "DC0_C0_H1", Mount::ReadOnly).await;

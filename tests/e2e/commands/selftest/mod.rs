@@ -4,5 +4,5 @@ mod contradictions;
 mod logins;
 mod other_runs;
 mod recording;
-mod scene;
+pub mod scene;
 mod whole_run;
