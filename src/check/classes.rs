@@ -1,5 +1,9 @@
 //! Whether a claim of each StorageClass would get a volume, by the rules that place real ones.
 
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::TopologySelectorTerm;
+
 use super::datastores::{TRIAL_BYTES, VisibleStorage, trial_requests};
 use super::report::{Outcome, Report, Subject, Topic};
 use super::storage_use::StorageUse;
@@ -43,6 +47,21 @@ pub async fn check(report: &mut Report, services: &Services, storage: &StorageUs
                 Some(why.to_string()),
             ),
         }
+        let has_node = |term: &TopologySelectorTerm| {
+            visible.topology.nodes.iter().any(|node| is_in(term, &node.state.labels))
+        };
+        if storage
+            .class_topologies
+            .get(name)
+            .is_some_and(|terms| !terms.is_empty() && !terms.iter().any(has_node))
+        {
+            add(
+                Outcome::Warning,
+                "StorageClasses whose allowedTopologies match no Node's labels",
+                name,
+                None,
+            );
+        }
         let is_missing = |it: &&_| visible.is_complete && urls_meant(it, &visible.topology.stores).is_empty();
         for missing in parameters.datastores.iter().filter(is_missing) {
             add(
@@ -53,6 +72,11 @@ pub async fn check(report: &mut Report, services: &Services, storage: &StorageUs
             );
         }
     }
+}
+
+fn is_in(term: &TopologySelectorTerm, labels: &BTreeMap<String, String>) -> bool {
+    let mut requirements = term.match_label_expressions.iter().flatten();
+    requirements.all(|it| labels.get(&it.key).is_some_and(|value| it.values.contains(value)))
 }
 
 struct Trial {

@@ -8,7 +8,8 @@ use crate::node::view::NodeView;
 use crate::services::Services;
 use crate::services::volumes::placement;
 use crate::volume::parameters::Parameters;
-use crate::volume::placement::{PlacementRequest, SegmentKeys, StorageTopology, ZoneSelector};
+use crate::volume::path::DatastoreName;
+use crate::volume::placement::{PlacementRequest, SegmentKeys, StorageTopology, ZoneSelector, urls_meant};
 use crate::volume::plan::create::Accessibility;
 use crate::volume::refusal::Refusal;
 
@@ -52,6 +53,14 @@ pub async fn check(
     }
     let visible = VisibleStorage { topology, is_complete: unread.is_empty() };
     if visible.is_complete {
+        let is_missing = |name: &&String| {
+            DatastoreName::parse(name)
+                .is_none_or(|name| urls_meant(&name, &visible.topology.stores).is_empty())
+        };
+        for name in services.config().storage.excluded_datastores.iter().filter(is_missing) {
+            let message = "these of excluded-datastores are not in sight, so they close nothing; correct or remove them";
+            report.add_about(Topic::Datastores, Outcome::Warning, message, Subject::named(name));
+        }
         match visible.require_hosts() {
             Ok(()) => try_placement(report, services, &visible.topology, severity, makes_cns).await,
             Err(why) => report.skip(Topic::Datastores, why),

@@ -3,6 +3,7 @@
 //! It changes nothing. A check that fails stops only those that rest on it, and each of them is then
 //! reported as unchecked: nothing passes without having been looked at.
 
+mod class_keys;
 mod classes;
 mod cluster;
 mod cns_catalogue;

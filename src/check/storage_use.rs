@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::convert::identity;
 
-use k8s_openapi::api::core::v1::PersistentVolume;
+use k8s_openapi::api::core::v1::{PersistentVolume, TopologySelectorTerm};
 use k8s_openapi::api::storage::v1::StorageClass;
 use kube::ResourceExt;
 
+use super::class_keys::{IN_TREE_PROVISIONER, mistake_in};
 use super::cluster::OUT_OF_REACH;
 use super::cns_catalogue::CnsCatalogue;
 use super::options::{Options, VolumeMode};
@@ -17,8 +18,6 @@ use crate::vclib::{CnsVolume, VolumeId};
 use crate::volume::handle::VolumeHandle;
 use crate::volume::parameters::Parameters;
 use crate::volume::record::MIGRATION_DRIVER;
-
-const IN_TREE_PROVISIONER: &str = "kubernetes.io/vsphere-volume";
 
 pub struct StorageUse {
     pub driver: String,
@@ -31,6 +30,8 @@ pub struct StorageUse {
     pub classes: Vec<(String, Parameters)>,
     /// What is wrong with the parameters of some of those, by the class's name.
     pub class_mistakes: BTreeMap<String, String>,
+    /// The `allowedTopologies` of those that have any, but for in-tree ones, whose keys CSI migration rewrites.
+    pub class_topologies: BTreeMap<String, Vec<TopologySelectorTerm>>,
     pub volumes: Result<Vec<VsphereVolume>, String>,
     /// Why the StorageClasses are not known.
     pub classes_unread: Option<String>,
@@ -80,6 +81,11 @@ impl StorageUse {
         let has_in_tree_class = ours.iter().any(|class| class.provisioner == IN_TREE_PROVISIONER);
         let class_mistakes =
             ours.iter().filter_map(|class| Some((class.name_any(), mistake_in(class)?))).collect();
+        let class_topologies = ours
+            .iter()
+            .filter(|class| class.provisioner == driver)
+            .filter_map(|class| Some((class.name_any(), class.allowed_topologies.clone()?)))
+            .collect();
         let ours = ours
             .into_iter()
             .map(|class| {
@@ -93,6 +99,7 @@ impl StorageUse {
             severity,
             classes: ours,
             class_mistakes,
+            class_topologies,
             volumes,
             classes_unread: classes.err(),
         }
@@ -130,16 +137,6 @@ fn known_parameters(given: &BTreeMap<String, String>) -> Parameters {
         }
     }
     Parameters::parse(&known).unwrap_or_default()
-}
-
-/// The provisioner keeps the keys with its own prefix to itself, and CSI migration drops an in-tree class's zones.
-fn mistake_in(class: &StorageClass) -> Option<String> {
-    let is_zone = |key: &str| {
-        class.provisioner == IN_TREE_PROVISIONER && matches!(&*key.to_lowercase(), "zone" | "zones")
-    };
-    let mut given = class.parameters.clone()?;
-    given.retain(|key, _| !key.starts_with("csi.storage.k8s.io/") && !is_zone(key));
-    Parameters::parse(&given).err().map(|error| error.to_string())
 }
 
 impl VsphereVolume {

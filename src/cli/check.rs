@@ -1,5 +1,6 @@
 //! The `check` command.
 
+use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use anstyle::Style;
@@ -223,7 +224,8 @@ fn mark(outcome: Outcome) -> (Style, &'static str) {
 fn lines_of(Finding { topic, outcome, message, subjects }: &Finding, most: usize) -> Vec<String> {
     let (style, mark) = mark(*outcome);
     let preface = if *outcome == Outcome::Unchecked { "not checked: " } else { "" };
-    let tally = if subjects.is_empty() { String::new() } else { format!(" ({}):", subjects.len()) };
+    let names = BTreeSet::from_iter(subjects.iter().map(|subject| &subject.name));
+    let tally = if names.is_empty() { String::new() } else { format!(" ({}):", names.len()) };
     let head =
         format!("{}  {:11}  {preface}{}{tally}", paint(style, mark), topic.as_str(), printable(message));
 

@@ -83,6 +83,12 @@ pub fn check_persistent_volume(
     )
 }
 
+/// Whether a disk or a share can have it, since only the claim decides which of them a class makes.
+pub fn check_filesystem_name(fs_type: &str) -> Result<(), Error> {
+    let is_for_share = SHARE_FILESYSTEMS.contains(&&*fs_type.to_lowercase());
+    if is_for_share { Ok(()) } else { Filesystem::parse(fs_type).map(drop) }
+}
+
 /// Raises the least size to what the volume's filesystem needs. A range that is open below stays so.
 pub fn fit_size(capabilities: &[VolumeCapability], size: SizeRange) -> Result<SizeRange, Error> {
     let filesystems = capabilities.iter().filter_map(|capability| match &capability.access_type {

@@ -15,7 +15,7 @@ mod socket;
 mod status;
 mod topology;
 
-pub use capability::check_persistent_volume;
+pub use capability::{check_filesystem_name, check_persistent_volume};
 pub use node::{DiskDirectory, OwnNode, Shares};
 pub use options::{ControllerOptions, NewVolumes};
 pub use serve::{serve_controller, serve_node};

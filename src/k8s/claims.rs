@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod};
+use k8s_openapi::api::core::v1::{Node, PersistentVolume, PersistentVolumeClaim, Pod};
 use kube::api::{Patch, PatchParams};
 use kube::{Api, ResourceExt};
 use serde_json::json;
@@ -61,6 +61,11 @@ impl fmt::Display for ClaimName {
 pub async fn persistent_volume(kube: &kube::Client, name: &str) -> Result<PersistentVolume, Error> {
     let found = answer("PersistentVolumes", Api::all(kube.clone()).get_opt(name)).await?;
     found.ok_or_else(|| Error::NotFound(format!("there is no PersistentVolume {name}")))
+}
+
+pub async fn require_node(kube: &kube::Client, name: &str) -> Result<(), Error> {
+    let found = answer("Nodes", Api::<Node>::all(kube.clone()).get_metadata_opt(name)).await?;
+    found.map(drop).ok_or_else(|| Error::NotFound(format!("there is no Node {name}")))
 }
 
 pub async fn handle_of(kube: &kube::Client, pv: &str) -> Result<VolumeHandle, Error> {

@@ -171,5 +171,6 @@ pub fn examined() -> ExaminedDisk {
         policy: None,
         holders: Ok(Vec::new()),
         records: vec![record("pv-a", PATH)],
+        other_records: Vec::new(),
     }
 }

@@ -8,7 +8,7 @@ use super::handle::VolumeHandle;
 use super::identity::Identity;
 use super::path::DiskPath;
 use crate::node::identity::ObjectId;
-use crate::vclib::DiskUuid;
+use crate::vclib::{DiskUuid, FirstClassDisk};
 
 /// The driver that Kubernetes hands `vsphereVolume` PVs to.
 pub const MIGRATION_DRIVER: &str = "csi.vsphere.vmware.com";
@@ -88,6 +88,20 @@ impl VolumeRecord {
         volume.is_named_by(&self.handle)
     }
 
+    /// Whether its handle reaches the disk, also if the disk was named by another of its paths or by its id.
+    pub fn leads_to(
+        &self,
+        volume: &Identity,
+        entry: Option<&FirstClassDisk>,
+        uuid: Option<&DiskUuid>,
+    ) -> bool {
+        let mut paths = self.handle.as_path().into_iter().chain(self.moved_to.iter().map(|it| &it.path));
+        paths.any(|path| volume.has_path(path) || is_named_form_of(path, &volume.path))
+            || self.is_about(volume)
+            || entry.is_some_and(|entry| self.handle.cns_id().as_ref() == Some(&entry.id))
+            || (uuid.is_some() && self.disk_uuid() == uuid)
+    }
+
     /// Where a path volume's disk was last known to be.
     pub fn last_path(&self) -> Option<&DiskPath> {
         self.moved_to.as_ref().map(|moved| &moved.path).or(self.handle.as_path())
@@ -107,6 +121,14 @@ impl VolumeRecord {
         let moved = self.moved_to.iter().map(|moved| &moved.path);
         moved.chain(self.handle.as_path()).any(|own| own.file_name() == file.file_name())
     }
+}
+
+/// On vSAN a PV may call a folder by its name while vCenter shows its UUID.
+fn is_named_form_of(recorded: &DiskPath, path: &DiskPath) -> bool {
+    let rest = path.file.split_once('/').filter(|_| path.named_folder().is_none()).map(|(_, rest)| rest);
+    recorded.datastore.name == path.datastore.name
+        && rest.is_some()
+        && recorded.named_folder().map(|it| it.1) == rest
 }
 
 #[cfg(test)]

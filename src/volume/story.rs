@@ -120,7 +120,7 @@ impl ClusterSide {
     /// Where vSphere disagrees with Kubernetes, or stands in its way.
     pub fn problems_with(&self, disk: &ExaminedDisk, snapshots: &[Snapshot]) -> Vec<String> {
         let mut problems = self.holder_problems(disk);
-        for vm in disk.records.iter().flat_map(|record| &record.left_on) {
+        for vm in disk.all_records().flat_map(|record| &record.left_on) {
             problems.push(format!(
                 "It is still on VM {vm}, whose Node was out of service; it leaves that VM when it is back"
             ));
@@ -142,7 +142,7 @@ impl ClusterSide {
             Ok(holders) => holders,
             Err(why) => {
                 return vec![format!(
-                    "It is not known who has it: {why}. If that Node's host is dead, give the Node the taint {OUT_OF_SERVICE_TAINT}"
+                    "It is not known who has it: {why}. If that Node's host is dead, the volume is let go once the Node has the taint {OUT_OF_SERVICE_TAINT}"
                 )];
             }
         };

@@ -245,6 +245,7 @@ fn summary_of(config: &Config) -> Value {
             "datacenter": storage.datacenter,
             "folder": storage.folder,
             "defaultDatastore": storage.default_datastore,
+    "excludedDatastores": storage.excluded_datastores,
             "resourcePool": storage.resource_pool,
         },
         "warnings": config.warnings(),

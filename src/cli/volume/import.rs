@@ -37,7 +37,7 @@ pub struct Flags {
     #[arg(long, value_name = "NAME", value_parser = object_name)]
     storage_class: Option<String>,
     /// The filesystem that a disk has
-    #[arg(long, value_name = "TYPE", default_value = "ext4", value_parser = ["ext2", "ext3", "ext4", "xfs"])]
+    #[arg(long, value_name = "TYPE", default_value = "ext4", value_parser = ["ext3", "ext4", "xfs"])]
     fs_type: String,
     /// The disk is a raw block device, with no filesystem
     #[arg(long, conflicts_with = "fs_type")]
@@ -55,21 +55,17 @@ type Affinity = Vec<BTreeMap<String, String>>;
 
 pub async fn run(session: &Session<'_>, flags: Flags) -> anyhow::Result<Answer> {
     let (service, handle) = (&session.services.volumes, flags.volume.handle(session.services).await?);
+    if flags.claim.get(service.storage().kube()?).await?.is_some() {
+        tracing::warn!("the claim {} exists already, and a claim's volume cannot be replaced", flags.claim);
+    }
     if matches!(handle, VolumeHandle::Share(_)) {
+        let records = service.storage().records().await?;
+        require_no_pv(&handle, records.iter().filter(|it| it.handle.is_spelt_like(&handle)))?;
         ensure!(!flags.block, "a file share cannot be a block device");
         return objects(&flags, &handle, service.size(&handle).await?, Affinity::new());
     }
     let disk = service.examine(handle.clone(), "be examined").await?;
-    // Two PersistentVolumes would let two Nodes ask for the disk, and either could delete it.
-    let records = service.storage().records().await?;
-    let has_moved_here = |it: &&VolumeRecord| it.last_path().is_some_and(|path| disk.identity.has_path(path));
-    if let Some(pv) =
-        disk.pvs().next().or(records.iter().filter(has_moved_here).find_map(|it| it.pv.as_ref()))
-    {
-        bail!(
-            "{handle} has a PersistentVolume already, {pv}; use that one, or delete it first with its reclaim policy at Retain"
-        );
-    }
+    require_no_pv(&handle, disk.all_records())?;
     match &disk.holders {
         Ok(holders) => holders
             .iter()
@@ -89,6 +85,19 @@ pub async fn run(session: &Session<'_>, flags: Flags) -> anyhow::Result<Answer> 
         disk.bytes,
         segments.iter().map(|it| node_labels(&flags.csi_driver_name, it)).collect(),
     )
+}
+
+/// Two PersistentVolumes would let two Nodes ask for a disk, and either could delete the volume.
+fn require_no_pv<'a>(
+    handle: &VolumeHandle,
+    mut records: impl Iterator<Item = &'a VolumeRecord>,
+) -> anyhow::Result<()> {
+    if let Some(pv) = records.find_map(|it| it.pv.as_ref()) {
+        bail!(
+            "{handle} has a PersistentVolume already, {pv}; use that one, or delete it first with its reclaim policy at Retain"
+        );
+    }
+    Ok(())
 }
 
 fn objects(flags: &Flags, handle: &VolumeHandle, bytes: u64, affinity: Affinity) -> anyhow::Result<Answer> {

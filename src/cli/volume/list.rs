@@ -6,6 +6,7 @@ use serde_json::json;
 use super::session::{Answer, Session};
 use super::values::datastore_name;
 use crate::cli::output::{age, printable, size, table};
+use crate::cli::values::object_name;
 use crate::services::volumes::{OrphanSearch, VolumeFilter, VolumeReport};
 use crate::volume::orphan::{Orphan, Orphans};
 use crate::volume::outcome::VolumeListing;
@@ -23,7 +24,7 @@ pub struct Flags {
     #[arg(short, long, value_name = "NAME")]
     namespace: Option<String>,
     /// Only those that are attached to this Node
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = object_name)]
     node: Option<String>,
     /// Only those on this datastore, or in this datastore cluster
     #[arg(long, value_name = "NAME", value_parser = datastore_name)]

@@ -66,11 +66,12 @@ pub async fn run(
             .await
             .map(Answer::of_dry_run);
     }
-    let (effect, file) = session.doing("Moving", service.relocate(volume.clone(), request)).await?;
-    let text = format!(
-        "{volume} {} {file}",
-        if effect == Effect::Changed { "has moved to" } else { "is already at" }
-    );
+    let (effect, file) = session.doing("Moving", service.relocate(volume.clone(), request.clone())).await?;
+    let text = match (effect, request.policy) {
+        (Effect::NothingToDo, _) => format!("{volume} is already at {file}"),
+        (Effect::Changed, None) => format!("{volume} has moved to {file}"),
+        (Effect::Changed, Some(policy)) => format!("{volume} has the policy {policy:?} and is at {file}"),
+    };
     Ok(Answer::new(
         json!({"path": volume.to_string(), "outcome": word(effect), "file": file}),
         printable(&text),

@@ -36,8 +36,7 @@ async fn by_id(storage: &Storage, operation: &Operation, mut name: DiskName) -> 
     }
     let disk =
         storage.lock_and_find(operation, &name).await?.ok_or_else(|| Refusal::NoDisk(name.to_string()))?;
-    let (holders, mut records) = (storage.holders_of(&disk, Scope::AllVms).await, storage.records().await?);
-    records.retain(|record| record.is_about(&disk.identity));
+    let (holders, records) = (storage.holders_of(&disk, Scope::AllVms).await, storage.records().await?);
 
     let (store, base) = (&disk.store, &disk.identity.aliases.last().unwrap_or(&disk.identity.path).file);
     let uuid = match holders.as_deref() {
@@ -53,14 +52,16 @@ async fn by_id(storage: &Storage, operation: &Operation, mut name: DiskName) -> 
         Some(id) => storage.policy_name(&store.vcenter, id).await?,
         None => None,
     };
-    Ok(ExaminedDisk {
+    let examined = ExaminedDisk {
         identity: disk.identity.clone(),
         file: VolumeFile { store: store.clone(), path: base.clone(), uuid },
         bytes: disk.entry.bytes,
         entry: Presence::Present(disk.entry.clone()),
-        policy: records.iter().find_map(|record| record.policy.clone()).or(in_cns),
+        policy: in_cns,
         by_id: Some(disk),
         holders,
-        records,
-    })
+        records: Vec::new(),
+        other_records: Vec::new(),
+    };
+    Ok(examined.with_records(records))
 }

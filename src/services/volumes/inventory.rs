@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::list;
 use super::path::examine::{entry_of, file_at};
 use super::storage::Storage;
-use super::topology::MOUNT_LIFE;
+use super::topology::{DatastoreList, MOUNT_LIFE};
 use crate::actors::vcenter::cache::Freshness;
 use crate::error::Error;
 use crate::k8s::claims;
@@ -21,6 +21,7 @@ use crate::volume::outcome::VolumeListing;
 use crate::volume::path::{DatastoreName, DiskPath};
 use crate::volume::placement::urls_meant;
 use crate::volume::record::VolumeRecord;
+use crate::volume::refusal::Refusal;
 use crate::volume::store::Store;
 
 const READS_AT_ONCE: usize = 8;
@@ -83,7 +84,17 @@ type CnsIndex = HashMap<VolumeId, (Arc<str>, CnsVolume)>;
 impl Storage {
     pub async fn reports(&self, filter: &VolumeFilter) -> Result<Vec<VolumeReport>, Error> {
         let (listings, records) = (list::listings(self).await?, self.records().await?);
-        let stores = self.datastores(Freshness::within(MOUNT_LIFE)).await?.stores;
+        let DatastoreList { stores, unread } = self.datastores(Freshness::within(MOUNT_LIFE)).await?;
+        // An empty table is what tells an operator that a datastore or a Node may go, so a typo must not give one.
+        if let Some(name) = filter.datastore.as_ref().filter(|name| urls_meant(name, &stores).is_empty()) {
+            return Err(match unread.is_empty() {
+                true => Refusal::NoSuchDatastore(name.to_string()).into(),
+                false => Error::Unknown(name.out_of_reach()),
+            });
+        }
+        if let Some(node) = &filter.node {
+            claims::require_node(self.kube()?, node).await?;
+        }
         let by_handle: HashMap<_, _> = records.iter().map(|it| ((&it.volume_id, &it.pv), it)).collect();
         let pods = claims::pods(self.kube()?)
             .await

@@ -26,7 +26,7 @@ pub async fn of_volume(
         }
         let disk = examine::run(storage, operation, handle, "be examined").await?;
         let snapshots = snapshot::list(storage, &SnapshotFilter::OfVolume(handle.clone())).await?;
-        let cluster = cluster_side(storage, &disk.records).await?;
+        let cluster = cluster_side(storage, &Vec::from_iter(disk.all_records().cloned())).await?;
         let problems = cluster.problems_with(&disk, &snapshots);
         Ok::<_, Error>((cluster, StorageSide::of(&disk, &snapshots), problems))
     };

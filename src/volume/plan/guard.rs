@@ -5,7 +5,6 @@ use crate::vclib::{CnsVolume, DiskUuid, FirstClassDisk};
 use crate::volume::handle::VolumeHandle;
 use crate::volume::identity::Identity;
 use crate::volume::naming::{file_prefix, maker_of};
-use crate::volume::path::DiskPath;
 use crate::volume::record::VolumeRecord;
 use crate::volume::refusal::Refusal;
 
@@ -92,14 +91,8 @@ impl GuardFacts<'_> {
 
     /// A person may name a disk by any path that vCenter shows, also one that it has only just moved to.
     fn own_records(&self, caller: Caller) -> impl Iterator<Item = &VolumeRecord> {
-        self.records.iter().filter(move |record| {
-            let mut paths =
-                record.handle.as_path().into_iter().chain(record.moved_to.iter().map(|it| &it.path));
-            paths.any(|path| self.volume.has_path(path) || is_named_form_of(path, &self.volume.path))
-                || record.is_about(self.volume)
-                || self.entry.is_some_and(|entry| record.handle.cns_id().as_ref() == Some(&entry.id))
-                || (caller.is_outside_kubernetes() && self.uuid.is_some() && record.disk_uuid() == self.uuid)
-        })
+        let uuid = self.uuid.filter(|_| caller.is_outside_kubernetes());
+        self.records.iter().filter(move |record| record.leads_to(self.volume, self.entry, uuid))
     }
 
     fn in_use(&self, user: String, remedy: &'static str) -> Refusal {
@@ -141,14 +134,6 @@ fn is_in_use(record: &VolumeRecord, caller: Caller) -> bool {
 /// One of a volume's clusters, unless ours is among them.
 fn stranger_among<'a>(clusters: &'a [String], own: Option<&str>) -> Option<&'a str> {
     clusters.first().filter(|_| clusters.iter().all(|it| Some(&**it) != own)).map(String::as_str)
-}
-
-/// On vSAN a PV may call a folder by its name while vCenter shows its UUID.
-fn is_named_form_of(recorded: &DiskPath, path: &DiskPath) -> bool {
-    let rest = path.file.split_once('/').filter(|_| path.named_folder().is_none()).map(|(_, rest)| rest);
-    recorded.datastore.name == path.datastore.name
-        && rest.is_some()
-        && recorded.named_folder().map(|it| it.1) == rest
 }
 
 fn user_of(record: &VolumeRecord) -> String {

@@ -43,6 +43,14 @@ pub fn route(
     topology: &StorageTopology,
     request: &PlacementRequest<'_>,
 ) -> Result<Route, Refusal> {
+    if let Some(pv) =
+        disk.other_records.iter().find_map(|it| it.pv.as_ref()).filter(|_| disk.records.is_empty())
+    {
+        return Err(refuse(
+            disk,
+            format!("PersistentVolume {pv} has another handle for it; move it as pv/{pv}"),
+        ));
+    }
     if disk.by_id.is_none() && disk.pvs().next().is_none() {
         return Err(refuse(
             disk,
@@ -95,7 +103,14 @@ pub fn describe(disk: &ExaminedDisk, to: &Store, route: &Route) -> Vec<String> {
     let registration = is_new.then(|| format!("register {file} as a First Class Disk"));
     let holder =
         disk.holders.iter().flatten().next().map(|it| format!(", while it is attached to {}", it.owner));
-    let moving = format!("move {file} ({} MiB) to {to}{}", disk.bytes >> 20, holder.unwrap_or_default());
+    let claim =
+        disk.records.iter().find_map(|it| it.claim.as_ref()).map(|claim| format!(" for the claim {claim}"));
+    let moving = format!(
+        "move {file} ({} MiB) to {to}{}{}",
+        disk.bytes >> 20,
+        claim.unwrap_or_default(),
+        holder.unwrap_or_default()
+    );
     registration.into_iter().chain([moving]).collect()
 }
 
@@ -148,7 +163,14 @@ mod tests {
         let unread = ExaminedDisk { holders: Err(Error::unknown("it is disconnected")), ..examined() };
         let renamed = ExaminedDisk { entry: Presence::Present(fcd().entry), ..examined() };
         let under_snapshot = held(vec![holder(1, disk(1, &["[ds] vm/a-000001.vmdk", PATH]))]);
+        let by_id = ExaminedDisk {
+            by_id: Some(fcd()),
+            records: Vec::new(),
+            other_records: examined().records,
+            ..examined()
+        };
         for (disk, to, nodes, policy, why) in [
+            (by_id, roomy(), &[1][..], None, "move it as pv/pv-a"),
             (
                 examined(),
                 store("new", 10, &["host-2"]),

@@ -45,6 +45,25 @@ async fn a_claim_leads_to_its_disk_its_users_and_the_reason_why_it_is_stuck() {
         );
     }
 
+    operator.run("volume list --datastore rde").await.assert_fails_with(&["there is no datastore"]);
+    operator.run("volume list --node wrk-9").await.assert_fails_with(&["there is no Node wrk-9"]);
+
+    // vCenter shows the file of a CNS volume, and the id of a path volume, so those lead to the claim too.
+    let file = json_of(&bed, "volume describe pvc/shop/books").await["storage"]["location"].clone();
+    let twin = operator.run("volume create twin -p datastore=red").await.output.trim().to_owned();
+    bed.bind("twin", &twin).await;
+    let twin_id = json_of(&bed, "volume describe pvc/shop/twin").await["storage"]["firstClassId"].clone();
+    for (name, claim) in [(&file, "Claim shop/books"), (&twin_id, "Claim shop/twin")] {
+        let name = name.as_str().unwrap();
+        bed.volume_command(&["describe", name]).await.assert_shows(&[claim]);
+        bed.volume_command(&["import", name, "--claim=shop/copy"])
+            .await
+            .assert_fails_with(&["has a PersistentVolume already"]);
+    }
+    bed.volume_command(&["move", twin_id.as_str().unwrap(), "--to=blue"])
+        .await
+        .assert_fails_with(&["move it as pv/"]);
+
     let snapshot = driver.snapshot("snapshot-1", &id).await.unwrap().snapshot_id;
     operator.run("snapshot list").await.assert_shows(&[&format!("{snapshot} - shop/books 1Gi")]);
     assert_eq!(json_of(&bed, "snapshot list pv/pv-old").await, json!([]));

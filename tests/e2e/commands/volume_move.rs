@@ -145,7 +145,7 @@ async fn a_detached_disk_is_found_again_after_a_kill_and_a_refusal_moves_nothing
     operator
         .run("volume move pv/pv-books --to near --policy gold")
         .await
-        .assert_shows(&["has moved to [near]"]);
+        .assert_shows(&[r#"has the policy "gold" and is at [near]"#]);
     operator.run(line).await.assert_fails_with(&["does not satisfy the policy", "--policy"]);
     driver.attach(&path, &bed.vms[0]).await.unwrap();
     let attached = bed.vcenter.disks(&bed.vms[0]).await.remove(1).path;

@@ -124,8 +124,11 @@ async fn a_retry_finds_its_disk_or_waits_while_that_datastore_is_out_of_reach() 
         assert_eq!(datastore_of(&newcomer.volume_id), "second");
         vcenter.set_accessible(first, true).await;
 
-        vcenter.set_mount(first, "DC0_C0_H0", Mount::Unreachable).await;
-        assert_refused(driver.create(claim(name, parameters)).await, Code::AlreadyExists, &["not mounted"]);
+        // Lost paths may come back, so only a host that does not have the datastore makes the refusal final.
+        for (mount, code) in [(Mount::Unreachable, Code::Unavailable), (Mount::Absent, Code::AlreadyExists)] {
+            vcenter.set_mount(first, "DC0_C0_H0", mount).await;
+            assert_refused(driver.create(claim(name, parameters)).await, code, &["not mounted"]);
+        }
         vcenter.set_mount(first, "DC0_C0_H0", Mount::Mounted).await;
 
         assert_ends_with_one_disk(&driver, vcenter, name, parameters).await;

@@ -33,11 +33,18 @@ pub async fn run(storage: &Storage, operation: &Operation, path: &DiskPath) -> R
         Ok([holder, ..]) => holder.disk.bytes,
         _ => size_of(storage, &file).await?,
     };
-    let mut records = resolver.records().await?.to_vec();
-    records.retain(|record| record.is_about(&volume.identity));
-    let (entry, policy) =
-        (entry_of(storage, &file).await.into(), records.iter().find_map(|it| it.policy.clone()));
-    Ok(ExaminedDisk { identity: volume.identity, file, bytes, entry, by_id: None, policy, holders, records })
+    let examined = ExaminedDisk {
+        entry: entry_of(storage, &file).await.into(),
+        identity: volume.identity,
+        file,
+        bytes,
+        by_id: None,
+        policy: None,
+        holders,
+        records: Vec::new(),
+        other_records: Vec::new(),
+    };
+    Ok(examined.with_records(resolver.records().await?.to_vec()))
 }
 
 /// The file that a path spells, without a look at whether it exists.

@@ -13,6 +13,8 @@ async fn each_class_that_would_leave_its_claims_pending_is_named_with_the_cause(
         .datastore("red")
         .datastore(DatastoreSpec::named("full").free_bytes(MIB))
         .policy("gold", &["full"])
+        .datastore("closed")
+        .workspace("excluded-datastores = closed, rde")
         .node(storage_worker(1))
         .start_with_driver()
         .await;
@@ -23,6 +25,9 @@ async fn each_class_that_would_leave_its_claims_pending_is_named_with_the_cause(
             "passed",
             "can place",
         ),
+        ("filesystem", json!({"csi.storage.k8s.io/fstype": "ntfs"}), "failed", "use ext4, ext3 or xfs"),
+        ("key", json!({"csi.storage.k8s.io/fstyp": "xfs"}), "failed", "is not known"),
+        ("share", json!({"csi.storage.k8s.io/fstype": "nfs4"}), "passed", "can place"),
         ("misspelt", json!({"datastor": "red"}), "failed", "the nearest is datastore"),
         ("no-datastore", json!({"datastore": "green"}), "failed", "no datastore \"green\""),
         (
@@ -47,13 +52,23 @@ async fn each_class_that_would_leave_its_claims_pending_is_named_with_the_cause(
     )
     .await;
 
+    let zone =
+        json!([{"matchLabelExpressions": [{"key": "topology.kubernetes.io/zone", "values": ["nowhere"]}]}]);
+    apply::<StorageClass>(
+        &bed.cluster,
+        json!({"metadata": {"name": "zoned"}, "provisioner": DRIVER, "allowedTopologies": zone}),
+    )
+    .await;
+
     let report = Report::of(&bed.operator(), "").await;
+    assert_eq!(report.subjects("classes", "warning", "allowedTopologies"), ["zoned"]);
+    assert_eq!(report.subjects("datastores", "warning", "excluded-datastores"), ["rde"]);
     for (name, _, outcome, text) in classes {
         report.assert_says("classes", name, outcome, text);
     }
     let mut failed = report.subjects("classes", "failed", "");
     failed.dedup();
-    assert_eq!(failed, ["misspelt", "no-datastore", "no-policy", "no-room"]);
+    assert_eq!(failed, ["filesystem", "key", "misspelt", "no-datastore", "no-policy", "no-room"]);
 }
 
 #[tokio::test]
