@@ -1,4 +1,4 @@
-.PHONY: build tools test test-chart test-cluster test-guests lint manifest demo bench soak fuzz
+.PHONY: build tools test test-chart test-cluster test-guests conformance lint manifest demo bench soak fuzz
 
 GO_MODULE := tests/bed/servers
 LINTERS := .tools/linters/bin/python -m
@@ -41,6 +41,15 @@ test-guests:
 	@scripts/install-tools.sh guests
 	cargo build --locked --workspace --bins --examples
 	tests/cluster/run.sh "$${CARGO_TARGET_DIR:-target}/debug/vsphere-provider" sidecar-images.sh volumes.sh
+
+# Kubernetes' external storage suite on those Nodes. FOCUS is a regular expression that narrows it.
+conformance: KINDS := cns vmdk
+conformance:
+	@scripts/install-tools.sh conformance
+	cargo build --locked --workspace --bins --examples
+	KINDS='$(KINDS)' FOCUS='$(FOCUS)' REPORTS="$$(realpath "$${CARGO_TARGET_DIR:-target}")/conformance" \
+		tests/cluster/run.sh "$${CARGO_TARGET_DIR:-target}/debug/vsphere-provider" \
+		sidecar-images.sh conformance-images.sh conformance.sh
 
 lint:
 	@scripts/install-tools.sh lint

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs pinned tools under .tools: `install-tools.sh bed`, `test`, `chart`, `cluster`, `guests` or `lint`.
+# Installs pinned tools under .tools: `install-tools.sh bed`, `test`, `chart`, `cluster`, `guests`,
+# `conformance` or `lint`.
 # A step runs again only when its recipe, which holds its pins, or its sources change.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -205,7 +206,8 @@ bootstrap_debian() {
 
 # The files of the Nodes that run in QEMU. The cloud kernel finds a root disk on NVMe without an initramfs.
 unpack_guest_system() {
-  local packages=(bash busybox-static containerd kmod linux-image-cloud-amd64 mount nfs-kernel-server runc udev util-linux)
+  local packages=(bash busybox-static containerd containernetworking-plugins kmod linux-image-cloud-amd64 mount
+    nfs-kernel-server runc udev util-linux)
   local directory
   new_debian guest --variant=extract --include="${packages[*]}"
   # Debian 12's packages still put files in /bin and /lib, and those of later releases expect links there.
@@ -231,12 +233,20 @@ install_iscsi_target() {
   ln -sf ../tgt/usr/sbin/{tgtd,tgtadm} "$tools/bin/"
 }
 
-# They are not optimised, because compiling them is most of what they cost.
+# unoptimised_go COMMAND MODULE ARGUMENT... is for programs that cost more to compile than to run.
+unoptimised_go() {
+  require go "Go 1.26 or later"
+  CGO_ENABLED=0 go "$1" -C "$2" -buildvcs=false -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w' "${@:3}"
+}
+
+build_storage_suite() {
+  unoptimised_go build tests/bed/conformance -o "$tools/conformance/" tool
+  unoptimised_go test tests/bed/conformance -c -vet=off -o "$tools/conformance/" k8s.io/kubernetes/test/e2e
+}
+
 build_sidecars() {
   local client=github.com/kubernetes-csi/external-snapshotter/client/v8 directory
-  require go "Go 1.26 or later"
-  CGO_ENABLED=0 go build -C tests/bed/sidecars -buildvcs=false -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w' \
-    -o "$tools/sidecars/" tool
+  unoptimised_go build tests/bed/sidecars -o "$tools/sidecars/" tool
   directory=$(go list -C tests/bed/sidecars -m -f '{{.Dir}}' "$client")
   install -D --mode=644 --target-directory "$tools/sidecars/crds" "$directory"/config/crd/snapshot.storage.k8s.io_*.yaml
 }
@@ -251,6 +261,14 @@ install_cluster_tools() {
   install_chart_tools
   step install_docker docker-engine/usr/sbin/dockerd
   step bootstrap_debian debian.tar
+}
+
+install_guest_tools() {
+  install_cluster_tools
+  step build_sidecars sidecars/crds tests/bed/sidecars/go.{mod,sum}
+  install_emulator
+  step install_iscsi_target bin/tgtd
+  step unpack_guest_system guest/boot
 }
 
 install_page_linters() {
@@ -282,12 +300,10 @@ case ${1-} in
     ;;
   chart) install_chart_tools ;;
   cluster) install_cluster_tools ;;
-  guests)
-    install_cluster_tools
-    step build_sidecars sidecars/crds tests/bed/sidecars/go.{mod,sum}
-    install_emulator
-    step install_iscsi_target bin/tgtd
-    step unpack_guest_system guest/boot
+  guests) install_guest_tools ;;
+  conformance)
+    install_guest_tools
+    step build_storage_suite conformance/e2e.test tests/bed/conformance/go.{mod,sum}
     ;;
   lint)
     require go "Go 1.26 or later"
@@ -300,5 +316,5 @@ case ${1-} in
     step install_python_linters linters/bin/mypy
     step install_page_linters page-linters/node_modules/.bin/tsc
     ;;
-  *) fail "usage: $0 bed|test|chart|cluster|guests|lint" ;;
+  *) fail "usage: $0 bed|test|chart|cluster|guests|conformance|lint" ;;
 esac

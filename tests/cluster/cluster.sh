@@ -49,7 +49,7 @@ write_credentials() {
   local token
   token=$(openssl rand -hex 16)
   echo "$token,admin,admin,system:masters" >tokens.csv
-  quietly kubectl kubectl config set-cluster test --server "https://$NODE_IP:6443" --certificate-authority "$PWD/ca.pem"
+  quietly kubectl kubectl config set-cluster test --server "https://$NODE_IP:6443" --certificate-authority ca.pem --embed-certs
   quietly kubectl kubectl config set-credentials admin --token "$token"
   quietly kubectl kubectl config set-context test --cluster test --user admin --namespace kube-system
   quietly kubectl kubectl config use-context test

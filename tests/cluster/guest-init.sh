@@ -14,7 +14,7 @@ mount -t devpts devpts /dev/pts
 mount --make-rshared /
 
 /lib/systemd/systemd-udevd --daemon --resolve-names=never
-modprobe --all virtio_pci virtio_net sd_mod vmw_pvscsi overlay loop
+modprobe --all virtio_pci virtio_net sd_mod vmw_pvscsi overlay loop veth
 
 hostname "$NODE_NAME"
 ip link set lo up

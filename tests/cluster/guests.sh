@@ -34,13 +34,15 @@ write_guest_settings() {
   echo '127.0.0.1 localhost' >etc/hosts
   touch etc/{fstab,resolv.conf}
   openssl rand -hex 16 >etc/machine-id
-  # The tests' pods use the Node's network, but a Node is ready only if it has some such file.
-  echo '{"cniVersion": "0.4.0", "name": "none", "type": "loopback"}' >etc/cni/net.d/none.conf
+  # A pod gets an address, but reaches only its own Node.
+  echo '{"cniVersion": "0.4.0", "name": "pods", "type": "ptp", "ipam": {"type": "host-local", "subnet": "10.244.0.0/24"}}' \
+    >etc/cni/net.d/pods.conf
   cat >etc/containerd.toml <<END
 version = 2
 [plugins."io.containerd.grpc.v1.cri"]
 sandbox_image = "docker.io/local/pause:latest"
 disable_apparmor = true
+cni.bin_dir = "/usr/lib/cni"
 END
   cat >etc/kubelet.yaml <<END
 apiVersion: kubelet.config.k8s.io/v1beta1
@@ -63,11 +65,13 @@ END
 
 # This machine's containerd unpacks the images into the guest's files, many times faster than the guest would.
 import_guest_images() {
-  local socket=/run/import/containerd.sock
+  local socket=/run/import/containerd.sock archive
   printf '%s\n' 'version = 2' 'disabled_plugins = ["io.containerd.grpc.v1.cri"]' >"$STATE/import.toml"
   start import containerd --config "$STATE/import.toml" --root "$1/var/lib/containerd" --state /run/import --address "$socket"
   eventually "a containerd for the guests' images answers" ctr --address "$socket" version
-  quietly ctr ctr --address "$socket" --namespace k8s.io images import "$SCRATCH/guest-images.tar"
+  for archive in "$SCRATCH"/guest-images/*.tar; do
+    quietly ctr ctr --address "$socket" --namespace k8s.io images import "$archive"
+  done
   stop import TERM
 }
 

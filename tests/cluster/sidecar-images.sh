@@ -13,6 +13,7 @@ for image in "${sidecars[@]}"; do
 done
 
 docker save --output "$SCRATCH/images.tar" local/pause registry.lab.example/vsphere-provider "${sidecars[@]}"
-docker save --output "$SCRATCH/guest-images.tar" local/pause registry.lab.example/vsphere-provider-node \
+mkdir "$SCRATCH/guest-images"
+docker save --output "$SCRATCH/guest-images/chart.tar" local/pause registry.lab.example/vsphere-provider-node \
   registry.k8s.io/sig-storage/csi-node-driver-registrar
 stop_docker
