@@ -125,8 +125,9 @@ async fn start(
         tokio::spawn(server.serve(routes.clone()));
     }
     if let Some(listener) = plain {
-        tracing::info!(address = %listener.local_addr()?, "serving HTTP");
-        tokio::spawn(axum::serve(listener, routes).into_future());
+        let address = listener.local_addr()?;
+        tracing::info!(%address, "serving HTTP");
+        tokio::spawn(http::serve_plain(listener, address, routes));
     }
     Ok((services, identities, socket))
 }

@@ -60,7 +60,7 @@ pub fn printable(text: &str) -> String {
 }
 
 /// A control character, or one that reverses the text after it.
-fn steers(character: char) -> bool {
+pub fn steers(character: char) -> bool {
     character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 

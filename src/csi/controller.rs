@@ -101,7 +101,7 @@ impl Controller {
         let zones = topology::selectors(
             &self.vcenters.config(),
             &request.accessibility_requirements.unwrap_or_default(),
-        );
+        )?;
         let volume = self.volumes.create(NewVolume {
             name: name.into(),
             size: capability::fit_size(&request.volume_capabilities, size)?,

@@ -1,9 +1,10 @@
 //! Zones, or the labels of VMware's driver, as CSI topology.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::proto::{Topology, TopologyRequirement};
 use crate::config::Config;
+use crate::error::Error;
 use crate::node::labels::{REGION, ZONE};
 use crate::node::topology;
 use crate::node::zones::Zone;
@@ -13,6 +14,8 @@ use crate::volume::record::MIGRATION_DRIVER;
 /// CSI migration translates old PVs and classes to these keys.
 const MIGRATION_ZONE: &str = "topology.csi.vmware.com/zone";
 const MIGRATION_REGION: &str = "topology.csi.vmware.com/region";
+/// Each is tried against every Node and datastore, on the thread that all volume operations share.
+const MAX_TOPOLOGIES: usize = 1000;
 
 pub fn segment(driver: &str, selector: &ZoneSelector) -> Topology {
     Topology { segments: node_labels(driver, selector) }
@@ -62,14 +65,14 @@ pub fn selector(config: &Config, topology: &Topology) -> Option<ZoneSelector> {
 }
 
 /// The preferred ones first, each once.
-pub fn selectors(config: &Config, requirement: &TopologyRequirement) -> Vec<ZoneSelector> {
-    let mut selectors = Vec::new();
-    for selector in
-        requirement.preferred.iter().chain(&requirement.requisite).filter_map(|it| selector(config, it))
-    {
-        if !selectors.contains(&selector) {
-            selectors.push(selector);
-        }
+pub fn selectors(config: &Config, requirement: &TopologyRequirement) -> Result<Vec<ZoneSelector>, Error> {
+    let TopologyRequirement { preferred, requisite } = requirement;
+    if preferred.len().max(requisite.len()) > MAX_TOPOLOGIES {
+        return Err(Error::Invalid(format!(
+            "the request names over {MAX_TOPOLOGIES} topologies; narrow the class's allowedTopologies"
+        )));
     }
-    selectors
+    let mut seen = BTreeSet::new();
+    let all = preferred.iter().chain(requisite).filter_map(|it| selector(config, it));
+    Ok(all.filter(|selector| seen.insert(selector.clone())).collect())
 }

@@ -3,6 +3,7 @@
 
 mod access;
 mod client_certificate;
+mod connections;
 mod exposition;
 mod gauges;
 mod probes;
@@ -14,6 +15,7 @@ mod tls;
 
 pub use access::{AccessControl, OpenPath};
 pub use client_certificate::ClientAuthority;
+pub use connections::serve_plain;
 pub use routes::routes;
 pub use secure::SecureServer;
 pub use tls::{KeyFiles, TlsOptions};

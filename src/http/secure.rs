@@ -1,4 +1,4 @@
-//! The HTTPS server. Each connection has a task and deadlines of its own, so a silent client holds up nobody.
+//! The HTTPS server.
 
 use std::io;
 use std::net::{Ipv6Addr, SocketAddr};
@@ -7,26 +7,18 @@ use std::time::Duration;
 
 use axum::serve::Listener;
 use axum::{Extension, Router, middleware};
-use hyper::server::conn::http1;
-use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
 use nix::sys::socket::{setsockopt, sockopt};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tokio::task::{JoinSet, spawn_blocking};
+use tokio::task::spawn_blocking;
 use tokio::time::{Instant, timeout};
 use tokio_rustls::TlsAcceptor;
-use tower::Layer;
 
 use super::access::{self, AccessControl};
 use super::client_certificate::UnverifiedChain;
+use super::connections::{Connections, answer};
 use super::tls::{TlsError, TlsOptions};
 
 const HANDSHAKE_DEADLINE: Duration = Duration::from_secs(10);
-/// Longer than the usual scrape interval, so that a scraper keeps its connection.
-const IDLE_DEADLINE: Duration = Duration::from_secs(90);
-/// Leaves file descriptors for vCenter and the API server.
-const MAX_CONNECTIONS: usize = 512;
-const MAX_HEAD_BYTES: usize = 64 * 1024;
 const CERTIFICATE_MAX_AGE: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
@@ -61,14 +53,10 @@ impl SecureServer {
         let Self { address, mut listener, mut certificate, access_control } = self;
         let routes = routes.layer(middleware::from_fn_with_state(Arc::new(access_control), access::guard));
         tracing::info!(%address, "serving HTTPS");
-        let mut connections = JoinSet::new();
+        let mut connections = Connections::new(address);
         loop {
-            tokio::select! {
-                (stream, _) = Listener::accept(&mut listener), if connections.len() < MAX_CONNECTIONS => {
-                    connections.spawn(converse(stream, certificate.current().await, routes.clone()));
-                }
-                Some(_) = connections.join_next() => {}
-            }
+            let (stream, _) = Listener::accept(&mut listener).await;
+            connections.admit(converse(stream, certificate.current().await, routes.clone())).await;
         }
     }
 }
@@ -76,13 +64,7 @@ impl SecureServer {
 async fn converse(stream: TcpStream, acceptor: TlsAcceptor, routes: Router) {
     let Ok(Ok(stream)) = timeout(HANDSHAKE_DEADLINE, acceptor.accept(stream)).await else { return };
     let chain = UnverifiedChain(stream.get_ref().1.peer_certificates().unwrap_or_default().into());
-    let service = TowerToHyperService::new(Extension(chain).layer(routes));
-    _ = http1::Builder::new()
-        .timer(TokioTimer::new())
-        .header_read_timeout(IDLE_DEADLINE)
-        .max_buf_size(MAX_HEAD_BYTES)
-        .serve_connection(TokioIo::new(stream), service)
-        .await;
+    answer(stream, routes.layer(Extension(chain))).await;
 }
 
 /// As in Go, either family's wildcard means both, where the kernel has both.

@@ -13,6 +13,9 @@ const DEFAULT_BYTES: u64 = 10 << 30;
 /// vSphere's limit for one virtual disk.
 const MAX_BYTES: u64 = 62 << 40;
 
+/// For a parameter's key and value together. Errors quote them, and those go into logs and events.
+const MAX_PARAMETER_BYTES: usize = 4096;
+
 const MIGRATION_SUFFIX: &str = "-migrationparam";
 const OWN_KEYS: [&str; 7] = [
     "csimigration",
@@ -59,6 +62,7 @@ pub struct Parameters {
 
 impl Parameters {
     pub fn parse(given: &BTreeMap<String, String>) -> Result<Self, Error> {
+        require_short(given)?;
         let mut values = BTreeMap::new();
         for (key, value) in given {
             let lower = key.to_lowercase();
@@ -120,11 +124,22 @@ impl Parameters {
 
 /// The policy that a VolumeAttributesClass names. Nothing else about a volume can be changed that way.
 pub fn mutable_policy(given: &BTreeMap<String, String>) -> Result<Option<String>, Error> {
+    require_short(given)?;
     match given.keys().find(|key| !key.eq_ignore_ascii_case("storagepolicyname")) {
         Some(key) => Err(Error::Invalid(format!(
             "a VolumeAttributesClass cannot set {key:?}; it takes only storagepolicyname"
         ))),
         None => Ok(Parameters::parse(given)?.policy),
+    }
+}
+
+fn require_short(given: &BTreeMap<String, String>) -> Result<(), Error> {
+    match given.iter().find(|(key, value)| key.len() + value.len() > MAX_PARAMETER_BYTES) {
+        Some((key, _)) => Err(Error::Invalid(format!(
+            "the parameter {:?} is longer than {MAX_PARAMETER_BYTES} bytes; shorten it",
+            String::from_iter(key.chars().take(40))
+        ))),
+        None => Ok(()),
     }
 }
 

@@ -79,7 +79,10 @@ impl Element {
                     let closed = open.pop().ok_or_else(|| not_xml(reader.buffer_position()))?;
                     let Some(parent) = open.len().checked_sub(1) else { return Ok(closed) };
                     let kept = filter(&open, closed)?;
-                    open[parent].children.extend(kept);
+                    let siblings = &mut open[parent].children;
+                    // Many elements have one child, and a vector's first growth would make room for four.
+                    siblings.reserve_exact(usize::from(siblings.is_empty() && kept.is_some()));
+                    siblings.extend(kept);
                 }
                 Event::DocType(_) => return Err(Error::malformed("it has a DOCTYPE")),
                 Event::Eof => return Err(Error::malformed("it is cut off")),

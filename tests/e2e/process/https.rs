@@ -112,6 +112,24 @@ async fn strangers_get_health_without_details_and_nothing_else() {
 }
 
 #[tokio::test]
+async fn silent_clients_fill_neither_port() {
+    let (cluster, vcenter) = bed().await;
+    let server = Server::start(controller(&cluster, vcenter.ini())).await;
+    let addresses = [server.port.address().to_string(), server.controller.http_address().await.to_string()];
+    let mut silent = Vec::new();
+    for address in addresses.iter().flat_map(|address| [address; 300]) {
+        silent.push(TcpStream::connect(address).await.unwrap());
+    }
+    assert_eq!(server.get(trusting_anyone(), "/livez", None).await.0, 200);
+    assert_eq!(server.controller.get("/livez").await.0, 200);
+
+    let is_closed = async || silent[300].try_read(&mut [0]).is_ok_and(|bytes| bytes == 0);
+    eventually("the oldest connection to be closed", is_closed, |it| *it).await;
+    let warnings = async || server.controller.logs().matches("closes the oldest").count();
+    eventually("a warning for each port", warnings, |count| *count == 2).await;
+}
+
+#[tokio::test]
 async fn a_token_needs_both_reviews_and_is_refused_when_either_cannot_be_made() {
     let (cluster, vcenter) = bed().await;
     let route = cluster.relay();

@@ -24,6 +24,7 @@ mod moved_disks;
 mod multi_attach;
 mod observation;
 mod outages;
+mod oversized;
 mod parameters;
 mod placement;
 mod privileges;

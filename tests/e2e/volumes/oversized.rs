@@ -1,0 +1,29 @@
+//! Requests that are far larger than a sidecar's, or whose text would forge a line of the log.
+
+use testbed::csi::proto::{CreateVolumeRequest, Topology, TopologyRequirement};
+use testbed::*;
+use tonic::Code;
+
+use crate::support::*;
+
+#[tokio::test]
+async fn an_oversized_request_is_refused_with_its_limit_and_a_callers_text_stays_on_its_line() {
+    let (_bed, driver) = VolumeBed::with_nodes([storage_worker(1)]).await;
+    let huge = "x".repeat(3 << 20);
+    for parameter in [("datastore", &*huge), (&*huge, "red")] {
+        let refusal = driver.create(claim("huge", &[parameter])).await;
+        assert_refused(refusal, Code::InvalidArgument, &["longer than 4096 bytes"]);
+    }
+    let zone = |number: u32| Topology {
+        segments: [("topology.kubernetes.io/zone".into(), number.to_string())].into(),
+    };
+    let zones = TopologyRequirement { requisite: (0..50_000).map(zone).collect(), preferred: Vec::new() };
+    let request = CreateVolumeRequest { accessibility_requirements: Some(zones), ..claim("wide", &[]) };
+    assert_refused(driver.create(request).await, Code::InvalidArgument, &["over 1000 topologies"]);
+
+    driver.create(claim("forger", &[("datastoreurl", "none\nERROR forged")])).await.unwrap_err();
+    driver.create(claim(&"y".repeat(20_000), &[("datastore", "none")])).await.unwrap_err();
+    let logs = async || driver.process.logs();
+    let log = eventually("the last refusal", logs, |log| log.contains("more bytes)")).await;
+    assert!(log.contains(r"none\nERROR forged") && !log.contains("\nERROR forged"), "{log}");
+}
