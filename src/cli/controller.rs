@@ -143,9 +143,11 @@ async fn serve_csi(
     let (recorder, recording) = Recorder::new(kube, RateLimit::default(), services.metrics.clone());
     tokio::spawn(recording);
     services.start_upkeep();
+    let options = flags.csi.controller_options();
+    let makes_cns = options.new_volumes == csi::NewVolumes::Cns;
     tokio::select! {
-        failed = csi::serve_controller(socket, flags.csi.controller_options(), services, recorder) => failed,
-        never = services.volumes.storage().survey(flags.csi.volume_survey_interval) => match never {},
+        failed = csi::serve_controller(socket, options, services, recorder) => failed,
+        never = services.volumes.storage().survey(flags.csi.volume_survey_interval, makes_cns) => match never {},
     }
 }
 

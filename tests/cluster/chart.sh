@@ -121,6 +121,7 @@ test_csi() {
   controller_grpc CreateVolume "\\x0a\\x01x$writable_mount\\x22\\x0e\\x0a\\x09datastore\\x12\\x01x" &>/dev/null || true
   # The log cannot be read until the kubelet has reported the container as started.
   eventually "the controller has no complaint about its config" is_silent config_warnings
+  eventually "the survey has run" has_data vsphere_volume_orphans
   check "RBAC has still refused nothing" is_silent refused_requests
   route_service --append
 }

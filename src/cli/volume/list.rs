@@ -47,8 +47,9 @@ pub async fn run(session: &Session<'_>, flags: Flags) -> anyhow::Result<Answer> 
     let Flags { namespace, node, datastore, policy, unprotected, orphans, made_by } = flags;
     let storage = session.services.volumes.storage();
     if orphans {
-        let Orphans { found, gaps } =
-            storage.orphans(&OrphanSearch { in_tree_names: made_by, has_snapshots: true }).await?;
+        let Orphans { found, gaps } = storage
+            .orphans(&OrphanSearch { in_tree_names: made_by, has_snapshots: true, skips_cns: false })
+            .await?;
         let text = orphan_table(
             "NOTE",
             found.iter().map(|orphan| (orphan, orphan.doubt.clone().unwrap_or_default())),

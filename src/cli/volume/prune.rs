@@ -72,7 +72,8 @@ pub async fn run(session: &Session<'_>, flags: Flags) -> anyhow::Result<Answer> 
 
 async fn plan(session: &Session<'_>, flags: &Flags) -> anyhow::Result<(Vec<Row>, Vec<String>)> {
     let storage = session.services.volumes.storage();
-    let search = OrphanSearch { in_tree_names: vec![IN_TREE_NAME.into()], has_snapshots: true };
+    let search =
+        OrphanSearch { in_tree_names: vec![IN_TREE_NAME.into()], has_snapshots: true, skips_cns: false };
     let Orphans { found, gaps } = storage.orphans(&search).await?;
     let facts = storage.prune_facts(&found, flags.older_than, flags.snapshots).await?;
     let row = |orphan: Orphan| {

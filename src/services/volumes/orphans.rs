@@ -25,6 +25,7 @@ pub struct OrphanSearch {
     /// The cluster names under which the in-tree provider has made disks.
     pub in_tree_names: Vec<String>,
     pub has_snapshots: bool,
+    pub skips_cns: bool,
 }
 
 impl Storage {
@@ -41,7 +42,8 @@ impl Storage {
         let (shared, local): (Vec<&Store>, Vec<&Store>) = stores.iter().partition(|it| in_use.contains(it));
         let mut found = files::files(self, &shared, &mut orphans.gaps).await;
         found.extend(files::files(self, &local, &mut Vec::new()).await);
-        let in_cns = cns::list::of_cluster(self).await?;
+        let in_cns =
+            if search.skips_cns { CnsListing::default() } else { cns::list::of_cluster(self).await? };
         let unread = in_cns.unread.iter().filter(|(_, error)| !matches!(error, Error::Blocked(_)));
         orphans.gaps.extend(unread.map(|(_, error)| error.to_string()));
         let records = self.records().await?;

@@ -31,7 +31,7 @@ const COUNTED: [OrphanKind; 5] = [
 
 impl Storage {
     /// A gauge keeps its last value while it cannot be measured. An interval of zero turns the survey off.
-    pub async fn survey(&self, interval: Duration) -> Infallible {
+    pub async fn survey(&self, interval: Duration, makes_cns: bool) -> Infallible {
         if interval.is_zero() {
             return pending().await;
         }
@@ -47,7 +47,7 @@ impl Storage {
             sleep(pause).await;
             loop {
                 warn_of("unprotected disks", self.count_unprotected(&mut protected).await);
-                warn_of("orphans", self.count_orphans().await);
+                warn_of("orphans", self.count_orphans(makes_cns).await);
                 sleep(interval).await;
             }
         };
@@ -94,8 +94,11 @@ impl Storage {
         Ok(())
     }
 
-    async fn count_orphans(&self) -> Result<(), Error> {
-        let orphans = self.orphans(&OrphanSearch::default()).await?;
+    async fn count_orphans(&self, makes_cns: bool) -> Result<(), Error> {
+        // An installation without CNS volumes has no permission to read the id that CNS knows the cluster by.
+        let uses_cns =
+            makes_cns || self.records().await?.iter().any(|record| record.handle.cns_id().is_some());
+        let orphans = self.orphans(&OrphanSearch { skips_cns: !uses_cns, ..OrphanSearch::default() }).await?;
         orphans.gaps.iter().for_each(|gap| tracing::debug!("orphans are not counted in {gap}"));
         for kind in COUNTED {
             let count = orphans.found.iter().filter(|orphan| orphan.kind == kind).count();
