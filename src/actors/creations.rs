@@ -2,11 +2,12 @@
 //!
 //! The edits that wait share one read and one write, so a burst of claims does not race against itself.
 
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use actix::prelude::*;
 use backon::{ExponentialBuilder, Retryable};
 use tokio::sync::oneshot;
+use tokio::time::Instant;
 
 use super::mailbox::{Stopped, labels, metered};
 use crate::error::Error;

@@ -5,12 +5,12 @@
 //! therefore form no cycle.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use actix::dev::MessageResponse;
 use actix::{Actor, Addr, Context, Handler, Message};
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
+use tokio::time::Instant;
 
 use crate::metrics::{Load, Metrics};
 

@@ -4,10 +4,10 @@
 //! its locks are free the moment that it is dropped, and the caller's next request cannot find them taken.
 
 use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use actix::prelude::*;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 use tracing::Span;
 use tracing::field::Empty;
 

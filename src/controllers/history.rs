@@ -1,9 +1,10 @@
 //! What the controller keeps about one Node from one reconcile to the next.
 
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use k8s_openapi::api::core::v1::NodeAddress;
+use tokio::time::Instant;
 
 use crate::backoff::Backoff;
 

@@ -1,7 +1,9 @@
 //! Carries out the plan and the lifecycle verdict for one Node.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use tokio::time::Instant;
 
 use super::history::{CONTEST_PAUSE, NOTICE_REPEAT, NodeHistory};
 use super::writer::NodeWriter;

@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use std::fmt::Debug;
 use std::marker::PhantomData;
 use std::pin::pin;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::StreamExt;
 use k8s_openapi::Resource;
@@ -17,6 +17,7 @@ use kube::runtime::{WatchStreamExt, watcher as watch_objects};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
+use tokio::time::Instant;
 
 use crate::node::object::without_managed_fields;
 use crate::volume::usage::{ObjectName, Watched};

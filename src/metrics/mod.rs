@@ -4,7 +4,6 @@ mod contact;
 mod load;
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use prometheus_client::encoding::text;
 use prometheus_client::metrics::counter::Counter;
@@ -12,6 +11,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
+use tokio::time::Instant;
 
 pub use load::{Labels, Load};
 

@@ -1,6 +1,6 @@
 //! Puts into words how a Node stands, from the plan and the verdict that the controller would act on.
 
-use std::time::Instant;
+use tokio::time::Instant;
 
 use super::addresses::{self, Fate};
 use super::brake::Brake;

@@ -1,8 +1,9 @@
 //! Sums a Node up for people, from the same plan and verdict that the controller acts on.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
+use tokio::time::Instant;
 
 use super::brake::Brake;
 use super::lifecycle::{Verdict, verdict};

@@ -1,6 +1,8 @@
 //! Decides whether a Node carries the shutdown taint, and whether it may be deleted.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use tokio::time::Instant;
 
 use super::brake::{Brake, Sightings};
 use super::identity::ProviderId;

@@ -1,7 +1,8 @@
 //! What is known about one Node.
 
 use std::sync::Arc;
-use std::time::Instant;
+
+use tokio::time::Instant;
 
 use super::matching::{Lookup, Vm};
 use super::state::NodeState;

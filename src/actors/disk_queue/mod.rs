@@ -4,10 +4,11 @@ mod batch;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use actix::prelude::*;
 use tokio::sync::oneshot;
+use tokio::time::Instant;
 use tracing::Span;
 
 use self::batch::{DiskBatch, Job};

@@ -1,7 +1,8 @@
 //! What the registry keeps of one Node, and when its VM must be searched for again.
 
 use std::sync::Arc;
-use std::time::Instant;
+
+use tokio::time::Instant;
 
 use super::zone_cache::ZoneCache;
 use crate::actors::discovery::Target;

@@ -7,10 +7,11 @@ mod zone_cache;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use actix::prelude::*;
 use tokio::sync::{Notify, oneshot};
+use tokio::time::Instant;
 
 pub use entry::first_target;
 pub use node_feed::NodeFeed;

@@ -1,11 +1,11 @@
 //! Feeds the cluster's Nodes to the registry.
 
 use std::pin::pin;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::StreamExt;
 use tokio::sync::watch;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::{NodeRegistry, NodeUpdate};
 use crate::actors::mailbox::Mailbox;

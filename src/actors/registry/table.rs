@@ -5,7 +5,8 @@ mod zones;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
-use std::time::Instant;
+
+use tokio::time::Instant;
 
 use super::entry::{NodeEntry, SearchState};
 use crate::actors::discovery::Target;

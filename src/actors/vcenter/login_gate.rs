@@ -1,7 +1,9 @@
 //! Says when a login may be tried. Single sign-on locks an account after five refusals in three
 //! minutes, and counts those of every replica.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use tokio::time::Instant;
 
 use crate::vclib::{Credentials, Error};
 

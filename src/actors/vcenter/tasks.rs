@@ -4,11 +4,12 @@
 
 use std::collections::{HashMap, HashSet};
 use std::pin::pin;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use actix::WeakAddr;
 use actix::prelude::*;
 use tokio::sync::{oneshot, watch};
+use tokio::time::Instant;
 
 use super::session::{Login, Session};
 use crate::actors::mailbox::{Stopped, labels, metered};

@@ -1,10 +1,11 @@
 //! `ZoneActor`: reads one vCenter's tags in bulk, and remembers their names.
 
 use std::collections::{HashMap, HashSet};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use actix::prelude::*;
 use futures::{StreamExt, TryStreamExt, stream};
+use tokio::time::Instant;
 
 use super::session::Session;
 use crate::actors::mailbox::{labels, metered};

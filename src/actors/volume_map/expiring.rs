@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use tokio::time::Instant;
 
 /// Each entry lasts for `SECONDS` after it was put in.
 pub struct Expiring<K, V, const SECONDS: u64>(HashMap<K, (Instant, V)>);

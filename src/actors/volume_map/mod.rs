@@ -7,10 +7,11 @@ mod expiring;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use actix::prelude::*;
 use tokio::sync::Notify;
+use tokio::time::Instant;
 
 use self::disks::WatchedDisks;
 use self::expiring::Expiring;

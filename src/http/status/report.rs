@@ -1,9 +1,10 @@
 //! The body of `/status.json`. Each field is named here, so that no credential or guest metadata can
 //! come along. `page/report.d.ts` and `docs/reference/status.md` describe the same shape.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
+use tokio::time::Instant;
 
 use super::facts::{Candidacy, Facts};
 use crate::actors::operations::OperationStatus;

@@ -1,8 +1,9 @@
 //! Turns a piece of work into an operation, with its locks, its line in the log and its metrics.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use tokio::time::Instant;
 use tracing::Instrument;
 
 use super::storage::Storage;

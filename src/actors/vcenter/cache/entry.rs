@@ -1,8 +1,9 @@
 //! What is cached under one key, and who waits for it.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::sync::oneshot;
+use tokio::time::Instant;
 
 use crate::error::Error;
 

@@ -9,10 +9,9 @@ mod entry;
 mod placement;
 mod queries;
 
-use std::time::Instant;
-
 use actix::prelude::*;
 use tokio::sync::oneshot;
+use tokio::time::Instant;
 
 pub use cns_queries::{ClusterVolumes, FileService};
 pub use cns_searches::CnsSearch;

@@ -1,11 +1,10 @@
 //! The session's second login, to the REST API. It is made on first use, with the credentials of the
 //! SOAP login, and is held to the same gate.
 
-use std::time::Instant;
-
 use actix::prelude::*;
 use futures::FutureExt;
 use futures::future::ready;
+use tokio::time::Instant;
 
 use super::actor::VcSessionActor;
 use super::logins::RestLogin;
