@@ -93,6 +93,8 @@ metadata:
 rules:
   # The Lease is cloud-provider-vsphere's, so that the two never write at once.
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [cloud-controller-manager], verbs: [get, update]}
+  # The record of refused logins, which keeps the replicas from locking the vCenter account.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [vsphere-provider-logins], verbs: [get, update]}
   # The cluster id.
   - {apiGroups: [""], resources: [configmaps], resourceNames: [ingress-uid], verbs: [list, watch]}
   # The authority of client certificates.

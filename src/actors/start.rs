@@ -13,6 +13,7 @@ use super::credentials::{CredentialActor, Reconfigure, Subscribe};
 use super::discovery::DiscoveryCoordinator;
 use super::disk_queue::DiskQueueActor;
 use super::lease_guard::LeaseGuard;
+use super::logins::{LoginActor, LoginGuard};
 use super::mailbox::{Mailbox, Stopped};
 use super::operations::OperationActor;
 use super::registry::NodeRegistry;
@@ -38,6 +39,8 @@ pub struct Settings {
     pub is_read_only: bool,
     /// For a command that looks once and ends: the Nodes are not followed, and no login is tried again.
     pub is_one_off: bool,
+    /// Count refused logins together with the other replicas, in a Lease.
+    pub shares_logins: bool,
     /// Have the watch cover the VMs' disks too.
     pub watches_disks: bool,
     pub progress: Option<Progress>,
@@ -58,6 +61,7 @@ impl Default for Settings {
             attaches_through_cns: false,
             is_read_only: false,
             is_one_off: false,
+            shares_logins: false,
             watches_disks: true,
             progress: None,
             scratch_cluster: None,
@@ -80,6 +84,7 @@ pub struct Actors {
     pub vcenters: VCenters,
     pub settings: Settings,
     credentials: Mailbox<CredentialActor>,
+    logins: Mailbox<LoginActor>,
     sets: watch::Sender<Arc<VCenterSet>>,
     metrics: Arc<Metrics>,
 }
@@ -99,6 +104,9 @@ impl Actors {
         let own = own.filter(|_| settings.scratch_cluster.is_none());
         let creations = Mailbox::start(&metrics, "", CreationActor::new(own.clone(), settings.is_read_only));
         let guard = own.clone().map(|kube| LeaseGuard::new(kube, &settings.csi_namespace));
+        let operations = Mailbox::start(&metrics, "", OperationActor::new(own.clone(), guard));
+        let logins =
+            Mailbox::start(&metrics, "", LoginActor::new(own.clone().filter(|_| settings.shares_logins)));
         let cluster_id = own.map(|kube| {
             let actor = ClusterIdActor::new(kube, &settings.cluster_id_config_map, settings.is_read_only);
             Mailbox::start(&metrics, "", actor)
@@ -112,13 +120,14 @@ impl Actors {
             registry: Mailbox::start(&metrics, "", registry),
             disk_queue: Mailbox::start(&metrics, "", DiskQueueActor::new(volume_map.clone())),
             volume_map,
-            operations: Mailbox::start(&metrics, "", OperationActor::new(guard)),
+            operations,
             creations,
             discovery,
             cluster_id,
             vcenters,
             settings,
             credentials,
+            logins,
             sets,
             metrics,
         };
@@ -151,6 +160,7 @@ impl Actors {
         let volume_map = watches_disks.then(|| self.volume_map.recipient());
         let options = VCenterOptions {
             request_deadline,
+            guard: LoginGuard::new(self.logins.clone(), name, request_deadline),
             gives_up: is_one_off,
             detail: if watches_disks { Detail::NodeAndDisks } else { Detail::Node },
             listeners: volume_map.into_iter().chain([self.registry.recipient()]).collect(),

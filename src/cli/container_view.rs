@@ -5,7 +5,7 @@ use std::future::pending;
 
 use super::flags::ControllerFlags;
 use crate::csi::NewVolumes;
-use crate::k8s::{Election, LeaseOptions, creations};
+use crate::k8s::{Election, LeaseOptions, record_lease};
 use crate::services::Services;
 
 const LEASE: &str = "vsphere-provider-container-volumes";
@@ -22,7 +22,7 @@ impl<'a> ContainerView<'a> {
     pub fn new(flags: &'a ControllerFlags, services: &Services, kube: kube::Client) -> anyhow::Result<Self> {
         let election = flags.election.lease()?.filter(|_| is_on(flags)).map(|timings| {
             let lease =
-                LeaseOptions { namespace: creations::NAMESPACE.into(), name: LEASE.into(), ..timings };
+                LeaseOptions { namespace: record_lease::NAMESPACE.into(), name: LEASE.into(), ..timings };
             Election::for_side_work(kube.clone(), lease, services.metrics.clone())
         });
         Ok(Self { flags, kube, election })

@@ -106,6 +106,7 @@ async fn start(
         is_read_only: flags.dry_run,
         attaches_through_cns: flags.csi.attach_through_cns,
         is_one_off: false,
+        shares_logins: !flags.dry_run,
         watches_disks: socket.is_some(),
         progress: None,
         scratch_cluster: None,

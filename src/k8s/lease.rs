@@ -39,9 +39,7 @@ pub struct Held {
 
 impl LeaseLock {
     pub fn new(kube: kube::Client, options: LeaseOptions) -> Self {
-        let host = nix::unistd::gethostname().unwrap_or_default();
-        let identity = format!("{}_{}", host.to_string_lossy(), uuid::Uuid::new_v4());
-        Self { api: Api::namespaced(kube, &options.namespace), options, identity }
+        Self { api: Api::namespaced(kube, &options.namespace), options, identity: process_identity() }
     }
 
     pub fn is_ours(&self, lease: &Lease) -> bool {
@@ -107,6 +105,12 @@ impl LeaseLock {
         let late = |_| ApiError::Unreachable(format!("the API server gave no reply within {deadline:?}"));
         timeout(deadline, with_deadline(request)).await.map_err(late)?
     }
+}
+
+/// The pod's name, and an id that is new at each call.
+pub fn process_identity() -> String {
+    let host = nix::unistd::gethostname().unwrap_or_default();
+    format!("{}_{}", host.to_string_lossy(), uuid::Uuid::new_v4())
 }
 
 pub fn holder(lease: &Lease) -> Option<&String> {

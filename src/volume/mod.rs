@@ -11,6 +11,7 @@ pub mod holder;
 pub mod identity;
 pub mod index;
 pub mod located;
+pub mod locks;
 pub mod naming;
 pub mod node_affinity;
 pub mod operation;

@@ -21,8 +21,8 @@
 {{- end }}
 
 {{- define "vsphere-provider.rules.csi-creations" }}
-# The record of which datastore each new volume went to, which the replicas share.
-- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [vsphere-provider-creations], verbs: [get, update]}
+# The replicas share these records: which datastore each new volume went to, and who is working on which volume.
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [vsphere-provider-creations, vsphere-provider-locks], verbs: [get, update]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 {{- end }}
 

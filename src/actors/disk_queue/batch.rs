@@ -7,10 +7,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::{OptionFuture, join_all};
 use tokio::sync::oneshot;
 use tracing::Span;
 
 use crate::actors::mailbox::Mailbox;
+use crate::actors::operations::LockGuard;
 use crate::actors::vcenter::VCenterApi;
 use crate::actors::volume_map::{Note, VolumeMapActor};
 use crate::backoff::Backoff;
@@ -26,8 +28,9 @@ const MOST_ROUNDS: usize = 6;
 pub struct Job {
     pub change: DiskChange,
     pub route: Route,
-    /// That of the operation which waits for it.
+    /// These two are those of the operation which waits for it.
     pub span: Span,
+    pub locks: Option<LockGuard>,
     pub reply: oneshot::Sender<Result<Arc<Hardware>, Error>>,
 }
 
@@ -69,6 +72,7 @@ impl DiskBatch {
         let mut is_refused = false;
         for round in 1.. {
             let hardware = Arc::new(api.call(|client| async move { client.hardware(vm).await }).await?);
+            answer_unlocked(jobs).await;
             let (owners, changes) = self.answer_settled(jobs, &hardware);
             if jobs.is_empty() {
                 break;
@@ -157,6 +161,19 @@ impl DiskBatch {
             }
         }
         changes.into_iter().unzip()
+    }
+}
+
+/// A job may have waited for long, or its process been paused. This comes after the read, so whatever the next holder
+/// of the lock does to the VM outdates the `changeVersion` that the request will name.
+async fn answer_unlocked(jobs: &mut Vec<Job>) {
+    let confirmations = jobs.iter().map(|job| OptionFuture::from(job.locks.as_ref().map(LockGuard::confirm)));
+    let verdicts = join_all(confirmations).await;
+    for (job, verdict) in std::mem::take(jobs).into_iter().zip(verdicts) {
+        match verdict {
+            Some(Err(lost)) => _ = job.reply.send(Err(lost)),
+            Some(Ok(())) | None => jobs.push(job),
+        }
     }
 }
 

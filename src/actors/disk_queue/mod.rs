@@ -13,6 +13,7 @@ use tracing::Span;
 
 use self::batch::{DiskBatch, Job};
 use super::mailbox::{Mailbox, Stopped, labels, metered};
+use super::operations::LockGuard;
 use super::vcenter::VCenterApi;
 use super::volume_map::VolumeMapActor;
 use crate::error::Error;
@@ -75,6 +76,7 @@ pub struct Submit {
     pub change: DiskChange,
     pub route: Route,
     pub span: Span,
+    pub locks: Option<LockGuard>,
 }
 
 impl Handler<Submit> for DiskQueueActor {
@@ -82,7 +84,7 @@ impl Handler<Submit> for DiskQueueActor {
 
     fn handle(
         &mut self,
-        Submit { api, vm, controller, change, route, span }: Submit,
+        Submit { api, vm, controller, change, route, span, locks }: Submit,
         context: &mut Context<Self>,
     ) -> Self::Result {
         if !self.waiting.contains_key(&vm) {
@@ -94,7 +96,7 @@ impl Handler<Submit> for DiskQueueActor {
             );
         }
         let (reply, outcome) = oneshot::channel();
-        self.waiting.entry(vm).or_default().push(Job { change, route, span, reply });
+        self.waiting.entry(vm).or_default().push(Job { change, route, span, locks, reply });
         Box::pin(async { outcome.await.unwrap_or_else(|_| Err(Stopped.into())) })
     }
 }

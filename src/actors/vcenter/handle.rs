@@ -12,12 +12,14 @@ use super::tasks::{Progress, TaskActor, TaskApi};
 use super::watch::{VmWatch, WatchReport};
 use super::zones::ZoneActor;
 use crate::actors::credentials::CurrentAccess;
+use crate::actors::logins::LoginGuard;
 use crate::actors::mailbox::{Mailbox, Recipient, Stopped};
 use crate::metrics::Metrics;
 use crate::vclib::{Detail, Recorder};
 
 pub struct VCenterOptions {
     pub request_deadline: Duration,
+    pub guard: LoginGuard,
     /// Whether the first failed login is also the last.
     pub gives_up: bool,
     /// What the watch reads of each VM.
@@ -46,11 +48,12 @@ impl VCenterHandle {
         options: VCenterOptions,
         metrics: &Arc<Metrics>,
     ) -> Result<Self, Stopped> {
-        let VCenterOptions { request_deadline, gives_up, detail, listeners, progress, recorder } = options;
+        let VCenterOptions { request_deadline, guard, gives_up, detail, listeners, progress, recorder } =
+            options;
         let (session, members) = Session::start(
             name.clone(),
             access,
-            SessionOptions { request_deadline, gives_up, recorder },
+            SessionOptions { request_deadline, guard, gives_up, recorder },
             metrics,
         );
         session.adopt(tokio::spawn(VmWatch::new(session.clone(), members, detail, listeners).run())).await?;

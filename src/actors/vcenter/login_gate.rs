@@ -1,13 +1,12 @@
-//! Says when a login may be tried. Single sign-on locks an account after five refusals in three
-//! minutes, and counts those of every replica.
+//! The credentials that one vCenter has refused to this process. The record that all replicas share cannot tell one
+//! password from another.
 
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::vclib::{Credentials, Error};
-
-pub const REFUSAL_PAUSE: Duration = Duration::from_secs(300);
+use crate::actors::logins::REFUSAL_PAUSE;
+use crate::vclib::Credentials;
 
 #[derive(Default)]
 pub struct LoginGate {
@@ -19,6 +18,13 @@ impl LoginGate {
     pub fn refuse(&mut self, credentials: Credentials, now: Instant) {
         self.refused.retain(|(_, until)| *until > now);
         self.refused.push((credentials, now + REFUSAL_PAUSE));
+    }
+
+    /// For credentials that another replica has probably had refused. The shared record says how long they rest.
+    pub fn suspect(&mut self, credentials: &Credentials, now: Instant) {
+        if !self.stands_refused(credentials) {
+            self.refused.push((credentials.clone(), now));
+        }
     }
 
     /// Ends no pause: the other of the two APIs may have just refused the same credentials.
@@ -36,14 +42,6 @@ impl LoginGate {
         let resting = self.refused.iter().find(|(refused, until)| refused == credentials && *until > now);
         resting.map(|(_, until)| *until - now)
     }
-}
-
-pub fn refusal() -> Error {
-    Error::Credentials(format!(
-        "the login was refused: the credentials are wrong or expired, or the account is locked; correct them. \
-         To spare the account, the same ones are tried only every {}",
-        humantime::format_duration(REFUSAL_PAUSE)
-    ))
 }
 
 #[cfg(test)]

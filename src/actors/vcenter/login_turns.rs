@@ -8,13 +8,11 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use super::login_gate::refusal;
 use super::session::Session;
 use crate::actors::credentials::{Access, CurrentAccess};
-use crate::vclib::Error;
+use crate::actors::logins::{refusal, withheld};
 
 const SOURCE_DEADLINE: Duration = Duration::from_secs(15);
-const WITHHELD: &str = "no login was tried, because another vCenter has just refused the same credentials";
 
 type Source = watch::Receiver<CurrentAccess>;
 
@@ -40,16 +38,11 @@ impl LoginTurns {
         for (source, session) in self.earlier {
             let is_shared = first_value(source).await.is_ok_and(|other| other.credentials == own.credentials);
             if is_shared && session.login(None).await.is_err_and(|error| error == refusal()) {
-                return Err(WITHHELD.into());
+                return Err(withheld("another vCenter has just refused the same credentials").to_string());
             }
         }
         Ok(own)
     }
-}
-
-/// What a session answers whose turn never came.
-pub fn withheld() -> Error {
-    Error::Credentials(WITHHELD.into())
 }
 
 async fn first_value(mut source: Source) -> Result<Arc<Access>, String> {

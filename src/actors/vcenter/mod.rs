@@ -13,9 +13,7 @@ pub mod zones;
 
 pub use api::VCenterApi;
 pub use handle::{VCenterHandle, VCenterOptions};
-pub use login_gate::refusal;
 pub(super) use login_turns::LoginTurns;
-pub use login_turns::withheld;
 pub(super) use session::Session;
 pub use set::{CnsListing, VCenterSet, VCenters};
 pub use tasks::Progress;

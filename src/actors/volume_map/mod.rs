@@ -35,8 +35,6 @@ const DELIVERY_SECONDS: u64 = 900;
 #[derive(Default)]
 pub struct VolumeMapActor {
     watched: WatchedDisks,
-    /// The VM that we last sent each volume to, which the watch may not have shown yet.
-    destinations: Expiring<String, ObjectId, HOUR>,
     deleted: Expiring<DiskPath, (), HOUR>,
     /// By URL, the files that are known to be protected, and those whose class has opted out.
     protected: Expiring<String, (), HOUR>,
@@ -57,7 +55,6 @@ impl VolumeMapActor {
     fn expire(&mut self) {
         let now = Instant::now();
         self.watched.expire(now);
-        self.destinations.expire(now);
         self.deleted.expire(now);
         self.protected.expire(now);
         self.unanswered.expire(now);
@@ -65,11 +62,8 @@ impl VolumeMapActor {
         self.needs_cns.expire(now);
     }
 
-    fn forget_holder(&mut self, key: &String, is_own: impl Fn(&VolumeHandle) -> bool, vm: &ObjectId) {
+    fn forget_holder(&mut self, is_own: impl Fn(&VolumeHandle) -> bool, vm: &ObjectId) {
         self.left_on.retain(|(handle, old)| !(is_own(handle) && old == vm));
-        if self.destinations.get(key) == Some(vm) {
-            self.destinations.remove(key);
-        }
     }
 
     fn wake_upkeep_if_needed(&mut self) {
@@ -147,8 +141,6 @@ impl Handler<GetSnapshot> for VolumeMapActor {
 
 /// What this process remembers of one volume.
 pub struct VolumeHistory {
-    /// The VM that it was last sent to.
-    pub destination: Option<ObjectId>,
     pub moved_to: Option<Move>,
     pub left_on: Vec<ObjectId>,
     pub was_deleted: bool,
@@ -163,7 +155,6 @@ impl Handler<GetHistory> for VolumeMapActor {
 
     fn handle(&mut self, GetHistory(volume): GetHistory, _: &mut Context<Self>) -> Self::Result {
         MessageResult(VolumeHistory {
-            destination: self.destinations.get(&volume.key()).cloned(),
             moved_to: self.watched.move_of(&volume),
             left_on: self
                 .left_on
@@ -285,7 +276,6 @@ impl Handler<Note> for VolumeMapActor {
     fn handle(&mut self, note: Note, _: &mut Context<Self>) {
         match note {
             Note::Deleted(volume, url) => {
-                self.destinations.remove(&volume.key());
                 self.watched.forget_moves(&volume);
                 self.protected.remove(&url);
                 self.opted_out.remove(&url);
@@ -295,11 +285,10 @@ impl Handler<Note> for VolumeMapActor {
             Note::OptedOut(url) => _ = self.opted_out.insert(url),
             Note::Attaching(volume, vm) => {
                 self.deleted.remove(&volume.path);
-                self.left_on.retain(|(handle, old)| !(volume.is_named_by(handle) && *old == vm));
-                self.destinations.insert(volume.key(), vm);
+                self.forget_holder(|it| volume.is_named_by(it), &vm);
             }
-            Note::Detached(volume, vm) => self.forget_holder(&volume.key(), |it| volume.is_named_by(it), &vm),
-            Note::DetachedById(name, vm) => self.forget_holder(&name.key(), |it| name.is_named_by(it), &vm),
+            Note::Detached(volume, vm) => self.forget_holder(|it| volume.is_named_by(it), &vm),
+            Note::DetachedById(name, vm) => self.forget_holder(|it| name.is_named_by(it), &vm),
             Note::NeedsCns(vcenter, direction) => self.needs_cns.insert((vcenter, direction), ()),
             Note::LeftOn(handle, vm) => {
                 self.left_on.extend(handle.map(|handle| (handle, vm)));

@@ -5,7 +5,7 @@ use crate::check::report::Outcome;
 use crate::check::storage_use::StorageUse;
 use crate::config::{Config, SecretRef};
 use crate::k8s::cns_records::CLUSTER_ID_CONFIG_MAP;
-use crate::k8s::creations;
+use crate::k8s::record_lease;
 use crate::volume::record::MIGRATION_DRIVER;
 
 pub struct Need {
@@ -81,6 +81,15 @@ pub fn needs(pod: &Account, options: &Options, config: Option<&Config>, storage:
         needs.extend([leases(&["get", "update"]).named(&lease.name), leases(&["create"])]);
     }
 
+    // Without such a Lease the work is still done, but each replica keeps its record to itself.
+    let sharing = |purpose, record: record_lease::RecordName| {
+        let sharing = work(pod, purpose, Outcome::Warning);
+        let leases =
+            |verbs| sharing(verbs, "leases").group("coordination.k8s.io").within(record_lease::NAMESPACE);
+        [leases(&["get", "update"]).named(record.lease), leases(&["create"])]
+    };
+    needs.extend(sharing("counting all replicas' refused logins", record_lease::LOGINS));
+
     let reading = work(&reader, "reading credentials", Outcome::Failed);
     let secret =
         |it: &SecretRef| reading(&["list", "watch"], "secrets").within(&it.namespace).named(&it.name);
@@ -108,11 +117,8 @@ pub fn needs(pod: &Account, options: &Options, config: Option<&Config>, storage:
         let storing = work(pod, "volumes", severity);
         // An administrator may make the ConfigMap instead, to spare the controller this permission.
         let founding = work(pod, "creating the cluster id", Outcome::Warning);
-        // Without it volumes work, but only the replica that chose a datastore knows of the choice.
-        let sharing = work(pod, "retrying a creation on any replica", Outcome::Warning);
-        let leases =
-            |verbs| sharing(verbs, "leases").group("coordination.k8s.io").within(creations::NAMESPACE);
-        needs.extend([leases(&["get", "update"]).named(creations::NAME), leases(&["create"])]);
+        needs.extend(sharing("retrying a creation on any replica", record_lease::CREATIONS));
+        needs.extend(sharing("locking a volume against other replicas", record_lease::LOCKS));
         needs.extend([
             storing(&["list", "watch"], "configmaps")
                 .within(SYSTEM_NAMESPACE)

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use futures::future::{join_all, try_join_all};
 
 use super::storage::Storage;
+use crate::actors::operations::GetDestination;
 use crate::actors::volume_map::GetSnapshot;
 use crate::error::Error;
 use crate::k8s;
@@ -47,7 +48,8 @@ impl Storage {
         records: impl Future<Output = Result<Arc<[VolumeRecord]>, Error>>,
     ) -> Result<Vec<Holder>, Error> {
         let history = self.history(volume).await?;
-        let mut facts = HolderFacts { destination: history.destination, ..self.holder_facts(views).await? };
+        let destination = self.operations.ask(GetDestination(volume.key())).await?;
+        let mut facts = HolderFacts { destination, ..self.holder_facts(views).await? };
         if scope == Scope::Nodes {
             let declared = facts.nodes.on_vms().filter(|node| node.view.node.has_taint(OUT_OF_SERVICE_TAINT));
             facts.out_of_service =

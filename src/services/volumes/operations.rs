@@ -33,7 +33,7 @@ impl Operations {
         Self { storage, actor, planning_deadline }
     }
 
-    /// The returned future does the work. That is dropped before it answers, so the next request finds no lock.
+    /// The returned future does the work.
     pub async fn begin<T, F, W>(
         &self,
         kind: OperationKind,
@@ -50,7 +50,7 @@ impl Operations {
         if let Some(claim) = handle.and_then(|handle| storage.pvs.find(&handle)?.claim) {
             span.record("claim", claim);
         }
-        let work = Box::pin(work(storage.clone(), operation));
+        let work = Box::pin(work(storage.clone(), operation.clone()));
         let reported = async move {
             let started = Instant::now();
             let guarded = async {
@@ -59,7 +59,7 @@ impl Operations {
                 }
                 storage.metrics.operations.time(&kind.metric_label(), work).await
             };
-            let outcome = guarded.await;
+            let outcome = operation.run(guarded).await;
             log(outcome.as_ref().err(), started.elapsed());
             outcome
         };

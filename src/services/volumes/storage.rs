@@ -7,7 +7,9 @@ use std::time::Duration;
 use crate::actors::Mailbox;
 use crate::actors::creations::{CreationActor, EditCreation, Edited};
 use crate::actors::disk_queue::{DiskQueueActor, Submit};
-use crate::actors::operations::{EnsureSoleDriver, Operation, OperationActor};
+use crate::actors::operations::{
+    EnsureSoleDriver, ForgetDestination, LockGuard, NoteDestination, Operation, OperationActor,
+};
 use crate::actors::vcenter::VCenters;
 use crate::actors::volume_map::{GetHistory, NeedsCns, Note, VolumeHistory, VolumeMapActor};
 use crate::error::Error;
@@ -76,7 +78,17 @@ impl Storage {
         operation.span.record("node", name);
     }
 
+    /// Where a volume is sent is told to all replicas, since their watches may not show it in time.
     pub(super) async fn note(&self, note: Note) -> Result<(), Error> {
+        let forget = |key, vm: &ObjectId| self.operations.ask(ForgetDestination(key, vm.clone()));
+        match &note {
+            Note::Attaching(volume, vm) => {
+                self.operations.ask(NoteDestination(volume.key(), vm.clone())).await??
+            }
+            Note::Detached(volume, vm) => forget(volume.key(), vm).await?,
+            Note::DetachedById(name, vm) => forget(name.key(), vm).await?,
+            _ => {}
+        }
         Ok(self.volume_map.ask(note).await?)
     }
 
@@ -138,8 +150,8 @@ impl Storage {
         };
         let (api, controller) =
             (self.vcenters.api(&vm.vcenter)?, self.vcenters.config().storage.scsi_controller);
-        let submit =
-            Submit { api, vm: vm.clone(), controller, change, route, span: tracing::Span::current() };
+        let (span, locks) = (tracing::Span::current(), LockGuard::current());
+        let submit = Submit { api, vm: vm.clone(), controller, change, route, span, locks };
         let submission = async { self.disk_queue.ask(submit).await? };
         let outcome = self.metrics.api_requests.time(request, submission).await;
         let disks = outcome.as_ref().ok().map(|hardware| hardware.disks[..].into());

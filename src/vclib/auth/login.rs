@@ -11,9 +11,19 @@ use crate::vclib::wire::{Error, FaultKind, Result, Secret, Service, Transport, X
 impl Client {
     /// Makes exactly one attempt, since each refusal counts towards the account's lock-out.
     pub async fn login(transport: Transport, credentials: &Credentials) -> Result<Self> {
+        Self::prepare_login(transport, credentials).await?.await
+    }
+
+    /// Reaches the server. The credentials are sent only when the future that this gives is polled.
+    pub async fn prepare_login(
+        transport: Transport,
+        credentials: &Credentials,
+    ) -> Result<impl Future<Output = Result<Self>>> {
         let service = Service::retrieve(&transport).await?;
-        let cookie = open_session(&transport, &service, credentials).await?;
-        Ok(Self::new(transport, service, cookie))
+        Ok(async move {
+            let cookie = open_session(&transport, &service, credentials).await?;
+            Ok(Self::new(transport, service, cookie))
+        })
     }
 
     /// Another session with the same server.

@@ -18,7 +18,7 @@ pub struct HolderFacts {
     pub watched: Arc<DisksByVm>,
     /// The VMs that have any file on the volume's datastore. Without them, only Nodes are searched.
     pub on_datastore: HashSet<ObjectId>,
-    /// The VM that this process last sent the volume to.
+    /// The VM that any replica last sent the volume to.
     pub destination: Option<ObjectId>,
     /// The Nodes that a VolumeAttachment ties the volume to.
     pub attached_to: Vec<String>,

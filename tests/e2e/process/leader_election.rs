@@ -83,7 +83,7 @@ impl Pair {
         let calls =
             eventually("the standby's write", async || self.cluster.controller_calls(), standby_has_written);
         let mut writes = calls.await;
-        writes.retain(|it| it.is_node_write() || it.is_write() && it.resource == "leases" && it.status < 300);
+        writes.retain(|it| it.is_node_write() || it.is_write() && it.name == LEASE && it.status < 300);
         writes.sort_by_key(|call| call.received_at);
         let (before, after) = writes.split_at(writes.iter().position(by_standby).unwrap());
         assert!(before.iter().any(ApiCall::is_node_write) && after[0].resource == "leases", "{writes:#?}");
@@ -139,7 +139,7 @@ async fn sigterm_hands_over_without_waiting_for_the_term_to_end() {
     assert_eq!(pair.vcenter.usage().await.soap_sessions, 1);
 
     let mut writes = pair.cluster.controller_calls();
-    writes.retain(|call| call.resource == "leases" && call.is_write());
+    writes.retain(|call| call.name == LEASE && call.is_write());
     let first = writes.iter().position(|call| !call.came_through(&pair.leaders_route)).unwrap();
     let gap = writes[first].received_at.duration_since(writes[first - 1].received_at);
     assert!(gap.unsigned_abs() < TERM / 2, "{gap:?}");
@@ -154,7 +154,7 @@ async fn a_standby_that_ends_leaves_the_lease_alone() {
     assert!(
         calls
             .iter()
-            .filter(|it| it.resource == "leases" && it.is_write())
+            .filter(|it| it.name == LEASE && it.is_write())
             .all(|it| it.came_through(&pair.leaders_route))
     );
 }
@@ -181,7 +181,7 @@ async fn a_leader_that_can_write_nodes_but_not_renew_stops_within_its_term() {
     );
 
     let calls = cluster.controller_calls();
-    let renewal = calls.iter().rfind(|call| call.resource == "leases" && call.status < 300).unwrap();
+    let renewal = calls.iter().rfind(|call| call.name == LEASE && call.status < 300).unwrap();
     let write = calls.iter().rfind(|call| call.is_node_write()).unwrap();
     let overrun = write.received_at.duration_since(renewal.received_at);
     assert!(overrun.is_positive() && overrun.unsigned_abs() < TERM, "{overrun:?}");

@@ -7,6 +7,7 @@ mod config_reload;
 mod credential_rotation;
 mod https;
 mod leader_election;
+mod lock_out;
 mod metric_labels;
 mod service_accounts;
 mod session_manager_login;

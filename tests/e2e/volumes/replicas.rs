@@ -1,5 +1,6 @@
 //! Several replicas, which all serve CSI whichever of them holds the Lease.
 
+use futures::future::join_all;
 use testbed::csi::proto::{ContentSource, CreateVolumeRequest, content_source};
 use testbed::*;
 use tonic::Code;
@@ -29,9 +30,16 @@ async fn a_call_that_is_repeated_on_the_standby_gets_the_leaders_answer() {
     assert_eq!(bed.times_on(vm, handle).await, 0);
 }
 
+fn clone_of(source: &str) -> CreateVolumeRequest {
+    let r#type = Some(content_source::Type::Volume(content_source::Id { id: source.into() }));
+    CreateVolumeRequest { volume_content_source: Some(ContentSource { r#type }), ..claim("copy", &[]) }
+}
+
+/// A replica of the previous release, or one under an older role, sees none of the other's locks.
 #[tokio::test]
-async fn an_attach_on_another_replica_neither_fails_a_growth_nor_tears_a_clone() {
+async fn without_the_shared_locks_an_attach_on_another_replica_neither_fails_a_growth_nor_tears_a_clone() {
     let (bed, first) = VolumeBed::with_nodes([storage_worker(1)]).await;
+    bed.cluster.revoke_leases().await;
     let (vcenter, vm, second) = (&bed.vcenter, &bed.vms[0], bed.start_driver().await);
     let attach_during = async |kind, path: &str| {
         vcenter.wait_for_held_tasks(kind, 1).await;
@@ -43,11 +51,84 @@ async fn an_attach_on_another_replica_neither_fails_a_growth_nor_tears_a_clone()
     let size = tokio::join!(grow(&first, grown, 2), attach_during(TaskKind::ExtendDisk, grown)).0;
     assert_eq!((size.unwrap(), vcenter.disk_file(grown).await.unwrap().bytes), (2, 2 * GIB));
 
-    let r#type = Some(content_source::Type::Volume(content_source::Id { id: source.clone() }));
-    let request =
-        CreateVolumeRequest { volume_content_source: Some(ContentSource { r#type }), ..claim("copy", &[]) };
     vcenter.hold_tasks(TaskKind::CopyDisk).await;
-    let copy = tokio::join!(first.create(request), attach_during(TaskKind::CopyDisk, source)).0;
+    let copy = tokio::join!(first.create(clone_of(source)), attach_during(TaskKind::CopyDisk, source)).0;
     assert_refused(copy, Code::FailedPrecondition, &[source, "has just been attached"]);
     assert!(vcenter.disk_files().await.iter().all(|file| !file.path.contains("copy")));
+    assert!(first.process.logs().contains("update on the Lease kube-system/vsphere-provider-locks"));
+}
+
+#[tokio::test]
+async fn while_one_replica_works_on_a_volume_every_other_call_for_it_is_aborted_on_another() {
+    let builder = VolumeBed::builder().datastore("blue").cns().nodes([storage_worker(1), storage_worker(2)]);
+    let (bed, first) = builder.start_with_driver().await;
+    let (vcenter, second) = (&bed.vcenter, bed.start_driver().await);
+    let disk = first.create(claim("pvc-1", &[])).await.unwrap().volume_id;
+    for handle in [&bed.volume("path").await, &disk] {
+        vcenter.hold_tasks(TaskKind::ReconfigureVm).await;
+        let meanwhile = async {
+            vcenter.wait_for_held_tasks(TaskKind::ReconfigureVm, 1).await;
+            let refusals = [
+                second.attach(handle, &bed.vms[1]).await.map(drop),
+                second.detach(handle, &bed.vms[0]).await,
+                second.delete(handle).await,
+                grow(&second, handle, 2).await.map(drop),
+            ];
+            for refusal in refusals {
+                assert_refused(refusal, Code::Aborted, &["still running: AttachVolume"]);
+            }
+            vcenter.release_tasks(TaskKind::ReconfigureVm).await;
+        };
+        tokio::join!(first.attach(handle, &bed.vms[0]), meanwhile).0.unwrap();
+        second.detach(handle, &bed.vms[0]).await.unwrap();
+        first.delete(handle).await.unwrap();
+    }
+}
+
+/// vSphere does not lock the disk of a VM that is off, so only the replicas themselves can prevent this.
+#[tokio::test]
+async fn attaches_to_two_stopped_vms_on_two_replicas_give_one_holder_even_while_no_watch_reports() {
+    let (bed, first) = VolumeBed::with_nodes([storage_worker(1), storage_worker(2)]).await;
+    let (vcenter, second, mut paths) = (&bed.vcenter, bed.start_driver().await, Vec::new());
+    for number in 0..5 {
+        let name = format!("pv-{number}");
+        paths.push(bed.volume(&name).await);
+        for vm in &bed.vms {
+            bed.cluster.create_attachment(TestAttachment::new(DRIVER, &name, &vm.name).pending()).await;
+        }
+    }
+    for vm in &bed.vms {
+        vcenter.set_power(vm, Power::PoweredOff).await;
+    }
+    second.list().await.unwrap();
+    vcenter.add_rule(Rule::on("WaitForUpdatesEx").rewrite(|_, reply| {
+        reply.body = reply.body.replace("<name>config.hardware.device</name>", "<name>config.ftInfo</name>");
+    }));
+    let race = async |path| tokio::join!(first.attach(path, &bed.vms[0]), second.attach(path, &bed.vms[1]));
+    for (path, (one, other)) in paths.iter().zip(join_all(paths.iter().map(|path| race(path))).await) {
+        let holders = [bed.times_on(&bed.vms[0], path).await, bed.times_on(&bed.vms[1], path).await];
+        assert_eq!(holders, [one.is_ok(), other.is_ok()].map(usize::from), "{one:?} {other:?}");
+        assert_eq!(holders[0] + holders[1], 1, "{one:?} {other:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_replica_that_wakes_after_its_lock_has_lapsed_sends_nothing_and_does_not_answer_ok() {
+    let (bed, first) = VolumeBed::with_nodes([storage_worker(1)]).await;
+    let (vcenter, vm, second) = (&bed.vcenter, &bed.vms[0], bed.start_driver().await);
+    let path = &first.create(claim("pvc-1", &[])).await.unwrap().volume_id;
+    // The read of the VM's devices is the last step before the reconfigure.
+    let is_last_read =
+        |request: &Request| request.values("pathSet").iter().any(|it| it == "config.changeVersion");
+    let hang = vcenter.add_rule(Rule::when(is_last_read).times(1).hang());
+    let meanwhile = async {
+        eventually("the read", async || vcenter.rule_hits(hang), |hits| *hits == 1).await;
+        first.process.signal(Signal::SIGSTOP);
+        second.detach(path, vm).await.unwrap();
+        vcenter.remove_rule(hang);
+        first.process.signal(Signal::SIGCONT);
+    };
+    let attach = tokio::join!(first.attach(path, vm), meanwhile).0;
+    assert_refused(attach, Code::Unavailable, &["was paused or cut off"]);
+    assert_eq!((bed.times_on(vm, path).await, vcenter.count(RECONFIGURE)), (0, 0));
 }

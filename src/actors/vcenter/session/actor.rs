@@ -15,8 +15,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::logins::{Login, Logins, RestLogin};
 use crate::actors::credentials::{Access, CurrentAccess};
+use crate::actors::logins::{LoginGuard, REFUSAL_PAUSE, is_withheld, refusal};
 use crate::actors::mailbox::{Stopped, labels, metered};
-use crate::actors::vcenter::login_gate::{LoginGate, REFUSAL_PAUSE, refusal};
+use crate::actors::vcenter::login_gate::LoginGate;
 use crate::backoff::Backoff;
 use crate::metrics::Metrics;
 use crate::vclib::{Client, Error, FaultKind, MoRef, Recorder, Result, Transport};
@@ -30,6 +31,7 @@ pub type Status = Option<Result<Login>>;
 
 pub struct SessionOptions {
     pub request_deadline: Duration,
+    pub guard: LoginGuard,
     /// Whether the first failed login is also the last.
     pub gives_up: bool,
     pub recorder: Option<Recorder>,
@@ -38,7 +40,7 @@ pub struct SessionOptions {
 pub struct VcSessionActor {
     name: Arc<str>,
     metrics: Arc<Metrics>,
-    options: SessionOptions,
+    pub options: SessionOptions,
     access: watch::Receiver<CurrentAccess>,
     pub status: watch::Sender<Status>,
     /// What the current login was made with, and when.
@@ -114,10 +116,11 @@ impl VcSessionActor {
         self.attempt = Attempt::Running;
         let (deadline, observer, used) =
             (self.options.request_deadline, self.metrics.request_observer(&self.name), access.clone());
-        let recorder = self.options.recorder.clone();
+        let (recorder, guard) = (self.options.recorder.clone(), self.options.guard.clone());
         let login = async move {
             let transport = Transport::new(used.endpoint.clone(), &used.trust, deadline, observer)?;
-            Client::login(transport.recorded_by(recorder), &used.credentials).await
+            let attempt = Client::prepare_login(transport.recorded_by(recorder), &used.credentials).await?;
+            guard.admit(&used, attempt).await
         };
         context.spawn(
             login.into_actor(self).map(|result, this, context| this.attempted(access, result, context)),
@@ -137,6 +140,9 @@ impl VcSessionActor {
                 self.report(refusal());
                 REFUSAL_PAUSE
             }
+            Err(error) if !is_outdated && (error == refusal() || is_withheld(&error)) => {
+                return self.await_turn(access, error, context);
+            }
             // A slow directory may have refused the password after we stopped waiting, and that counts too.
             Err(error @ Error::TimedOut(waited)) => {
                 self.report(error);
@@ -149,6 +155,18 @@ impl VcSessionActor {
         };
         self.publish_refusal();
         self.converge_after(if is_outdated { Duration::ZERO } else { pause }, context);
+    }
+
+    fn await_turn(&mut self, access: Arc<Access>, why: Error, context: &mut Context<Self>) {
+        if why == refusal() {
+            self.gate.suspect(&access.credentials, Instant::now());
+        }
+        self.report(why);
+        self.publish_refusal();
+        let guard = self.options.guard.clone();
+        let chance = async move { guard.await_chance(&access).await }.into_actor(self);
+        self.attempt =
+            Attempt::Scheduled(context.spawn(chance.map(|(), this, context| this.converge(context))));
     }
 
     /// It is about the credentials as configured now, even while a login with older ones lives on.

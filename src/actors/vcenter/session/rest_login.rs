@@ -8,8 +8,8 @@ use tokio::time::Instant;
 
 use super::actor::VcSessionActor;
 use super::logins::RestLogin;
+use crate::actors::logins::refusal;
 use crate::actors::mailbox::labels;
-use crate::actors::vcenter::login_gate::refusal;
 use crate::vclib::{Error, FaultKind, RestClient, Result};
 
 #[derive(Message)]
@@ -41,9 +41,10 @@ impl Handler<GetRestLogin> for VcSessionActor {
             return Box::pin(ready(Err(refusal())));
         }
         self.generation += 1;
-        let (generation, credentials) = (self.generation, access.credentials.clone());
-        let attempt =
-            async move { soap.client.rest_login(&credentials).await.map(|rest| (rest, generation)) };
+        let (generation, guard, used) = (self.generation, self.options.guard.for_rest(), access.clone());
+        let attempt = async move {
+            guard.admit(&used, soap.client.rest_login(&used.credentials)).await.map(|rest| (rest, generation))
+        };
         let attempt = attempt.boxed().shared();
         self.rest = Some(attempt.clone());
 

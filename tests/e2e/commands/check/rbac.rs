@@ -84,7 +84,12 @@ async fn without_node_controllers_neither_the_lease_nor_a_write_to_nodes_is_aske
     for needed in ["watch nodes", "get nodes", "create events in default"] {
         assert!(lacking.contains(&needed), "{lacking:?}");
     }
-    for needless in ["leases", "patch nodes", "delete nodes", "node-controller"] {
+    for needless in [
+        "leases.coordination.k8s.io cloud-controller-manager",
+        "patch nodes",
+        "delete nodes",
+        "node-controller",
+    ] {
         assert!(lacking.iter().all(|it| !it.contains(needless)), "{lacking:?}");
     }
 }
