@@ -32,7 +32,8 @@ pub struct NodeOptions {
 
 pub struct NodeController {
     queue: Queue,
-    histories: HashMap<Arc<str>, NodeHistory>,
+    /// Boxed, since up to half of a table is empty.
+    histories: HashMap<Arc<str>, Box<NodeHistory>>,
     timers: DelayQueue<Arc<str>>,
     timer_of: HashMap<Arc<str>, delay_queue::Key>,
 }
@@ -85,7 +86,7 @@ impl NodeController {
         }
     }
 
-    fn finish(&mut self, name: Arc<str>, history: NodeHistory, next: Next) {
+    fn finish(&mut self, name: Arc<str>, history: Box<NodeHistory>, next: Next) {
         if let Some(timer) = self.timer_of.remove(&name) {
             self.timers.remove(&timer);
         }

@@ -110,6 +110,11 @@ impl k8s_openapi::Metadata for NodeObject {
     }
 }
 
+/// A list that has been parsed has room to spare, and thousands are kept.
+fn trimmed<T>(list: Option<Vec<T>>) -> Vec<T> {
+    list.unwrap_or_default().into_boxed_slice().into_vec()
+}
+
 impl From<NodeObject> for NodeState {
     fn from(NodeObject { metadata, spec, status }: NodeObject) -> Self {
         let (spec, status) = (spec.unwrap_or_default(), status.unwrap_or_default());
@@ -121,7 +126,7 @@ impl From<NodeObject> for NodeState {
             created: metadata.creation_timestamp.map(|time| time.0.into()),
             is_deleting: metadata.deletion_timestamp.is_some(),
             labels: metadata.labels.unwrap_or_default().into(),
-            taints: spec.taints.unwrap_or_default(),
+            taints: trimmed(spec.taints),
             provider_id: spec.provider_id.filter(|id| !id.is_empty()).as_deref().map(ProviderId::parse),
             system_uuid: status.node_info.and_then(|info| BiosUuid::parse(&info.system_uuid?)),
             annotated_vm: annotations.get(VM_ANNOTATION).and_then(|text| ObjectId::parse_vm(text)),
@@ -131,7 +136,7 @@ impl From<NodeObject> for NodeState {
                 .unwrap_or_default(),
             provided_node_ip: annotations.remove(NODE_IP_ANNOTATION),
             is_ready: status.conditions.iter().flatten().any(|it| it.kind == "Ready" && it.status == "True"),
-            addresses: status.addresses.unwrap_or_default(),
+            addresses: trimmed(status.addresses),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Puts a batch of questions to one vCenter: a search in each datacenter, then one read of all hits.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use futures::future::join_all;
@@ -36,8 +36,17 @@ pub struct Batch {
 /// The VMs that answer each question so far, and what stood in the way.
 #[derive(Clone, Default)]
 struct Candidates {
-    vms: BTreeSet<MoRef>,
+    vms: Vec<MoRef>,
     failures: Vec<String>,
+}
+
+impl Candidates {
+    fn add(&mut self, vm: MoRef) {
+        if !self.vms.contains(&vm) {
+            self.vms.reserve_exact(1);
+            self.vms.push(vm);
+        }
+    }
 }
 
 impl Batch {
@@ -59,7 +68,7 @@ impl Batch {
                 }
                 Question::Sight(object) => {
                     let failures = Vec::from_iter(out_of_sight.get(&object.reference).cloned());
-                    Candidates { vms: BTreeSet::new(), failures }
+                    Candidates { vms: Vec::new(), failures }
                 }
                 Question::Search(_) | Question::Proof { .. } => continue,
             };
@@ -104,7 +113,9 @@ impl Batch {
             }
         }
         if let Some(vms) = self.search_whole_vcenter(&scopes).await {
-            candidates.iter_mut().for_each(|candidates| candidates.vms.extend(vms.iter().cloned()));
+            for candidates in candidates {
+                vms.iter().for_each(|vm| candidates.add(vm.clone()));
+            }
             self.scopes = Some(scopes);
             return failures;
         }
@@ -150,7 +161,7 @@ impl Batch {
     fn note(&self, hits: Hits, scope: &mut Scope, candidates: &mut [Candidates]) {
         scope.vm_count = hits.vm_count.unwrap_or(scope.vm_count);
         for (position, vm) in hits.vms {
-            candidates[position].vms.insert(vm);
+            candidates[position].add(vm);
         }
         if let Some(vm) = hits.unreadable {
             let error =
@@ -193,7 +204,9 @@ impl Batch {
         };
         let findings = candidates.into_iter().map(|Candidates { vms, mut failures }| match &read {
             Ok(read) => {
-                Findings { vms: vms.iter().filter_map(|vm| read.get(vm)).cloned().collect(), failures }
+                let mut found = Vec::with_capacity(vms.len());
+                found.extend(vms.iter().filter_map(|vm| read.get(vm)).cloned());
+                Findings { vms: found, failures }
             }
             Err(error) => {
                 failures.extend((!vms.is_empty()).then(|| self.describe(None, error)));

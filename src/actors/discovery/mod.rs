@@ -13,6 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix::prelude::*;
+use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 pub use look_up::Target;
@@ -63,6 +64,18 @@ impl DiscoveryCoordinator {
         for number in self.workers.len()..self.pool_size.max(vcenters) {
             self.workers.push(Mailbox::start(&self.metrics, &number.to_string(), SearchWorker));
         }
+    }
+
+    fn ask(&mut self, question: Question, context: &mut Context<Self>) -> oneshot::Receiver<Findings> {
+        let vcenters: Vec<Arc<str>> = match &question {
+            Question::Reference(object) | Question::Sight(object) => vec![object.vcenter.clone()],
+            _ => self.vcenters.config().vcenters.iter().map(|vcenter| vcenter.name.clone()).collect(),
+        };
+        let answer = self.pending.ask(question, vcenters.clone());
+        for vcenter in vcenters {
+            self.schedule(vcenter, context);
+        }
+        answer
     }
 
     fn schedule(&mut self, vcenter: Arc<str>, context: &mut Context<Self>) {
@@ -144,9 +157,8 @@ impl DiscoveryCoordinator {
                 let server = configured.config.vcenter(&vm.id.vcenter).map(|vcenter| &vcenter.endpoint);
                 seen.insert((server, vm.id.reference.clone()))
             });
-            for asker in askers {
-                _ = asker.send(findings.clone());
-            }
+            let copies = std::iter::repeat_n(findings, askers.len());
+            askers.into_iter().zip(copies).for_each(|(asker, findings)| _ = asker.send(findings));
         }
     }
 }
@@ -162,6 +174,7 @@ impl Actor for DiscoveryCoordinator {
 metered!(DiscoveryCoordinator => "DiscoveryCoordinator");
 labels! {
     Discover => "Discover",
+    DiscoverAll => "DiscoverAll",
 }
 
 #[derive(Message)]
@@ -172,14 +185,20 @@ impl Handler<Discover> for DiscoveryCoordinator {
     type Result = ResponseFuture<Findings>;
 
     fn handle(&mut self, Discover(question): Discover, context: &mut Context<Self>) -> Self::Result {
-        let vcenters: Vec<Arc<str>> = match &question {
-            Question::Reference(object) | Question::Sight(object) => vec![object.vcenter.clone()],
-            _ => self.vcenters.config().vcenters.iter().map(|vcenter| vcenter.name.clone()).collect(),
-        };
-        let answer = self.pending.ask(question, vcenters.iter().cloned().collect());
-        for vcenter in vcenters {
-            self.schedule(vcenter, context);
-        }
+        let answer = self.ask(question, context);
         Box::pin(async { answer.await.unwrap_or_else(|_| Findings::failure(Stopped.to_string())) })
+    }
+}
+
+/// Gives where each question's answer will come.
+#[derive(Message)]
+#[rtype(result = "Vec<Option<oneshot::Receiver<Findings>>>")]
+struct DiscoverAll(Vec<Option<Question>>);
+
+impl Handler<DiscoverAll> for DiscoveryCoordinator {
+    type Result = MessageResult<DiscoverAll>;
+
+    fn handle(&mut self, DiscoverAll(questions): DiscoverAll, context: &mut Context<Self>) -> Self::Result {
+        MessageResult(questions.into_iter().map(|question| Some(self.ask(question?, context))).collect())
     }
 }

@@ -47,7 +47,7 @@ struct Pending {
     question: Question,
     askers: Vec<oneshot::Sender<Findings>>,
     findings: Findings,
-    awaited: BTreeSet<Arc<str>>,
+    awaited: Vec<Arc<str>>,
     hit_at: Option<Instant>,
 }
 
@@ -62,7 +62,7 @@ pub struct PendingSearches {
 }
 
 impl PendingSearches {
-    pub fn ask(&mut self, question: Question, vcenters: BTreeSet<Arc<str>>) -> oneshot::Receiver<Findings> {
+    pub fn ask(&mut self, question: Question, vcenters: Vec<Arc<str>>) -> oneshot::Receiver<Findings> {
         let (asker, answer) = oneshot::channel();
         if let Some(equal) = self.joinable.get(&question).and_then(|ticket| self.pending.get_mut(ticket)) {
             equal.askers.push(asker);
@@ -102,6 +102,7 @@ impl PendingSearches {
         for question in &questions {
             self.joinable.remove(question);
         }
+        self.joinable.shrink_to_fit();
         (tickets, questions)
     }
 
@@ -120,7 +121,8 @@ impl PendingSearches {
             if pending.question.key().is_some_and(|key| findings.running_match(&key).is_some()) {
                 pending.hit_at.get_or_insert(now);
             }
-            pending.awaited.remove(vcenter);
+            pending.awaited.retain(|name| **name != *vcenter);
+            pending.findings.vms.reserve_exact(findings.vms.len());
             pending.findings.vms.extend(findings.vms);
             pending.findings.failures.extend(findings.failures);
         }
@@ -135,7 +137,8 @@ impl PendingSearches {
         self.lagging.extend(overdue.flat_map(|pending| pending.awaited.iter().cloned()));
         let settled = self.pending.extract_if(.., |_, pending| {
             pending.awaited.is_empty()
-                || (pending.hit_at.is_some() && pending.awaited.is_subset(&self.lagging))
+                || (pending.hit_at.is_some()
+                    && pending.awaited.iter().all(|name| self.lagging.contains(name)))
         });
         let settled = settled.map(|(_, mut pending)| {
             let silent =

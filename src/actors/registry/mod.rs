@@ -2,6 +2,7 @@
 
 mod entry;
 mod node_feed;
+mod searches;
 mod table;
 mod zone_cache;
 
@@ -73,14 +74,10 @@ impl NodeRegistry {
 
     /// Starts whatever the last change to the state calls for.
     fn act(&mut self, context: &mut Context<Self>) {
-        for request in self.state.take_searches() {
-            let (discovery, registry) = (self.discovery.clone(), context.address());
-            // A task, because a context polls all of its own futures whenever one wakes.
-            actix::spawn(async move {
-                let lookup = discovery.look_up(request.target.clone(), request.depth).await;
-                registry.do_send(Searched(request, lookup));
-            });
-        }
+        let registry = context.address();
+        searches::start(self.state.take_searches(), &self.discovery, move |request, lookup| {
+            registry.do_send(Searched(request, lookup));
+        });
         if (self.state.have_members_changed || self.state.has_zones_due()) && !self.is_follow_up_scheduled {
             self.is_follow_up_scheduled = true;
             // The answers to one batch share one change to the watch, and one read of tags.

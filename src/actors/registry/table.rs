@@ -30,7 +30,7 @@ pub struct SearchRequest {
 pub struct NodeTable {
     /// Boxed, since up to half of a table is empty.
     entries: HashMap<Arc<str>, Box<NodeEntry>>,
-    nodes_of_vm: HashMap<ObjectId, BTreeSet<Arc<str>>>,
+    nodes_of_vm: HashMap<ObjectId, Vec<Arc<str>>>,
     /// What the watch last said of each VM, and the number of that update.
     watched: HashMap<ObjectId, (Arc<VmFacts>, u64)>,
     updates: u64,
@@ -254,10 +254,10 @@ impl NodeTable {
         if before != after {
             self.have_members_changed = true;
             for (vm, _) in before {
-                self.nodes_of_vm.entry(vm).or_default().remove(name);
+                self.nodes_of_vm.entry(vm).or_default().retain(|other| other != name);
             }
             for (vm, _) in after {
-                self.nodes_of_vm.entry(vm).or_default().insert(name.clone());
+                self.nodes_of_vm.entry(vm).or_insert_with(|| Vec::with_capacity(1)).push(name.clone());
             }
         }
     }

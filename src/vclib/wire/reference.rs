@@ -1,10 +1,14 @@
 //! Managed object references.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use super::error::{Error, Result};
 use super::xml::Element;
+
+/// Each Node has a dozen references of these kinds, which share the text.
+static COMMON_KINDS: LazyLock<[Arc<str>; 4]> =
+    LazyLock::new(|| [MoRef::VM, MoRef::HOST, "Folder", "ResourcePool"].map(Arc::from));
 
 /// Names one object in one vCenter. The same value means something else in another.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -19,7 +23,8 @@ impl MoRef {
     pub const VM: &str = "VirtualMachine";
 
     pub fn new(kind: &str, value: &str) -> Self {
-        Self { kind: kind.into(), value: value.into() }
+        let shared = COMMON_KINDS.iter().find(|common| ***common == *kind);
+        Self { kind: shared.map_or_else(|| kind.into(), Arc::clone), value: value.into() }
     }
 
     pub fn vm(value: &str) -> Self {

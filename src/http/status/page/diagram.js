@@ -28,8 +28,13 @@ const BOXES = {
   CacheActor: { area: "3 / 4", asks: ["VcSessionActor"] },
   TaskActor: { area: "3 / 5", asks: ["VcSessionActor"] },
   VolumeMapActor: { area: "3 / 6" },
-  VcSessionActor: { area: "4 / 1 / 5 / 7", asks: [VCENTER], notifies: ["NodeRegistry", "VolumeMapActor"] },
-  [VCENTER]: { area: "5 / 1 / 6 / 7" },
+  VcSessionActor: {
+    area: "4 / 1 / 5 / 7",
+    asks: ["LoginActor", VCENTER],
+    notifies: ["NodeRegistry", "VolumeMapActor"],
+  },
+  LoginActor: { area: "5 / 1" },
+  [VCENTER]: { area: "5 / 2 / 6 / 7" },
 };
 
 /** @typedef {{ name: string, instances: boolean[], depth: number, inFlight: number, wait: number | null }} Box */
