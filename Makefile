@@ -1,4 +1,4 @@
-.PHONY: build tools test test-chart test-cluster test-guests conformance lint manifest demo bench soak fuzz
+.PHONY: build tools test test-chart test-cluster test-guests conformance lint manifest demo bench soak simulate replay fuzz
 
 GO_MODULE := tests/bed/servers
 LINTERS := .tools/linters/bin/python -m
@@ -82,6 +82,17 @@ soak: SEED := $(shell date +%s)
 soak: MINUTES := 10
 soak: tools
 	SOAK_SEED=$(SEED) SOAK_MINUTES=$(MINUTES) $(NEXTEST) --profile soak --no-capture --test e2e --run-ignored only soak::
+
+SIMULATION := cargo test --locked --profile simulation --lib -- --ignored --nocapture --exact
+
+simulate: SEED := $(shell date +%s)
+simulate: FAULTS := 1000000
+simulate:
+	SIMULATION_SEED=$(SEED) SIMULATION_FAULTS=$(FAULTS) $(SIMULATION) simulation::many_faults
+
+# Prints the trace of the simulation's run with this SEED.
+replay:
+	@SIMULATION_SEED=$(SEED) $(SIMULATION) simulation::replay
 
 fuzz: MINUTES := 3
 fuzz: TARGETS := ini yaml secret xml reply path

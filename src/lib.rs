@@ -20,6 +20,9 @@ mod node;
 mod provider;
 mod selftest;
 mod services;
+#[cfg(test)]
+#[path = "../tests/simulation/mod.rs"]
+mod simulation;
 mod vclib;
 mod volume;
 

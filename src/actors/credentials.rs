@@ -10,11 +10,14 @@ use std::time::Duration;
 
 use actix::prelude::*;
 use tokio::sync::watch;
+#[cfg(not(test))]
 use tokio::task::spawn_blocking;
 
 use super::mailbox::{labels, metered};
 use crate::config::{self, Config, CredentialSource, SecretRef, VCenter};
 use crate::k8s::secrets::{self, SecretData};
+#[cfg(test)]
+use crate::simulation::spawn_blocking;
 use crate::vclib::{Credentials, Endpoint, Trust};
 
 const FILE_POLL: Duration = Duration::from_secs(1);

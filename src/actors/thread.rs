@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use actix::{ArbiterHandle, System};
-use tokio::sync::oneshot;
+use actix::System;
+use futures::future::BoxFuture;
+use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::{Actors, Stopped};
@@ -17,7 +18,7 @@ const LOGOUT_DEADLINE: Duration = Duration::from_secs(5);
 const STACK_BYTES: usize = 16 << 20;
 
 pub struct ActorThread {
-    arbiter: ArbiterHandle,
+    tasks: mpsc::UnboundedSender<BoxFuture<'static, ()>>,
     stop: CancellationToken,
     stopped: CancellationToken,
 }
@@ -28,6 +29,11 @@ impl ActorThread {
     ) -> Result<(Self, Actors), Error> {
         let no_thread = |error| Error::Unknown(format!("cannot start a thread: {error}"));
         let (report, started) = oneshot::channel();
+        #[cfg(test)]
+        if crate::simulation::is_running() {
+            actix::spawn(Self::host(starting, report));
+            return started.await.map_err(|_| Stopped)?;
+        }
         let main = move || {
             // One worker parses faster than vCenter answers, and each costs a heap arena of its own.
             let runtime = match tokio::runtime::Builder::new_multi_thread()
@@ -41,16 +47,7 @@ impl ActorThread {
             };
             #[expect(clippy::expect_used, reason = "actix calls this once, though it asks for an `Fn`")]
             let system = System::with_tokio_rt(|| runtime.take().expect("one system needs one runtime"));
-            system.block_on(async {
-                let Ok(actors) = starting.await else { return };
-                let (stop, stopped) = (CancellationToken::new(), CancellationToken::new());
-                let _on_exit = stopped.clone().drop_guard();
-                let thread =
-                    Self { arbiter: System::current().arbiter().clone(), stop: stop.clone(), stopped };
-                _ = report.send(Ok((thread, actors.clone())));
-                stop.cancelled().await;
-                _ = tokio::time::timeout(LOGOUT_DEADLINE, actors.log_out()).await;
-            });
+            system.block_on(Self::host(starting, report));
         };
         std::thread::Builder::new()
             .name("actors".into())
@@ -60,9 +57,28 @@ impl ActorThread {
         started.await.map_err(|_| Stopped)?
     }
 
+    /// Starts the actors, and logs out when it is told to stop.
+    async fn host(
+        starting: impl Future<Output = Result<Actors, Stopped>>,
+        report: oneshot::Sender<Result<(Self, Actors), Error>>,
+    ) {
+        let Ok(actors) = starting.await else { return };
+        let (stop, stopped) = (CancellationToken::new(), CancellationToken::new());
+        let _on_exit = stopped.clone().drop_guard();
+        let (tasks, mut received) = mpsc::unbounded_channel();
+        _ = report.send(Ok((Self { tasks, stop: stop.clone(), stopped }, actors.clone())));
+        actix::spawn(async move {
+            while let Some(task) = received.recv().await {
+                actix::spawn(task);
+            }
+        });
+        stop.cancelled().await;
+        _ = tokio::time::timeout(LOGOUT_DEADLINE, actors.log_out()).await;
+    }
+
     /// Runs `task` on the thread, until it ends or the thread does.
     pub fn run(&self, task: impl Future<Output = ()> + Send + 'static) {
-        self.arbiter.spawn(task);
+        _ = self.tasks.send(Box::pin(task));
     }
 
     pub async fn stop(&self) {

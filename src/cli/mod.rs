@@ -73,6 +73,12 @@ fn run(command: Option<Command>, controller: ControllerFlags) -> anyhow::Result<
     Ok(ExitCode::SUCCESS)
 }
 
+/// Runs the controller on the caller's runtime, for the simulation.
+#[cfg(test)]
+pub async fn run_controller(arguments: Vec<String>) -> anyhow::Result<()> {
+    controller::run(parse(arguments.into_iter().map(Into::into))?.0.controller).await
+}
+
 /// Gives a command that names no config the installed controller's, along with that controller's flags. If the search
 /// fails, the command is left to report that, since `support-bundle` carries on without a config.
 fn with_installed_config(mut command: Command) -> anyhow::Result<Command> {

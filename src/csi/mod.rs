@@ -23,3 +23,10 @@ pub use socket::Socket;
 pub use topology::node_labels;
 
 pub const DEFAULT_DRIVER_NAME: &str = "vmdk.csi.vsphere-provider";
+
+/// The simulation calls the controller service without a socket.
+#[cfg(test)]
+pub mod in_process {
+    pub use super::controller::Controller;
+    pub use super::proto::*;
+}

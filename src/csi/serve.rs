@@ -1,5 +1,7 @@
 //! Puts the services on a socket.
 
+use std::sync::Arc;
+
 use super::node::{self, DiskDirectory, OwnNode, Shares};
 use super::options::ControllerOptions;
 use super::socket::Socket;
@@ -20,16 +22,18 @@ pub async fn serve_controller(
         driver: options.driver.clone(),
         has_zones: Box::new(move || zoned.config().has_topology()),
     };
-    let controller = controller::Controller {
+    let controller = Arc::new(controller::Controller {
         options,
         volumes: services.volumes.clone(),
         nodes: services.nodes.clone(),
         vcenters,
         recorder,
-    };
+    });
+    #[cfg(test)]
+    crate::simulation::offer_controller(&controller, services);
     let router = tonic::transport::Server::builder()
         .add_service(proto::identity_server::IdentityServer::new(identity))
-        .add_service(proto::controller_server::ControllerServer::new(controller));
+        .add_service(proto::controller_server::ControllerServer::from_arc(controller));
     Ok(router.serve_with_incoming(socket.connections()).await?)
 }
 

@@ -61,6 +61,10 @@ impl ClusterOptions {
 }
 
 pub fn api_client(config: kube::Config) -> Result<kube::Client, Error> {
+    #[cfg(test)]
+    if crate::simulation::is_running() {
+        return Ok(crate::simulation::api_client(&config));
+    }
     // kube builds its TLS on the process's default, which the embedding program may have chosen.
     _ = crypto_provider().install_default();
     kube::Client::try_from(config)

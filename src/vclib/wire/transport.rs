@@ -125,7 +125,7 @@ pub async fn fetch(request: RequestBuilder, max_mib: usize) -> Result<Reply> {
         true => Ok(()),
         false => Err(Error::TooLarge(max_mib)),
     };
-    let mut response = request.send().await.map_err(classify)?;
+    let mut response = send(request).await?;
     fits(response.content_length().unwrap_or(0))?;
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(classify)? {
@@ -133,6 +133,14 @@ pub async fn fetch(request: RequestBuilder, max_mib: usize) -> Result<Reply> {
         body.extend_from_slice(&chunk);
     }
     Ok(Reply { status: response.status().as_u16(), headers: std::mem::take(response.headers_mut()), body })
+}
+
+async fn send(request: RequestBuilder) -> Result<reqwest::Response> {
+    #[cfg(test)]
+    if crate::simulation::is_running() {
+        return crate::simulation::send_to_vcenter(request.build().map_err(classify)?).await;
+    }
+    request.send().await.map_err(classify)
 }
 
 pub fn classify(error: reqwest::Error) -> Error {
