@@ -140,7 +140,7 @@ thread_local!(static STORM: RefCell<Option<Storm>> = const { RefCell::new(None) 
 /// Returns the storm's kinds of fault. Some bugs show only while other faults keep out of the way, so every storm but
 /// the first leaves some kinds out.
 pub fn begin_storm(is_first: bool) -> Vec<Fault> {
-    let (share, severity) = if is_first { (100, 1) } else { (one_of(&[30, 60, 90]), one_of(&[1, 2, 4, 8])) };
+    let (share, severity) = if is_first { (100, 1) } else { (one_of(&[30, 60, 90]), one_of(&[1, 3, 6, 12])) };
     let kinds = Vec::from_iter(Fault::all().filter(|_| chance(share)));
     STORM.set(Some(Storm { kinds: kinds.clone(), severity }));
     kinds

@@ -25,7 +25,9 @@ pub const REPORT: &str = "REPORT: ";
 const REPLICAS: usize = 3;
 const MACHINES: usize = 4;
 const WORKLOADS: usize = 8;
-const STORMS: usize = 3;
+const STORMS: usize = 5;
+/// The seeds below this have only their first storm, so that an unoptimised build can run them in seconds.
+const SHORT_SEEDS: u64 = 10;
 const STORM_LENGTH: Duration = Duration::from_secs(90);
 /// Longer than any request is held back, and any task then takes.
 const AFTERMATH: Duration = Duration::from_secs(240);
@@ -57,7 +59,7 @@ pub fn run(seed: u64, is_traced: bool) {
         seams::enter(world);
         world.tasks.block_on(&runtime, async {
             clock::start();
-            go_through_storms(world).await;
+            go_through_storms(world, if seed < SHORT_SEEDS { 1 } else { STORMS }).await;
             journal::count("simulated seconds", clock::elapsed().as_secs());
             println!("\n{REPORT}{}", serde_json::to_string(&journal::report()).unwrap());
             process::exit(0)
@@ -76,7 +78,7 @@ fn trace() {
     tracing_subscriber::registry().with(lines).with(filter).init();
 }
 
-async fn go_through_storms(world: &'static World) {
+async fn go_through_storms(world: &'static World, storms: usize) {
     let grace = one_of(&["--node-deletion-grace=0s", "--node-deletion-grace=30s"]);
     let kind = if world.shape.makes_cns_volumes { "--new-volumes=cns" } else { "--new-volumes=vmdk" };
     note!("{:?} {grace}", world.shape);
@@ -86,7 +88,7 @@ async fn go_through_storms(world: &'static World) {
         world.tasks.spawn_local(keep_replica(world, [grace, kind, "--container-volumes-interval=0s"]));
     }
     let mut workloads = Vec::from_iter((0..WORKLOADS).map(|_| Workload::new(world)));
-    for storm in 0..STORMS {
+    for storm in 0..storms {
         let kinds = faults::begin_storm(storm == 0);
         note!("STORM of {kinds:?}");
         let incident = |kind| if let Fault::Incident(incident) = kind { Some(incident) } else { None };

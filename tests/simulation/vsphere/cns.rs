@@ -17,10 +17,21 @@ fn cns_job(kind: &'static str, work: impl FnOnce(&mut VSphere) -> Outcome<String
     })
 }
 
+fn existing_disk(creation: Argument<'_>) -> Option<String> {
+    Some(creation.get("createSpecs").get("backingObjectDetails").find("backingDiskId")?.text().to_owned())
+}
+
 /// `None` for any other method.
 pub fn job(call: Argument<'_>) -> Option<Job> {
     let id_in = |spec| call.get(spec).get("volumeId").string("id");
     Some(match call.name() {
+        "CnsCreateVolume" if let Some(id) = existing_disk(call) => {
+            // Every First Class Disk that CNS is told of here is one that it has made.
+            cns_job("com.vmware.cns.tasks.createvolume", move |this| {
+                this.volume(&id)?;
+                Err(data!(CnsAlreadyRegisteredFault { volumeId: data!(CnsVolumeId { id: id }) }))
+            })
+        }
         "CnsCreateVolume" => {
             let spec = call.get("createSpecs");
             assert!(spec.find("volumeSource").is_none(), "the simulated vCenter has no snapshots");
