@@ -1,9 +1,11 @@
 //! One running operation, as the code that carries it out holds it.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
 use tracing::Span;
 
 use super::actor::{Begin, Confirm, LOCK_TERM, Lock, OperationActor, Release, SetStep};
@@ -26,6 +28,9 @@ pub struct Operation {
     owner: Arc<()>,
     actor: Mailbox<OperationActor>,
     planning_deadline: Duration,
+    /// Cancelled once nobody waits for the answer.
+    given_up: CancellationToken,
+    has_had_lock: Arc<AtomicBool>,
     pub kind: OperationKind,
     pub span: Span,
 }
@@ -58,7 +63,13 @@ impl Operation {
     ) -> Result<Self, Error> {
         let owner = Arc::new(());
         let span = actor.ask(Begin(Arc::downgrade(&owner), kind, volume)).await?;
-        Ok(Self { owner, actor, planning_deadline, kind, span })
+        let (given_up, has_had_lock) = Default::default();
+        Ok(Self { owner, actor, planning_deadline, given_up, has_had_lock, kind, span })
+    }
+
+    /// For an operation that has a caller, who cancels the token on giving up.
+    pub fn given_up_by(self, given_up: CancellationToken) -> Self {
+        Self { given_up, ..self }
     }
 
     fn guard(&self) -> LockGuard {
@@ -90,7 +101,7 @@ impl Operation {
             let lapsed = first_seen.clone().filter(|(_, at)| at.elapsed() >= LOCK_TERM).map(|(seen, _)| seen);
             let lock = Lock { owner: Arc::downgrade(&self.owner), name: name.clone(), lapsed };
             let (holder, kind) = match self.actor.ask(lock).await?? {
-                Ok(()) => return Ok(()),
+                Ok(()) => return self.take_turn(),
                 Err(LockRefusal::Held(holder, kind)) => (holder, kind),
                 Err(LockRefusal::TooMany) => {
                     return Err(Error::Busy(format!(
@@ -106,6 +117,18 @@ impl Operation {
             }
             sleep(LOCK_POLL).await;
         }
+    }
+
+    /// The first lock fixes an operation's place among the others. A caller that has given up by then may have had
+    /// the volume changed since through another replica, and this operation would undo what that was answered.
+    fn take_turn(&self) -> Result<(), Error> {
+        if !self.has_had_lock.load(Ordering::Relaxed) && self.given_up.is_cancelled() {
+            return Err(Error::Unknown(
+                "the caller gave up before the volume was locked, so nothing was done".into(),
+            ));
+        }
+        self.has_had_lock.store(true, Ordering::Relaxed);
+        Ok(())
     }
 
     /// Runs a step that only reads and decides. Nothing has been changed, so it is given up at the deadline.

@@ -1,13 +1,14 @@
 //! Hands each request to the code for its kind of handle.
 //!
-//! An operation that changes anything runs to its end even if its caller gives up, and holds the volume's
-//! lock until then.
+//! An operation that has the volume's lock runs to its end even if its caller gives up, and holds the lock until
+//! then.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
 
 use super::holders::DisksByNode;
 use super::operations::Operations;
@@ -351,6 +352,9 @@ impl VolumeService {
         T: Send + 'static,
         F: Future<Output = Result<T, Error>> + Send + 'static,
     {
+        let given_up = CancellationToken::new();
+        let _waiting = given_up.clone().drop_guard();
+        let work = |storage, operation: Operation| work(storage, operation.given_up_by(given_up));
         let running = Box::pin(self.operations.begin(kind, volume, work).await?);
         let (report, outcome) = oneshot::channel();
         // This clone keeps the actors running, should the caller drop the last of its own.

@@ -1,5 +1,7 @@
 //! Several replicas, which all serve CSI whichever of them holds the Lease.
 
+use std::time::Duration;
+
 use futures::future::join_all;
 use testbed::csi::proto::{ContentSource, CreateVolumeRequest, content_source};
 use testbed::*;
@@ -131,4 +133,25 @@ async fn a_replica_that_wakes_after_its_lock_has_lapsed_sends_nothing_and_does_n
     let attach = tokio::join!(first.attach(path, vm), meanwhile).0;
     assert_refused(attach, Code::Unavailable, &["was paused or cut off"]);
     assert_eq!((bed.times_on(vm, path).await, vcenter.count(RECONFIGURE)), (0, 0));
+}
+
+/// By then the sidecar may have had the opposite done, through the replica that had the lock.
+#[tokio::test]
+async fn a_call_that_is_given_up_while_it_waits_for_another_replicas_lock_changes_nothing() {
+    let (bed, first) = VolumeBed::with_nodes([storage_worker(1)]).await;
+    let (vcenter, vm, second) = (&bed.vcenter, &bed.vms[0], bed.start_driver().await);
+    let (path, other) = (&bed.volume("data").await, &bed.volume("other").await);
+    second.attach(other, vm).await.unwrap();
+    vcenter.hold_tasks(TaskKind::ReconfigureVm).await;
+    let kill = async {
+        vcenter.wait_for_held_tasks(TaskKind::ReconfigureVm, 1).await;
+        first.process.signal(Signal::SIGKILL);
+    };
+    tokio::join!(first.attach(path, vm), kill).0.unwrap_err();
+    vcenter.release_tasks(TaskKind::ReconfigureVm).await;
+
+    // The dead replica's lock takes 8 s to lapse.
+    tokio::time::timeout(Duration::from_secs(2), second.detach(path, vm)).await.unwrap_err();
+    second.process.wait_for_log("the caller gave up before the volume was locked").await;
+    assert_eq!(bed.times_on(vm, path).await, 1);
 }
