@@ -59,3 +59,33 @@ async fn a_disk_on_shared_storage_has_one_holder_across_vcenters_and_a_dead_one_
     assert_eq!(metrics.value("cloudprovider_vsphere_operation_duration_seconds_count", &attaches), Some(2.0));
     assert_eq!(metrics.value("cloudprovider_vsphere_operation_errors", &attaches), Some(1.0));
 }
+
+#[tokio::test]
+async fn a_retry_takes_the_disk_off_a_carrier_in_another_vcenter_that_shows_the_storage() {
+    let bed = VolumeBed::builder()
+        .datastore("shared")
+        .policy("gold", &["shared"])
+        .node(storage_worker(1))
+        .another_vcenter(VCenterOptions::default())
+        .node(storage_worker(2))
+        .start()
+        .await;
+    let (east, west) = (&bed.vcenter, &bed.other_vcenters[0]);
+    let view =
+        west.create_datastore(DatastoreSpec::named("shared").same_storage_as(bed.datastore("shared"))).await;
+    west.create_policy("gold", &[&view]).await;
+    let (driver, request) = (bed.start_driver().await, claim("pvc-1", &[GOLD]));
+    driver.create(claim("first", &[GOLD])).await.unwrap();
+    let (usual, other) = if east.count("CreateVM_Task") > 0 { (east, west) } else { (west, east) };
+
+    let lists_datastores = |request: &Request| request.values("pathSet").iter().any(|it| it == "browser");
+    usual.add_rule(Rule::when(lists_datastores).unavailable());
+    other.add_rule(Rule::on(RECONFIGURE).fault("SystemError"));
+    assert_refused(driver.create(request.clone()).await, tonic::Code::Unavailable, &["SystemError"]);
+    assert_eq!(other.vms_named("vsphere-k8s").await.len(), 1);
+
+    [usual, other].iter().for_each(|vcenter| vcenter.clear_rules());
+    let handle = driver.create(request).await.unwrap().volume_id;
+    assert_eq!(other.vms_named("vsphere-k8s").await.len(), 0);
+    driver.delete(&handle).await.unwrap();
+}

@@ -95,6 +95,12 @@ pub async fn dry_run(
     Ok(operation.plan(Step::Planning, attempt.plan()).await?.plan.describe(&attempt.file_name))
 }
 
+/// An earlier try may have worked through any vCenter or datacenter that shows the storage, and its tasks and its
+/// carrier are known only there.
+fn usable_views<'a>(topology: &'a StorageTopology, store: &Store) -> Vec<&'a Store> {
+    topology.views_of(store).into_iter().filter(|view| view.datastore.is_accessible).collect()
+}
+
 impl<'a> Attempt<'a> {
     async fn begin(
         storage: &'a Storage,
@@ -164,7 +170,8 @@ impl<'a> Attempt<'a> {
         if let Some(why) = placement.unusable.values().next().filter(|_| !self.earlier.is_shared) {
             return Err(Error::Unknown(why.clone()));
         }
-        self.await_earlier_tasks(&stores).await?;
+        self.await_earlier_tasks(stores.iter().flat_map(|store| usable_views(topology, store)).collect())
+            .await?;
         let files = join_all(stores.iter().map(|store| probe_own(storage, store, &self.file_name))).await;
         if let Some(file) = files.iter().flatten().flatten().next() {
             return Ok((Some((file.clone(), size_of(storage, file).await?)), Vec::new()));
@@ -190,7 +197,7 @@ impl<'a> Attempt<'a> {
     }
 
     /// A file appears late in its task, and a task outlives the process that began it.
-    async fn await_earlier_tasks(&self, stores: &[&Store]) -> Result<(), Error> {
+    async fn await_earlier_tasks(&self, stores: Vec<&Store>) -> Result<(), Error> {
         let Edited { entry, is_shared } = &self.earlier;
         if entry.as_ref().map_or(*is_shared, |entry| entry.state == CreationState::Finished) {
             return Ok(());
@@ -218,7 +225,9 @@ impl<'a> Attempt<'a> {
             CreatePlan::Adopt(file, bytes) => {
                 if request.parameters.policy.is_some() || request.parameters.vsan.is_some() {
                     operation.enter(Step::RemovingCarrier).await?;
-                    carrier::dismiss(storage, &file.store, &file.path).await.map_err(Error::unknown)?;
+                    for view in usable_views(topology, &file.store) {
+                        carrier::dismiss(storage, view, &file.path).await.map_err(Error::unknown)?;
+                    }
                 }
                 Ok((file.clone(), *bytes, Vec::new()))
             }
