@@ -114,3 +114,21 @@ async fn an_interrupted_copy_neither_blocks_its_retry_nor_outlives_a_refusal() {
     assert_refused(driver.create(thick("pvc-2")).await, Code::FailedPrecondition, &["wrk-1"]);
     assert_eq!(volume_files(vcenter).await, []);
 }
+
+#[tokio::test]
+async fn a_copy_that_a_late_rename_has_named_too_early_still_gets_its_uuid_and_its_size() {
+    let bed = VolumeBed::builder().datastore("vmfs").node(storage_worker(1)).start().await;
+    let (vcenter, driver) = (&bed.vcenter, bed.start_driver().await);
+    let source = vcenter.create_disk("[vmfs] old/data.vmdk", GIB).await;
+    let request = clone_of(&source.path, "pvc-1", 2);
+    let late = vcenter.add_rule(Rule::on("MoveVirtualDisk_Task").times(1).arrive_late());
+    assert_refused(driver.create(request.clone()).await, Code::Unavailable, &[]);
+    vcenter.add_rule(Rule::on("SetVirtualDiskUuid").times(1).fault("SystemError"));
+    assert_refused(driver.create(request.clone()).await, Code::Unavailable, &["SystemError"]);
+    vcenter.deliver_late_requests(late).await;
+    let is_renamed = |files: &Vec<DiskFile>| files.iter().any(|file| file.path.ends_with("pvc-1.vmdk"));
+    eventually("the rename", async || volume_files(vcenter).await, is_renamed).await;
+
+    let file = vcenter.disk_file(&driver.create(request).await.unwrap().volume_id).await.unwrap();
+    assert!(file.uuid != source.uuid && file.bytes == 2 * GIB, "{file:?}");
+}

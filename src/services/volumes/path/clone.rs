@@ -1,8 +1,9 @@
 //! Makes a new disk as a copy of a detached one.
 //!
-//! The copy gets its final name last, so a file of that name is whole, has its own UUID and its full size.
+//! The copy gets its final name last, so a file of that name holds all of the data.
 
 use super::browse::size_of;
+use super::existing::existing_file;
 use super::holders;
 use super::open::Resolver;
 use crate::actors::operations::Operation;
@@ -87,6 +88,32 @@ pub async fn copy(
         )
     };
     Ok(shortfall.map(|what| Notice::warning("CloneNotAsRequested", explain(what))))
+}
+
+/// For a copy that has its final name and has not been handed over. One try's rename can arrive late, and then give
+/// that name to the next try's copy before that has its own UUID and its full size.
+pub async fn complete(
+    storage: &Storage,
+    source: &DiskPath,
+    copy: &VolumeFile,
+    bytes: u64,
+) -> Result<(), Error> {
+    let (api, datastore, path) =
+        (storage.vcenters.api(&copy.store.vcenter)?, &*copy.store.datastore, &*copy.path);
+    let is_twin = match existing_file(storage, source).await {
+        Err(Error::NotFound(_)) => false,
+        source => source?.uuid == copy.uuid,
+    };
+    if is_twin {
+        let uuid = &DiskUuid::random();
+        api.call(|client| async move { client.set_disk_uuid(datastore, path, uuid).await }).await?;
+    }
+    if size_of(storage, copy).await? < bytes {
+        let growth =
+            api.run_task(|client| async move { client.start_disk_growth(datastore, path, bytes).await });
+        growth.await.map_err(|error| api.explain(error))?;
+    }
+    Ok(())
 }
 
 /// What a copy without a spec lacks.

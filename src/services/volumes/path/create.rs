@@ -128,6 +128,12 @@ impl<'a> Attempt<'a> {
         Some(&self.earlier.entry.as_ref()?.datastore)
     }
 
+    /// Whether it is sure that nobody has been given what an earlier try has made.
+    fn is_unfinished(&self) -> bool {
+        let Edited { entry, is_shared } = &self.earlier;
+        *is_shared && entry.as_ref().is_some_and(|entry| entry.state == CreationState::Begun)
+    }
+
     async fn plan(&self) -> Result<Planned<'_>, Error> {
         let (storage, NewVolume { size, parameters, accessibility, form, .. }) = (self.storage, self.request);
         let topology = storage.topology(Freshness::now()).await.map_err(Error::not_final)?;
@@ -140,6 +146,9 @@ impl<'a> Attempt<'a> {
         let (earlier, partial_copies) =
             self.look_for_earlier(&topology, &mut placement).await.map_err(Error::not_final)?;
         let plan = match (earlier, self.source) {
+            (Some((file, bytes)), Some(_)) if self.is_unfinished() && bytes < size.least => {
+                Ok(create::adopt((file, size.pick()?), *size, &topology, &placement)?)
+            }
             (Some(earlier), _) => Ok(create::adopt(earlier, *size, &topology, &placement)?),
             (None, _) if !partial_copies.is_empty() => Ok(CreatePlan::DiscardPartialCopies(partial_copies)),
             (None, None) => create::make(None, &topology, &placement),
@@ -228,6 +237,10 @@ impl<'a> Attempt<'a> {
                     for view in usable_views(topology, &file.store) {
                         carrier::dismiss(storage, view, &file.path).await.map_err(Error::unknown)?;
                     }
+                }
+                if let Some(source) = self.source.filter(|_| self.is_unfinished()) {
+                    operation.enter(Step::CopyingDisk).await?;
+                    clone::complete(storage, source, file, *bytes).await.map_err(Error::not_final)?;
                 }
                 Ok((file.clone(), *bytes, Vec::new()))
             }
