@@ -94,7 +94,9 @@ impl Process {
 
         note!("process {number} starts");
         let (tasks, span) = (self.tasks.borrow().clone(), tracing::error_span!("process", number));
-        let mut main = Box::pin(tasks.run_until(Box::pin(crate::cli::run_controller(arguments))));
+        // As a task, it is polled only when it has been woken itself.
+        let mut main =
+            Box::pin(tasks.run_until(tasks.spawn_local(Box::pin(crate::cli::run_controller(arguments)))));
         while self.awake().await {
             let step = poll_fn(|context| {
                 clock::show_time_of_day();
@@ -104,7 +106,7 @@ impl Process {
                 biased;
                 _ = self.await_state(|state| *state != State::Running) => {}
                 ended = step => {
-                    let why = ended.map_or_else(|error| format!("{error:#}"), |()| "a signal".into());
+                    let why = ended.unwrap().map_or_else(|error| format!("{error:#}"), |()| "a signal".into());
                     assert!(why.starts_with("lost the Lease"), "a replica has ended by itself: {why}");
                     journal::count("Leases lost", 1);
                     self.set_state(State::Dead);

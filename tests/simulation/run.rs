@@ -57,13 +57,14 @@ pub fn run(seed: u64, is_traced: bool) {
             tokio::runtime::Builder::new_current_thread().enable_all().start_paused(true).build().unwrap();
         let world = World::new(Shape::of(seed));
         seams::enter(world);
-        world.tasks.block_on(&runtime, async {
+        let main = world.tasks.spawn_local(async move {
             clock::start();
             go_through_storms(world, if seed < SHORT_SEEDS { 1 } else { STORMS }).await;
             journal::count("simulated seconds", clock::elapsed().as_secs());
-            println!("\n{REPORT}{}", serde_json::to_string(&journal::report()).unwrap());
-            process::exit(0)
-        })
+        });
+        world.tasks.block_on(&runtime, main).unwrap();
+        println!("\n{REPORT}{}", serde_json::to_string(&journal::report()).unwrap());
+        process::exit(0)
     };
     thread::Builder::new().stack_size(STACK_BYTES).spawn::<_, ()>(simulate).unwrap().join().unwrap();
 }
