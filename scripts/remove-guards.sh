@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Shows that the simulation can fail: takes one guard at a time out of a copy of the product, and expects the invariant
-# that it protects to break. Each guard costs an optimised build. SEED and FAULTS are as for `make simulate`.
+# that it protects to break within the first SEEDS runs. It uses the debug build, which is the quickest to repeat.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -15,8 +15,19 @@ rm -rf "$copy"
 mkdir -p "$CARGO_TARGET_DIR"
 trap 'rm -rf "$copy"' EXIT
 git ls-files -z | xargs -0 cp -a --parents --target-directory "$copy"
-if [[ -d $built/simulation ]]; then cp -a "$built/simulation" "$CARGO_TARGET_DIR"; fi
+if [[ -d $built/debug ]]; then cp -a "$built/debug" "$CARGO_TARGET_DIR"; fi
 cd "$copy"
+
+# is_caught PROGRAM EXPECTED-FAILURE. Asked for one fault, the simulation runs one seed on each core.
+is_caught() {
+    local seed
+    for seed in $(seq 0 "$(nproc)" "${SEEDS:-60}"); do
+        SIMULATION_SEED=$seed SIMULATION_FAULTS=1 "$1" --ignored --nocapture --exact simulation::many_faults \
+            >output 2>&1 || true
+        if grep --max-count 1 "^Seed [0-9]* fails: $2" output; then return 0; fi
+    done
+    return 1
+}
 
 # without DESCRIPTION FILE SED-SCRIPT EXPECTED-FAILURE
 without() {
@@ -27,13 +38,11 @@ without() {
         exit 2
     fi
     echo "Without the guard that $description:"
-    cargo test --quiet --locked --profile simulation --lib --no-run
-    make simulate SEED="${SEED:-100}" FAULTS="${FAULTS:-50000}" >output 2>&1 || true
-    if grep --max-count 1 "^Seed [0-9]* fails: $expected" output; then
-        echo "It is caught by $(grep --count "^Seed [0-9]* fails: $expected" output) runs. $(grep '^The seeds' output)"
-    else
-        cat output
-        echo "It is NOT caught: no run fails with \"$expected\"."
+    local program
+    program=$(cargo test --locked --workspace --lib --no-run --message-format json-render-diagnostics |
+        grep -o '/[^"]*/deps/vsphere_provider-[0-9a-f]*"' | tr -d '"')
+    if ! is_caught "$program" "$expected"; then
+        echo "No run fails with \"$expected\"."
         missed=1
     fi
     cp "$original/$file" "$file"

@@ -83,7 +83,11 @@ impl Launcher {
                     break;
                 }
                 let (seed, result) = received.recv().unwrap();
+                let tenths_before = 10 * tally.fault_count() / faults;
                 tally.add(seed, result);
+                if 10 * tally.fault_count() / faults > tenths_before {
+                    println!("{} faults after {} s.", tally.fault_count(), started.elapsed().as_secs());
+                }
                 running -= 1;
             }
         });
