@@ -18,6 +18,23 @@ git ls-files -z | xargs -0 cp -a --parents --target-directory "$copy"
 if [[ -d $built/debug ]]; then cp -a "$built/debug" "$CARGO_TARGET_DIR"; fi
 cd "$copy"
 
+descriptions=() failures=()
+
+# without DESCRIPTION FILE SED-SCRIPT EXPECTED-FAILURE builds the next program, which is named by its number.
+without() {
+    local file=$2 edit=$3 program
+    sed -i -e "$edit" "$file"
+    if cmp -s "$file" "$original/$file"; then
+        echo "$file has changed, so the guard is no longer where $0 looks for it: $edit" >&2
+        exit 2
+    fi
+    program=$(cargo test --locked --workspace --lib --no-run --message-format json-render-diagnostics |
+        grep -o '/[^"]*/deps/vsphere_provider-[0-9a-f]*"' | tr -d '"')
+    cp "$program" "program-${#failures[@]}"
+    cp "$original/$file" "$file"
+    descriptions+=("$1") failures+=("$4")
+}
+
 # is_caught PROGRAM EXPECTED-FAILURE. Asked for one fault, the simulation runs one seed on each core.
 is_caught() {
     local seed
@@ -27,25 +44,6 @@ is_caught() {
         if grep --max-count 1 "^Seed [0-9]* fails: $2" output; then return 0; fi
     done
     return 1
-}
-
-# without DESCRIPTION FILE SED-SCRIPT EXPECTED-FAILURE
-without() {
-    local description=$1 file=$2 edit=$3 expected=$4
-    sed -i -e "$edit" "$file"
-    if cmp -s "$file" "$original/$file"; then
-        echo "$file has changed, so the guard is no longer where $0 looks for it: $edit" >&2
-        exit 2
-    fi
-    echo "Without the guard that $description:"
-    local program
-    program=$(cargo test --locked --workspace --lib --no-run --message-format json-render-diagnostics |
-        grep -o '/[^"]*/deps/vsphere_provider-[0-9a-f]*"' | tr -d '"')
-    if ! is_caught "$program" "$expected"; then
-        echo "No run fails with \"$expected\"."
-        missed=1
-    fi
-    cp "$original/$file" "$file"
 }
 
 without 'keeps a failed search from proving that a VM is gone' src/node/matching.rs \
@@ -58,4 +56,12 @@ without "keeps a Node from getting another Node's disk" src/volume/plan/attach.r
     's/_ => return Err(holder.refusal(&volume.identity, "")),/_ => {}/' \
     'a disk is attached twice'
 
+echo "The ${#failures[@]} programs are built."
+for number in "${!failures[@]}"; do
+    echo "Without the guard that ${descriptions[number]}:"
+    if ! is_caught "./program-$number" "${failures[number]}"; then
+        echo "No run fails with \"${failures[number]}\"."
+        missed=1
+    fi
+done
 exit "$missed"
