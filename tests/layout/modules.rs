@@ -131,6 +131,7 @@ macro_rules! skip_test_code {
 impl Visit<'_> for Parser<'_> {
     skip_test_code! {
         visit_arm: Arm,
+        visit_expr_call: ExprCall,
         visit_expr_if: ExprIf,
         visit_field: Field,
         visit_field_value: FieldValue,
