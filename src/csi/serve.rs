@@ -28,6 +28,8 @@ pub async fn serve_controller(
         nodes: services.nodes.clone(),
         vcenters,
         recorder,
+        volume_listing: Default::default(),
+        snapshot_listing: Default::default(),
     });
     #[cfg(test)]
     crate::simulation::offer_controller(&controller, services);
