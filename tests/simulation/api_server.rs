@@ -230,6 +230,14 @@ impl ApiServer {
 
     fn watch(&mut self, selector: Selector, since: usize) -> Answer {
         let (events, received) = mpsc::unbounded_channel();
+        // Version 0 asks for the objects as they are, and then for their changes.
+        if since == 0 {
+            for (_, object) in self.objects.iter().filter(|(key, object)| selector.matches(key, object)) {
+                _ = events.send(event_line("ADDED", object));
+            }
+            self.watches.push((selector, events));
+            return Answer::Watch(received);
+        }
         let is_compacted = strikes(Fault::ExpiredWatch, 1);
         if is_compacted {
             journal::met(Fault::ExpiredWatch);

@@ -124,7 +124,9 @@ async fn happen(world: &World, kind: Incident) -> Option<()> {
             last(fault, &[about(vm.reference)]).await;
         }
         Incident::StorageVMotion => {
-            let vm = machine()?;
+            let vm = pick(
+                machines::initialised(world).into_iter().filter(|vm| vm.devices.len() > 1 && is_in_reach(vm)),
+            )?;
             let disk = pick(&vm.devices[1..])?.disk;
             vsphere.borrow_mut().change(|it| it.relocate(vm.reference, disk))?;
             last(fault, &[about(vm.reference)]).await;

@@ -143,11 +143,13 @@ impl Tally {
         );
     }
 
-    /// The kinds of fault that were never met, and the calls that never succeeded.
-    pub fn absent(&self) -> Vec<String> {
-        let faults =
-            Fault::all().map(|fault| format!("{fault:?}")).filter(|it| !self.faults.contains_key(it));
-        let calls = CALLS.iter().filter(|call| self.work.get(**call).is_none_or(|count| *count == 0));
-        faults.chain(calls.map(|call| call.to_string())).collect()
+    /// Fails unless every kind of call has succeeded, and all but `most_unmet` kinds of fault were met.
+    pub fn require_variety(&self, most_unmet: usize) {
+        let failed =
+            Vec::from_iter(CALLS.iter().filter(|call| self.work.get(**call).is_none_or(|count| *count == 0)));
+        assert!(failed.is_empty(), "these calls never succeeded: {failed:?}");
+        let unmet =
+            Vec::from_iter(Fault::all().filter(|fault| !self.faults.contains_key(&format!("{fault:?}"))));
+        assert!(unmet.len() <= most_unmet, "these faults were never met: {unmet:?}");
     }
 }

@@ -38,11 +38,8 @@ fn the_invariants_hold_in_each_shape_of_cluster() {
     let (launcher, mut tally) = (Launcher::new(), Tally::default());
     (0..SHAPES).for_each(|seed| tally.add(seed, launcher.run(seed)));
     tally.conclude();
-    assert_eq!(
-        tally.absent(),
-        Vec::<String>::new(),
-        "these faults were never met, or these calls never succeeded"
-    );
+    // Three storms are too few to be sure of meeting the rarest faults.
+    tally.require_variety(8);
 }
 
 #[test]
@@ -63,7 +60,12 @@ fn one_seed_gives_the_same_trace_twice() {
 #[test]
 #[ignore = "`make simulate` runs it"]
 fn many_faults() {
-    Launcher::new().run_until(number("SIMULATION_SEED"), number("SIMULATION_FAULTS")).conclude();
+    let faults = number("SIMULATION_FAULTS");
+    let tally = Launcher::new().run_until(number("SIMULATION_SEED"), faults);
+    tally.conclude();
+    if faults >= 50_000 {
+        tally.require_variety(0);
+    }
 }
 
 #[test]

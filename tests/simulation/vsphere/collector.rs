@@ -32,6 +32,8 @@ pub enum View {
 #[derive(Default)]
 struct Collector {
     version: u64,
+    /// Rises with each new wait and each cancellation, either of which ends the wait that is pending.
+    turn: u64,
     filters: Vec<Filter>,
 }
 
@@ -171,6 +173,7 @@ impl VSphere {
                 let destroyed = self.session(caller).collectors.remove(&this().id);
                 destroyed.map(|_| Value::Unset).ok_or_else(|| not_found(this()))
             }
+            "CancelWaitForUpdates" => self.next_turn(caller, this()).map(|_| Value::Unset),
             "CreateFilter" => {
                 let (reference, spec) = (self.new_reference("PropertyFilter"), Spec::read(call.get("spec")));
                 let collector =
@@ -253,12 +256,20 @@ impl VSphere {
         Ok(if xml.is_empty() { xml } else { format!("<returnval>{xml}</returnval>") })
     }
 
+    pub fn next_turn(&mut self, caller: Caller, collector: Ref) -> Outcome<u64> {
+        let collectors = &mut self.session(caller).collectors;
+        let collector = collectors.get_mut(&collector.id).ok_or_else(|| not_found(collector))?;
+        collector.turn += 1;
+        Ok(collector.turn)
+    }
+
     /// The answer to `WaitForUpdatesEx` as of now, which is empty if nothing has changed.
-    pub fn updates(&mut self, caller: Caller, call: Argument<'_>) -> Outcome<String> {
+    pub fn updates(&mut self, caller: Caller, call: Argument<'_>, turn: u64) -> Outcome<String> {
         let this = call.get("_this").reference();
         let mut collector =
             self.session(caller).collectors.remove(&this.id).ok_or_else(|| not_found(this))?;
         let updates = match call.find("version").map(Argument::text) {
+            _ if collector.turn != turn => Err(data!(RequestCanceled {})),
             Some(version) if version != collector.version.to_string() => {
                 Err(data!(InvalidCollectorVersion {}))
             }

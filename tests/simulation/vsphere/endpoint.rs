@@ -134,10 +134,12 @@ fn dispatch(
 
 async fn wait_for_updates(vsphere: &RefCell<VSphere>, caller: Caller, call: Argument<'_>) -> Outcome<String> {
     let deadline = Instant::now() + Duration::from_secs(call.get("options").number("maxWaitSeconds"));
+    authenticate(vsphere, caller)?;
+    let turn = vsphere.borrow_mut().next_turn(caller, call.get("_this").reference())?;
     let mut changes = vsphere.borrow().changes.subscribe();
     loop {
         authenticate(vsphere, caller)?;
-        let updates = vsphere.borrow_mut().updates(caller, call)?;
+        let updates = vsphere.borrow_mut().updates(caller, call, turn)?;
         if !updates.is_empty() || Instant::now() >= deadline {
             return Ok(updates);
         }
