@@ -79,4 +79,5 @@ stop_docker() {
 
 # Local images, in place of those that the Dockerfiles and the Compose file would pull or compile.
 export BASE_IMAGE=local/debian BINARY_IMAGE=local/binary SERVERS_IMAGE=local/servers
-export APISERVER_IMAGE=local/kube-apiserver KUBECTL_IMAGE=local/kubectl
+export APISERVER_IMAGE=local/kube-apiserver KUBECTL_IMAGE=local/kubectl RUST_IMAGE=local/rust
+[[ -z $COMPILE ]] || unset BINARY_IMAGE

@@ -17,8 +17,25 @@ ENTRYPOINT ["$2"]
 END
 }
 
+# A stand-in for rust:*-slim, with the same C compiler and CARGO_HOME. It has this machine's toolchain, and the
+# crates that run.sh has vendored.
+make_rust_image() {
+  (cd "${CARGO%/bin/cargo}" &&
+    tar --create bin/{cargo,rustc} lib/lib{LLVM,rustc_driver}* lib/rustlib --directory "$SCRATCH" crates) |
+    quietly build docker import - local/toolchain
+  quietly build docker build --network host --tag "$RUST_IMAGE" - <<END
+FROM $BASE_IMAGE
+RUN apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev
+COPY --from=local/toolchain / /usr/local/
+ENV CARGO_HOME=/usr/local/cargo
+RUN mkdir /usr/local/cargo && printf '%s\\n' >/usr/local/cargo/config.toml \
+  'source.crates-io.replace-with = "vendored"' 'source.vendored.directory = "/usr/local/crates"'
+END
+}
+
+# An argument whose variable is not set keeps the Dockerfile's default.
 build() {
-  quietly build docker build --network host --build-arg BASE_IMAGE --build-arg BINARY_IMAGE "$@" .
+  quietly build docker build --network host --build-arg BASE_IMAGE --build-arg BINARY_IMAGE --build-arg RUST_IMAGE "$@" .
 }
 
 run() {
@@ -32,7 +49,12 @@ context_has_sources() {
 
 start_docker --bridge none --iptables=false --ip-forward=false --ip-masq=false
 quietly build docker import .tools/debian.tar "$BASE_IMAGE"
-holding "$BINARY_IMAGE" "$BINARY"
+if [[ -n $COMPILE ]]; then
+  make_rust_image
+  echo "Compiling the release build from $SECONDS s on. It takes minutes, and logs to $SCRATCH/logs/build.log."
+else
+  holding "$BINARY_IMAGE" "$BINARY"
+fi
 holding "$SERVERS_IMAGE" .tools/bin/{etcd,vcsim}
 running "$APISERVER_IMAGE" kube-apiserver
 running "$KUBECTL_IMAGE" kubectl
@@ -44,6 +66,9 @@ END
 controller=registry.lab.example/vsphere-provider:0.1.0
 node=registry.lab.example/vsphere-provider-node:0.1.0
 build --tag "$controller"
+if [[ -n $COMPILE ]]; then
+  check "the Dockerfile has compiled a release build" grep 'Finished .release. profile .optimized.' "$SCRATCH/logs/build.log"
+fi
 build --tag "$node" --target node
 COMPOSE_BAKE=false quietly build docker compose --file docker-compose.yml --file tests/cluster/host-network.yaml build
 

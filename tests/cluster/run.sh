@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # `run.sh BINARY STAGE...` builds the images, and runs the stages. Each has namespaces of its own, so that its
 # processes and mounts end with it. Stages share only the directory SCRATCH.
+# The images hold BINARY, unless COMPILE is set: then the Dockerfile compiles their binary, as it does for users.
 set -euo pipefail
 BINARY=$(realpath "$1")
 cd "$(dirname "$0")/../.."
@@ -46,6 +47,10 @@ stage() {
 
 runtime_cgroups >"$SCRATCH/cgroups"
 trap clean_up EXIT
+# The stages do not get the caller's settings for cargo, which say where crates come from.
+if [[ -n ${COMPILE-} ]]; then
+  cargo vendor --quiet --locked --respect-source-config "$SCRATCH/crates"
+fi
 # Only this stage keeps the machine's network, for the Dockerfiles' apt-get. It listens on no port.
 stage images.sh
 for script in "${@:2}"; do

@@ -23,4 +23,4 @@ tools=$PWD/.tools
 export PATH=$tools/bin:$tools/kubernetes/bin:$tools/docker-engine/usr/bin:$tools/docker-engine/usr/sbin:$PATH:/usr/sbin
 # No setting of the caller's may lead a client to another daemon or cluster.
 exec env --ignore-environment PATH="$PATH" HOME="$private" SCRATCH="$SCRATCH" BINARY="$BINARY" CARGO="$CARGO" \
-  KINDS="${KINDS-}" FOCUS="${FOCUS-}" REPORTS="${REPORTS-}" "$@"
+  COMPILE="${COMPILE-}" KINDS="${KINDS-}" FOCUS="${FOCUS-}" REPORTS="${REPORTS-}" "$@"
