@@ -1,4 +1,4 @@
-.PHONY: build tools test test-chart test-cluster test-guests conformance lint manifest demo bench soak fuzz
+.PHONY: build tools test test-chart test-install upgrade-test test-cluster test-guests conformance lint manifest demo bench soak fuzz
 
 GO_MODULE := tests/bed/servers
 LINTERS := .tools/linters/bin/python -m
@@ -30,11 +30,22 @@ test-chart:
 	$(WITH_TOOLS) tests/chart/values.sh
 	$(WITH_TOOLS) tests/chart/alerts.sh
 
+# The packaged crate and the crate from a git URL, installed outside the checkout.
+test-install: tools
+	tests/install/with-installs.sh $(NEXTEST) --test e2e --run-ignored only install::cargo_install::
+
+# A rolling upgrade from the commit or tag PREVIOUS, and a rollback to it.
+upgrade-test: PREVIOUS := 327da81
+upgrade-test: tools
+	tests/install/with-previous-release.sh '$(PREVIOUS)' $(NEXTEST) --test e2e --run-ignored only install::upgrade::
+
 # The images, the Compose file, and the chart on a real kubelet. It needs root.
+# With `COMPILE=` the images get the debug binary, and the Dockerfile's release build is left out.
+test-cluster: COMPILE := 1
 test-cluster:
 	@scripts/install-tools.sh cluster
 	cargo build --locked --workspace --bins --examples
-	tests/cluster/run.sh "$${CARGO_TARGET_DIR:-target}/debug/vsphere-provider" compose.sh chart.sh
+	COMPILE=$(COMPILE) tests/cluster/run.sh "$${CARGO_TARGET_DIR:-target}/debug/vsphere-provider" compose.sh chart.sh
 
 # Pods that use volumes on Nodes in QEMU, with Kubernetes' own sidecars. It needs root.
 test-guests:
