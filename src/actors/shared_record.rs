@@ -17,7 +17,10 @@ use crate::error::Error;
 use crate::k8s::ApiError;
 use crate::k8s::record_lease::{NAMESPACE, RecordLease, RecordName};
 
-const MOST_CONFLICTS: usize = 10;
+const MOST_CONFLICTS: usize = 15;
+const LONGEST_GAP: Duration = Duration::from_millis(100);
+/// A role that has allowed the Lease may only be being replaced, and the other replicas still count on the record.
+const PATIENCE_WITH_REFUSALS: Duration = Duration::from_secs(60);
 const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(300);
 
 pub trait Record: Clone + Default + PartialEq + Serialize + DeserializeOwned + 'static {
@@ -49,6 +52,8 @@ pub struct SharedRecord<R: Record> {
     is_read_only: bool,
     /// When the API server last forbade the Lease, unless it has allowed it since.
     forbidden_at: Option<Instant>,
+    has_been_shared: bool,
+    refused_since: Option<Instant>,
     /// The record as it last was. Without the Lease, it is all there is.
     last: R,
     /// Spares a read while no other process writes.
@@ -68,6 +73,8 @@ impl<R: Record> SharedRecord<R> {
             kube,
             is_read_only,
             forbidden_at: None,
+            has_been_shared: false,
+            refused_since: None,
             last: R::default(),
             version: None,
             waiting: Vec::new(),
@@ -98,11 +105,12 @@ impl<R: Record> SharedRecord<R> {
         match stored {
             Ok(Written { version, record, answers }) => {
                 (self.version, self.last, self.forbidden_at) = (Some(version), record, None);
+                (self.has_been_shared, self.refused_since) = (true, None);
                 for (answer, reply) in answers.into_iter().zip(replies) {
                     _ = reply.send(Ok(Stored { answer, is_shared: true }));
                 }
             }
-            Err(error) if error.code() == Some(403) => {
+            Err(error) if error.code() == Some(403) && self.is_refusal_lasting() => {
                 tracing::warn!(
                     "{}: {error}. Allow get, create and update on the Lease {NAMESPACE}/{lease}",
                     R::LOSS
@@ -115,7 +123,10 @@ impl<R: Record> SharedRecord<R> {
                 replies.into_iter().for_each(|reply| _ = reply.send(Err(error.clone())));
             }
         }
-        self.is_writing = false;
+    }
+
+    fn is_refusal_lasting(&mut self) -> bool {
+        !self.has_been_shared || self.refused_since.get_or_insert_with(Instant::now).elapsed() >= PATIENCE_WITH_REFUSALS
     }
 }
 
@@ -154,9 +165,18 @@ fn write_waiting<A: KeepsRecord>(actor: &mut A, context: &mut Context<A>) {
     let unshared = shared.forbidden_at.map(|_| shared.last.clone()).unwrap_or_default();
     let (version, is_read_only) = (shared.version.take(), shared.is_read_only);
     let writing = async move { (store(&kube, version, &edits, &unshared, is_read_only).await, edits) };
-    context.spawn(writing.into_actor(actor).map(|(stored, edits), actor: &mut A, context| {
-        actor.record().conclude(stored, edits, replies);
-        write_waiting(actor, context);
+    let began = Instant::now();
+    context.spawn(writing.into_actor(actor).map(move |(stored, edits), actor: &mut A, context| {
+        let shared = actor.record();
+        shared.conclude(stored, edits, replies);
+        shared.is_writing = !shared.waiting.is_empty();
+        if shared.is_writing {
+            // Another replica needs a read and a write with none of ours between them.
+            context.run_later(began.elapsed().min(LONGEST_GAP), |actor, context| {
+                actor.record().is_writing = false;
+                write_waiting(actor, context);
+            });
+        }
     }));
 }
 

@@ -104,7 +104,7 @@ impl Election {
     async fn acquire(&self) -> Held {
         let LeaseOptions { namespace, name, retry_period, .. } = &self.lock.options;
         let (mut observer, mut leader, mut last_fault) = (LeaseObserver::default(), None, None);
-        let mut released = pin!(self.lock.released());
+        let mut released = pin!(self.lock.released(Duration::ZERO));
         loop {
             let attempt = async {
                 let lease = self.lock.read().await?;
@@ -134,10 +134,8 @@ impl Election {
             let is_awaited = leader.is_some() && !self.is_side_work;
             tokio::select! {
                 () = sleep(*retry_period) => {}
-                () = &mut released, if is_awaited => {
-                    released.set(self.lock.released());
-                    leader = None;
-                }
+                // A lagging API server may show the same release again, so the next watch waits.
+                () = &mut released, if is_awaited => released.set(self.lock.released(*retry_period)),
             }
         }
     }

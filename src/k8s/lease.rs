@@ -71,7 +71,8 @@ impl LeaseLock {
     }
 
     /// Ends when a watch shows that the holder has given the Lease up. It never ends under a role that forbids that.
-    pub async fn released(&self) {
+    pub async fn released(&self, pause: Duration) {
+        sleep(pause).await;
         let only = WatchParams::default().fields(&format!("metadata.name={}", self.options.name));
         loop {
             match self.api.watch(&only, "0").await {

@@ -9,10 +9,12 @@ use serde::{Deserialize, Serialize};
 use crate::node::identity::ObjectId;
 use crate::node::labels::short_digest;
 
-/// No proxy or queue on the way to vCenter holds a request for longer, and no watch lags that far.
-const DESTINATION_SECONDS: u64 = 900;
-/// The locks of a dead process lapse when they are asked for. This removes those that nobody asks for.
+/// Far longer than a proxy or a queue holds a request, and than a watch lags.
+const DESTINATION_SECONDS: u64 = 3600;
+/// The locks of a dead process lapse when they are asked for. Those that nobody asks for are removed by their age, but
+/// only once there are several, since a wrong clock would remove live ones.
 const HOLDER_SECONDS: u64 = 3600;
+const HOLDERS_KEPT: usize = 6;
 /// Together these stay under the 256 KiB that Kubernetes allows for annotations.
 const MOST_DESTINATIONS: usize = 400;
 pub const MOST_LOCKS: usize = 1000;
@@ -47,6 +49,8 @@ pub struct Lock {
 struct Destination {
     /// `<vCenter>/<reference>`.
     vm: String,
+    /// The process.
+    by: String,
     sent_at: u64,
 }
 
@@ -89,7 +93,9 @@ pub enum LockRefusal {
 
 impl Locks {
     pub fn apply(&mut self, by: &Heartbeat, edit: &LockEdit, now: u64) -> Result<(), LockRefusal> {
-        self.holders.retain(|_, holder| now.saturating_sub(holder.renewed_at) < HOLDER_SECONDS);
+        if self.holders.len() > HOLDERS_KEPT {
+            self.holders.retain(|_, holder| now.saturating_sub(holder.renewed_at) < HOLDER_SECONDS);
+        }
         self.destinations.retain(|_, destination| destination.is_recent(now));
         match edit {
             LockEdit::Take { name, lock, lapsed } => self.take(&by.process, name, lock, lapsed.as_ref())?,
@@ -99,7 +105,7 @@ impl Locks {
                 }
             }
             LockEdit::Send { volume, vm } => {
-                self.send(key(volume), Destination { vm: vm.to_string(), sent_at: now })
+                self.send(key(volume), Destination { vm: vm.to_string(), by: key(&by.process), sent_at: now })
             }
             LockEdit::Recall { volume, vm } if self.destination(volume, now).as_ref() == Some(vm) => {
                 self.destinations.remove(&key(volume));
@@ -161,6 +167,10 @@ impl Locks {
     /// The VM that any process last sent the volume to, which a watch may not have shown yet.
     pub fn destination(&self, volume: &str, now: u64) -> Option<ObjectId> {
         ObjectId::parse_vm(&self.destinations.get(&key(volume)).filter(|it| it.is_recent(now))?.vm)
+    }
+
+    pub fn was_sent_by(&self, volume: &str, process: &str) -> bool {
+        self.destinations.get(&key(volume)).is_some_and(|it| it.by == key(process))
     }
 
     /// Takes over the entries of `other` that this lacks.
@@ -227,14 +237,14 @@ mod tests {
         let (mut locks, volume) = (Locks::default(), || "disk".to_owned());
         locks.apply(&by("a", 1), &LockEdit::Send { volume: volume(), vm: vm_id(1) }, 0).unwrap();
         locks.apply(&by("b", 1), &LockEdit::Recall { volume: volume(), vm: vm_id(2) }, 0).unwrap();
-        assert_eq!([899, 900].map(|now| locks.destination("disk", now)), [Some(vm_id(1)), None]);
+        assert_eq!([3599, 3600].map(|now| locks.destination("disk", now)), [Some(vm_id(1)), None]);
         locks.apply(&by("b", 2), &LockEdit::Recall { volume: volume(), vm: vm_id(1) }, 0).unwrap();
         assert_eq!(locks.destination("disk", 0), None);
     }
 
     #[test]
     fn the_record_keeps_its_stored_form_and_fits_an_annotation_when_two_replicas_are_at_the_limit() {
-        let stored = r#"{"holders":{"a":{"serial":2,"renewedAt":7,"locks":{"00ff":{"operation":1,"kind":"AttachVolume"}}}},"destinations":{"00ff":{"vm":"vc/vm-1","sentAt":7}}}"#;
+        let stored = r#"{"holders":{"a":{"serial":2,"renewedAt":7,"locks":{"00ff":{"operation":1,"kind":"AttachVolume"}}}},"destinations":{"00ff":{"vm":"vc/vm-1","by":"11ee","sentAt":7}}}"#;
         let mut locks: Locks = serde_json::from_str(stored).unwrap();
         assert_eq!(serde_json::to_string(&locks).unwrap(), stored);
         for (process, number) in ["b", "c"].into_iter().flat_map(|it| (0..MOST_LOCKS).map(move |n| (it, n))) {

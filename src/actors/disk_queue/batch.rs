@@ -164,8 +164,8 @@ impl DiskBatch {
     }
 }
 
-/// A job may have waited for long, or its process been paused. This comes after the read, so whatever the next holder
-/// of the lock does to the VM outdates the `changeVersion` that the request will name.
+/// A job may have waited for long, or its process been paused. This comes after the read, so that the lock's next
+/// holder can outdate the `changeVersion` that the request will name.
 async fn answer_unlocked(jobs: &mut Vec<Job>) {
     let confirmations = jobs.iter().map(|job| OptionFuture::from(job.locks.as_ref().map(LockGuard::confirm)));
     let verdicts = join_all(confirmations).await;

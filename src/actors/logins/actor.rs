@@ -155,6 +155,8 @@ impl Handler<ReportLogin> for LoginActor {
         candidate.standing = match outcome {
             Outcome::Accepted => Standing::Accepted,
             Outcome::Refused => Standing::Refused,
+            // The password may have been changed, so the next time-out counts.
+            Outcome::TimedOut if candidate.standing == Standing::Accepted => Standing::Untried,
             Outcome::TimedOut | Outcome::Failed => candidate.standing,
         };
         Box::pin(self.report(ended, outcome, context).map(move |refusals, this, _| {

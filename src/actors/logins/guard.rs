@@ -18,6 +18,7 @@ const LOOK_INTERVAL: Duration = Duration::from_secs(2);
 const REPORT_WAIT: Duration = Duration::from_secs(1);
 /// Enough to tell a cluster's accounts apart, and too little to give away a password that was put in the user's place.
 const ACCOUNT_DIGEST_BYTES: usize = 2;
+const GATEWAY_TIMEOUT: u16 = 504;
 const WITHHELD: &str = "no login was tried, because";
 
 #[derive(Clone)]
@@ -46,7 +47,7 @@ impl LoginGuard {
         let outcome = match &result {
             Ok(_) => Outcome::Accepted,
             Err(error) if error.is(FaultKind::InvalidLogin) => Outcome::Refused,
-            Err(Error::TimedOut(_)) => Outcome::TimedOut,
+            Err(Error::TimedOut(_) | Error::Http(GATEWAY_TIMEOUT)) => Outcome::TimedOut,
             Err(_) => Outcome::Failed,
         };
         let actor = self.actor.clone();

@@ -140,15 +140,16 @@ impl Candidate {
         if on_server().any(|it| it.is_resting(now) && is_news(it)) {
             return Verdict::Resting;
         }
-        // Credentials that were refused leave one attempt for their correction.
-        let allowed = if self.standing == Standing::Refused { 1 } else { MOST_REFUSALS };
         let counted = || others().filter(|it| now < it.counts_until);
         let is_under_way =
             |it: &Attempt| it.state == State::Running && now <= it.at + self.deadline.as_secs();
         let has_head_start = |it: &Attempt| it.state == State::Running && now < it.at + HEAD_START_SECONDS;
-        if counted().filter(|it| !is_under_way(it)).count() >= allowed {
+        // Credentials that were refused leave one attempt for their correction.
+        let is_retry = self.standing == Standing::Refused;
+        let must_leave_one = is_retry && counted().any(|it| matches!(it.state, State::Refused | State::Superseded));
+        if must_leave_one || counted().filter(|it| !is_under_way(it)).count() >= MOST_REFUSALS {
             Verdict::Spent
-        } else if counted().count() >= allowed || on_server().any(has_head_start) {
+        } else if counted().count() >= MOST_REFUSALS || on_server().any(has_head_start) || (is_retry && counted().any(is_under_way)) {
             Verdict::Wait
         } else {
             Verdict::Free

@@ -224,6 +224,7 @@ labels! {
     NoteDestination => "NoteDestination",
     ForgetDestination => "ForgetDestination",
     GetDestination => "GetDestination",
+    IsSentByAnother => "IsSentByAnother",
     SetStep => "SetStep",
     GetOperations => "GetOperations",
 }
@@ -383,6 +384,20 @@ impl Handler<ForgetDestination> for OperationActor {
         if self.locks.last().destination(&volume, now()).as_ref() == Some(&vm) {
             drop(self.edit(LockEdit::Recall { volume, vm }, context));
         }
+    }
+}
+
+/// Whether another process last sent the volume of this key to the VM.
+#[derive(Message)]
+#[rtype(result = "bool")]
+pub struct IsSentByAnother(pub String, pub ObjectId);
+
+impl Handler<IsSentByAnother> for OperationActor {
+    type Result = bool;
+
+    fn handle(&mut self, IsSentByAnother(volume, vm): IsSentByAnother, _: &mut Context<Self>) -> bool {
+        let locks = self.locks.last();
+        locks.destination(&volume, now()) == Some(vm) && !locks.was_sent_by(&volume, &self.heartbeat.process)
     }
 }
 

@@ -40,10 +40,11 @@ pub struct Operation {
 pub struct LockGuard {
     owner: Weak<()>,
     actor: Mailbox<OperationActor>,
+    pub kind: OperationKind,
 }
 
 impl LockGuard {
-    /// That of the operation which this task is running, for a change that is queued and sent later.
+    /// That of the operation which this task is running, for the code that sends its changes.
     pub fn current() -> Option<Self> {
         CURRENT.try_with(Self::clone).ok()
     }
@@ -73,7 +74,7 @@ impl Operation {
     }
 
     fn guard(&self) -> LockGuard {
-        LockGuard { owner: Arc::downgrade(&self.owner), actor: self.actor.clone() }
+        LockGuard { owner: Arc::downgrade(&self.owner), actor: self.actor.clone(), kind: self.kind }
     }
 
     /// Runs the operation's work, and frees its locks before it answers, so that the caller's next request finds

@@ -11,6 +11,7 @@ use tracing::Span;
 use super::session::Session;
 use super::tasks::{Await, GetOwn, TaskActor};
 use crate::actors::mailbox::Mailbox;
+use crate::actors::operations::LockGuard;
 use crate::error::Error;
 use crate::vclib::{self, Client, Datastore, DiskFile, FaultKind, MoRef, TaskResult, unless};
 
@@ -76,7 +77,22 @@ impl VCenterApi {
     where
         F: Future<Output = vclib::Result<MoRef>>,
     {
-        self.await_task(self.session.call(start).await?).await
+        self.await_task(self.start_task(start).await?).await
+    }
+
+    /// Reads and logins may have taken long since the running operation last confirmed its locks.
+    async fn start_task<F>(&self, start: impl Fn(Client) -> F) -> vclib::Result<MoRef>
+    where
+        F: Future<Output = vclib::Result<MoRef>>,
+    {
+        let (start, locks) = (&start, &LockGuard::current());
+        let confirmed = |client| async move {
+            if let Some(locks) = locks {
+                locks.confirm().await.map_err(|lost| vclib::Error::Inventory(lost.to_string()))?;
+            }
+            start(client).await
+        };
+        self.session.call(confirmed).await
     }
 
     /// Waits for a task that the caller has started. The log names it on the running operation's line.
@@ -90,7 +106,7 @@ impl VCenterApi {
     where
         F: Future<Output = vclib::Result<MoRef>>,
     {
-        self.await_cns_change(self.session.call(start).await?).await
+        self.await_cns_change(self.start_task(start).await?).await
     }
 
     pub async fn await_cns_change(&self, task: MoRef) -> vclib::Result<TaskResult> {

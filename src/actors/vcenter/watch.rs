@@ -180,12 +180,12 @@ impl VmWatch {
 
     /// Waits for the next changes, and meanwhile keeps the members as they should be.
     async fn wait(&mut self, watch: &mut Watch, client: &Client) -> Result<Vec<Change>> {
-        let (members, mut cancel_at) = (watch.members(), None);
+        let (members, mut cancel_at, mut has_cancelled) = (watch.members(), None, false);
         let mut waiting = pin!(watch.next());
         loop {
             tokio::select! {
                 changes = &mut waiting => return match changes {
-                    Err(error) if error.is_cancellation() && cancel_at.is_some() => Ok(Vec::new()),
+                    Err(error) if error.is_cancellation() && has_cancelled => Ok(Vec::new()),
                     changes => changes,
                 },
                 Ok(()) = self.wanted.changed() => {
@@ -200,8 +200,13 @@ impl VmWatch {
                     cancel_at = cancel_at.or(self.awaiting_catch_up.first().map(|_| Instant::now()));
                 }
                 Some(()) = OptionFuture::from(cancel_at.map(sleep_until)) => {
-                    members.end_wait().await?;
-                    cancel_at = Some(Instant::now() + CANCELLATION_REPEAT);
+                    if let Err(error) = members.end_wait().await {
+                        tracing::debug!(%error, "the watch cannot be made to catch up");
+                        self.awaiting_catch_up.clear();
+                    }
+                    self.awaiting_catch_up.retain(|reply| !reply.is_closed());
+                    cancel_at = self.awaiting_catch_up.first().map(|_| Instant::now() + CANCELLATION_REPEAT);
+                    has_cancelled = true;
                 }
                 () = sleep_until(self.admitted_until), if !self.admitted.is_empty() => {
                     self.admitted.clear();

@@ -59,7 +59,7 @@ impl Storage {
         if let Some(vm) = facts.destination.as_ref().filter(|vm| !facts.out_of_service.contains(vm))
             && let Some(node) = facts.nodes.node_on(vm)
         {
-            self.settle_earlier_changes(vm).await.map_err(|why| unknown(node, why.to_string()))?;
+            self.settle_destination(volume, vm).await.map_err(|why| unknown(node, why.to_string()))?;
         }
         let reads = self.read_disks(facts.vms_to_read(volume)).await;
         if !facts.is_every_node_known(&reads) {
@@ -71,6 +71,17 @@ impl Storage {
             }
         }
         Ok(facts.holders(volume, &reads)?)
+    }
+
+    /// Afterwards no request of any process can still put the disk on the VM that it was last sent to.
+    async fn settle_destination(&self, volume: &Identity, vm: &ObjectId) -> Result<(), Error> {
+        self.settle_earlier_changes(vm).await?;
+        if self.may_be_on_its_way(volume.key(), vm).await?
+            && self.read_vm(vm).await.current().is_ok_and(|disks| volume.find(&disks).is_none())
+        {
+            self.advance_change_version(vm).await?;
+        }
+        Ok(())
     }
 
     /// The Nodes, other than the one on `destination`, that have the disk though nothing expects it there.
@@ -155,8 +166,8 @@ impl Storage {
         if current_watches.is_empty() {
             return Ok(facts);
         }
-        let (nodes, watched) = (self.nodes.snapshot().await?, self.volume_map.ask(GetSnapshot).await?.latest);
-        Ok(HolderFacts { nodes, watched, current_watches, ..facts })
+        let (nodes, disks) = (self.nodes.snapshot().await?, self.volume_map.ask(GetSnapshot).await?);
+        Ok(HolderFacts { nodes, watched: disks.latest, current_watches, just_changed: disks.ahead_of_watch, ..facts })
     }
 
     /// The VMs on these datastores that are no Nodes. Without a cluster, none is.

@@ -4,6 +4,7 @@
 //! any other reconfigure makes it fail, even one that changes nothing.
 
 use super::storage::Storage;
+use crate::actors::operations::{IsSentByAnother, LockGuard};
 use crate::actors::volume_map::{GetUnanswered, Note};
 use crate::error::Error;
 use crate::node::identity::ObjectId;
@@ -16,6 +17,12 @@ impl Storage {
         let adds_disks = |kind: &str| kind.is_empty() || kind.ends_with(".reconfigure");
         let api = self.vcenters.api(&vm.vcenter)?;
         api.await_untracked_tasks(Some(&vm.reference), adds_disks).await.map_err(|error| api.explain(error))
+    }
+
+    /// Whether another process has sent the volume to the VM, and may have died or been paused with its request unsent.
+    pub(super) async fn may_be_on_its_way(&self, key: String, vm: &ObjectId) -> Result<bool, Error> {
+        let may_change = LockGuard::current().is_some_and(|locks| locks.kind.changes_something());
+        Ok(may_change && self.operations.ask(IsSentByAnother(key, vm.clone())).await?)
     }
 
     pub(super) async fn has_unanswered_request(&self, vm: &ObjectId) -> Result<bool, Error> {

@@ -23,6 +23,8 @@ pub struct HolderFacts {
     pub on_datastore: HashSet<ObjectId>,
     /// The vCenters whose watches have shown every change up to a moment after `on_datastore` was read.
     pub current_watches: HashSet<Arc<str>>,
+    /// The VMs that `watched` shows as this process read them after a change, which may be older than the watch's word.
+    pub just_changed: HashSet<ObjectId>,
     /// The VM that any replica last sent the volume to.
     pub destination: Option<ObjectId>,
     /// The Nodes that a VolumeAttachment ties the volume to.
@@ -45,7 +47,7 @@ impl HolderFacts {
                     .is_some_and(|seen| seen.is_verified && volume.find(&seen.disks).is_none())
         };
         let spared = self.running_on_datastore().filter(|vm| self.current_watches.contains(&vm.vcenter));
-        let spared: HashSet<&ObjectId> = spared.filter(|vm| is_cleared(vm)).collect();
+        let spared: HashSet<&ObjectId> = spared.filter(|vm| is_cleared(vm) && !self.just_changed.contains(vm)).collect();
         let vms = self.nodes.on_vms().filter_map(|node| Some(&node.vm().ok()?.id));
         let suspects = vms.filter(|vm| !self.on_datastore.contains(vm) && !is_cleared(vm));
         suspects.chain(self.on_datastore.iter().filter(|vm| !spared.contains(vm))).cloned().collect()
@@ -203,6 +205,25 @@ mod tests {
         ] {
             assert_eq!(holders(&facts, read.clone()), expected, "{read:?} {:?}", facts.watched);
         }
+    }
+
+    #[test]
+    fn only_a_current_watch_spares_the_read_of_a_node_on_the_datastore() {
+        let current = |file: &str| HolderFacts {
+            watched: Arc::new([(vm_id(1), VmDisks { disks: disks(file), is_verified: true })].into()),
+            on_datastore: [vm_id(1)].into(),
+            current_watches: [vm_id(1).vcenter].into(),
+            ..one_node(node(1), None)
+        };
+        let other = || current("[ds] other.vmdk");
+        let cases = [
+            other(),
+            current(PATH),
+            HolderFacts { current_watches: HashSet::new(), ..other() },
+            HolderFacts { just_changed: [vm_id(1)].into(), ..other() },
+            HolderFacts { destination: Some(vm_id(1)), ..other() },
+        ];
+        assert_eq!(cases.map(|facts| facts.vms_to_read(&identity(PATH)).len()), [0, 1, 1, 1, 1]);
     }
 
     #[test]

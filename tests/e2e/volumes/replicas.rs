@@ -132,7 +132,26 @@ async fn a_replica_that_wakes_after_its_lock_has_lapsed_sends_nothing_and_does_n
     };
     let attach = tokio::join!(first.attach(path, vm), meanwhile).0;
     assert_refused(attach, Code::Unavailable, &["was paused or cut off"]);
-    assert_eq!((bed.times_on(vm, path).await, vcenter.count(RECONFIGURE)), (0, 0));
+    assert_eq!(bed.times_on(vm, path).await, 0);
+    assert!(vcenter.requests_for(RECONFIGURE).iter().all(|request| request.values("deviceChange").is_empty()));
+}
+
+#[tokio::test]
+async fn an_attach_that_a_dead_replica_had_sent_cannot_land_after_another_has_attached_the_disk_elsewhere() {
+    let (bed, first) = VolumeBed::with_nodes([storage_worker(1), storage_worker(2)]).await;
+    let (vcenter, second, path) = (&bed.vcenter, bed.start_driver().await, &bed.volume("pv").await);
+    vcenter.set_power(&bed.vms[0], Power::PoweredOff).await;
+    let late = vcenter.add_rule(Rule::on(RECONFIGURE).times(1).hang());
+    let kill = async {
+        eventually("the reconfigure", async || vcenter.rule_hits(late), |hits| *hits == 1).await;
+        first.process.signal(Signal::SIGKILL);
+    };
+    tokio::join!(first.attach(path, &bed.vms[0]), kill).0.unwrap_err();
+    second.attach(path, &bed.vms[1]).await.unwrap();
+    let is_empty = |request: &Request| request.values("deviceChange").is_empty();
+    let requests = vcenter.requests_for(RECONFIGURE);
+    assert_eq!(Vec::from_iter(requests.iter().map(is_empty)), [false, true, false]);
+    assert_eq!(requests[1].values("_this"), [&*bed.vms[0].reference.id]);
 }
 
 /// By then the sidecar may have had the opposite done, through the replica that had the lock.

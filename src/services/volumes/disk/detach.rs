@@ -117,8 +117,8 @@ async fn plan(
             api.await_cns_device_tasks().await.map_err(|error| api.explain(error))?;
         }
         storage.settle_earlier_changes(vm).await?;
-        // Another process may have sent the attach, and then only its VolumeAttachment shows that it failed.
-        if caller == Caller::Kubernetes && has_failed_attach {
+        // Without the shared record, only its VolumeAttachment shows that another process's attach has failed.
+        if storage.may_be_on_its_way(name.key(), vm).await? || (caller == Caller::Kubernetes && has_failed_attach) {
             storage.advance_change_version(vm).await?;
         }
         found = disk_on(storage, vm, name).await?;
