@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 
+use super::readiness::doubting_early_refusals;
 use crate::error::Error;
 use crate::vclib::crypto_provider;
 
@@ -64,6 +65,7 @@ pub fn api_client(config: kube::Config) -> Result<kube::Client, Error> {
     // kube builds its TLS on the process's default, which the embedding program may have chosen.
     _ = crypto_provider().install_default();
     kube::Client::try_from(config)
+        .map(doubting_early_refusals)
         .map_err(|error| Error::Cluster(format!("cannot set up the API client: {error}")))
 }
 

@@ -13,6 +13,7 @@ mod lease;
 pub mod nodes;
 pub mod pv_index;
 mod rate_limit;
+mod readiness;
 pub mod record_lease;
 mod request;
 pub mod secrets;

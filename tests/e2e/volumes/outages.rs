@@ -1,5 +1,8 @@
 //! A fault in one host, datastore or vCenter stops only the volumes that need it.
 
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::rbac::v1::ClusterRoleBinding;
+use kube::Api;
 use testbed::*;
 use tonic::Code;
 
@@ -130,4 +133,28 @@ async fn a_datastore_that_fails_while_it_still_counts_as_accessible_is_passed_ov
         Rule::when(|request| request.body.contains("topLevelDirectoryCreateSupported")).rewrite(spoil),
     );
     use_a_volume(&bed, &driver, "beside-its-properties", &[]).await;
+}
+
+/// A kube-apiserver that has just started knows no role, and refuses everyone.
+#[tokio::test]
+async fn refusals_by_an_api_server_without_its_roles_are_not_taken_for_missing_permissions() {
+    let (bed, driver) = VolumeBed::with_nodes([storage_worker(1)]).await;
+    let (admin, own) = (bed.cluster.client(), Cluster::client_for(bed.cluster.controller_kubeconfig()).await);
+    let (bindings, all) = (Api::<ClusterRoleBinding>::all(admin.clone()), Default::default());
+    let leases = Api::<Lease>::namespaced(own.clone(), "kube-system");
+    let answers = async || [own.apiserver_version().await.is_ok(), leases.list(&all).await.is_ok()];
+
+    let loaded = bindings.list(&all).await.unwrap();
+    bindings.delete_collection(&Default::default(), &all).await.unwrap();
+    eventually("refusals", answers, |answers| *answers == [false; 2]).await;
+    assert_refused(driver.create(claim("pvc-1", &[])).await, Code::Unavailable, &["not ready"]);
+
+    for mut binding in loaded {
+        binding.metadata.resource_version = None;
+        bindings.create(&Default::default(), &binding).await.unwrap();
+    }
+    eventually("the roles", answers, |answers| *answers == [true; 2]).await;
+    eventually("a volume", async || driver.create(claim("pvc-1", &[])).await, Result::is_ok).await.unwrap();
+    let shared_record = leases.get("vsphere-provider-creations").await.unwrap().metadata.annotations;
+    assert!(format!("{shared_record:?}").contains("pvc-1"), "{shared_record:?}");
 }
