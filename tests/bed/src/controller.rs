@@ -4,6 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
+use std::sync::OnceLock;
+use std::time::Duration;
 
 use nix::sys::signal::Signal;
 
@@ -65,7 +67,7 @@ impl ControllerCommand {
             command.args(defaults.map(|(name, value)| format!("{name}={value}"))).args(&self.flags);
             command.envs(self.environment.iter().cloned());
         });
-        Controller { process: process.showing_on_failure(200), http: crate::net::http_client(), scratch }
+        Controller::new(process.showing_on_failure(200), scratch)
     }
 }
 
@@ -73,6 +75,7 @@ impl ControllerCommand {
 pub struct Controller {
     process: Process,
     http: reqwest::Client,
+    http_port: OnceLock<u16>,
     scratch: Scratch,
 }
 
@@ -98,7 +101,11 @@ impl Controller {
         let scratch = Scratch::new();
         let config = scratch.write(CONFIG_FILE, config);
         let process = Process::spawn(binary, &scratch, |command| configure(command, &config));
-        Self { process, http: crate::net::http_client(), scratch }
+        Self::new(process, scratch)
+    }
+
+    fn new(process: Process, scratch: Scratch) -> Self {
+        Self { process, http: crate::net::http_client(), http_port: OnceLock::new(), scratch }
     }
 
     /// The process id.
@@ -147,6 +154,25 @@ impl Controller {
         Metrics { text }
     }
 
+    /// Scrapes `/metrics`, unless the process is still starting, has ended, or does not answer in time.
+    pub async fn metrics_within(&self, deadline: Duration) -> Option<Metrics> {
+        let port = match self.http_port.get() {
+            Some(port) => *port,
+            None => {
+                let log = self.logs();
+                let port =
+                    log.split_inclusive('\n').filter(|it| it.ends_with('\n')).find_map(announced_port)?;
+                *self.http_port.get_or_init(|| port)
+            }
+        };
+        // The port of a process that has ended may be a stranger's by now.
+        if self.exit_status().is_some() {
+            return None;
+        }
+        let reply = self.http.get(format!("http://127.0.0.1:{port}/metrics")).timeout(deadline).send().await;
+        Some(Metrics { text: reply.ok()?.error_for_status().ok()?.text().await.ok()? })
+    }
+
     /// Whether `/healthz` answers 200.
     pub async fn is_healthy(&self) -> bool {
         self.get("/healthz").await.0 == 200
@@ -160,6 +186,11 @@ impl Controller {
     /// Sends a signal, such as `SIGKILL`, `SIGSTOP` or `SIGCONT`.
     pub fn signal(&self, signal: Signal) {
         self.process.signal(signal);
+    }
+
+    /// Sends a signal, unless the process has ended.
+    pub fn signal_if_running(&self, signal: Signal) {
+        self.process.signal_if_running(signal);
     }
 
     /// Sends SIGTERM and waits for the exit.

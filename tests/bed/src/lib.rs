@@ -13,8 +13,10 @@ mod net;
 mod node_machine;
 mod pki;
 mod process;
+mod program;
 mod proxy;
 mod relay;
+mod route;
 mod schema;
 mod scratch;
 mod solution_user;
@@ -25,7 +27,7 @@ mod xml;
 
 pub use browser::Browser;
 pub use cluster::{
-    ApiCall, ApiRelay, AuditTail, Cluster, NodeFacts, SHUTDOWN_TAINT, TestAttachment, TestNode,
+    ApiCall, ApiRelay, AuditTail, Cluster, EtcdBackup, NodeFacts, SHUTDOWN_TAINT, TestAttachment, TestNode,
     UNINITIALIZED_TAINT,
 };
 pub use controller::{Controller, ControllerCommand};
@@ -35,8 +37,10 @@ pub use metrics::Metrics;
 pub use net::ReservedPort;
 pub use nix::sys::signal::Signal;
 pub use node_machine::{NodeMachine, NodePlugin};
+pub use program::Program;
 pub use proxy::ConnectProxy;
 pub use relay::{Recording, Reply, Request, Rule, RuleId, Trigger};
+pub use route::Route;
 pub use solution_user::SolutionUser;
 pub use tools::{installed, tool};
 pub use vcenter::{

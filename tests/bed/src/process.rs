@@ -23,12 +23,22 @@ pub(crate) struct Process {
 impl Process {
     /// Starts `program` in `scratch`, with an environment that holds only what `configure` adds.
     pub fn spawn(program: &Path, scratch: &Scratch, configure: impl FnOnce(&mut Command)) -> Self {
+        Self::spawn_through(&[], program, scratch, configure)
+    }
+
+    /// `wrapper` is a command that ends by executing its further arguments.
+    pub fn spawn_through(
+        wrapper: &[&str],
+        program: &Path,
+        scratch: &Scratch,
+        configure: impl FnOnce(&mut Command),
+    ) -> Self {
         let name = program.file_name().expect("a program has a name").to_string_lossy().into_owned();
         let log_path = scratch.path().join(format!("{name}.log"));
         let log = File::create(&log_path).expect("the log can be created");
 
         let mut command = Command::new("setpriv");
-        command.args(["--pdeathsig", "KILL", "--"]).arg(program);
+        command.args(["--pdeathsig", "KILL", "--"]).args(wrapper).arg(program);
         command.current_dir(scratch.path()).env_clear().process_group(0);
         command.stdin(Stdio::null()).stdout(log.try_clone().expect("the log can be shared")).stderr(log);
         configure(&mut command);
@@ -84,6 +94,25 @@ impl Process {
         // Once the child has been reaped, its id may belong to a stranger.
         self.assert_running();
         kill(Pid::from_raw(self.id().cast_signed()), signal).expect("the child takes signals");
+    }
+
+    pub fn signal_if_running(&self, signal: Signal) {
+        if self.exit_status().is_none() {
+            kill(Pid::from_raw(self.id().cast_signed()), signal).expect("the child takes signals");
+        }
+    }
+
+    pub async fn kill(&self) {
+        self.signal(Signal::SIGKILL);
+        eventually(&format!("{} to exit", self.name), async || self.exit_status(), Option::is_some).await;
+    }
+
+    /// Whether SIGSTOP has reached each of its threads.
+    pub fn is_paused(&self) -> bool {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", self.id())).expect("the child runs");
+        threads.flatten().all(|thread| {
+            std::fs::read_to_string(thread.path().join("status")).is_ok_and(|it| it.contains("State:\tT"))
+        })
     }
 }
 

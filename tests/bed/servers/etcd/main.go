@@ -3,15 +3,22 @@
 package main
 
 import (
+	"context"
+	"flag"
 	"fmt"
 	"log"
 	"net/url"
 
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/etcd/server/v3/etcdserver"
 	"go.etcd.io/etcd/server/v3/storage/wal"
 )
 
 func main() {
+	revision := flag.Int64("revision", 0, "after a restore, the revision to skip to; earlier ones are compacted")
+	flag.Parse()
+
 	// etcd wants the name of a socket to look like host:port.
 	clients := []url.URL{{Scheme: "unix", Host: "etcd:0"}}
 	peers := []url.URL{{Scheme: "unix", Host: "peer:0"}}
@@ -34,6 +41,23 @@ func main() {
 		log.Fatal(err)
 	}
 	<-server.Server.ReadyNotify()
+	if *revision > 0 {
+		if err := skipTo(server.Server, *revision); err != nil {
+			log.Fatal(err)
+		}
+	}
 	fmt.Println("ready")
 	log.Fatal(<-server.Err())
+}
+
+// skipTo has the effect of etcdutl's --bump-revision and --mark-compacted.
+func skipTo(server *etcdserver.EtcdServer, revision int64) error {
+	ctx := context.Background()
+	for server.KV().Rev() < revision {
+		if _, err := server.Put(ctx, &etcdserverpb.PutRequest{Key: []byte("filler")}); err != nil {
+			return err
+		}
+	}
+	_, err := server.Compact(ctx, &etcdserverpb.CompactionRequest{Revision: server.KV().Rev()})
+	return err
 }

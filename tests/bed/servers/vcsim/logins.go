@@ -65,8 +65,10 @@ func (l *logins) setAccount(_ context.Context, accepted account) (nothing, error
 	return nothing{}, nil
 }
 
-func (l *logins) usage(context.Context, nothing) (usage, error) {
-	keys := l.soapSessions()
+// usage counts the sessions with these keys, or all if the list is null.
+func (l *logins) usage(_ context.Context, only []string) (usage, error) {
+	isLeftOut := func(key string) bool { return key == standInSession || only != nil && !slices.Contains(only, key) }
+	keys := slices.DeleteFunc(l.soapSessions(), isLeftOut)
 	counts := usage{SOAPSessions: len(keys)}
 	for _, key := range keys {
 		if found, ok := l.objects.Load(key); ok {
@@ -76,7 +78,7 @@ func (l *logins) usage(context.Context, nothing) (usage, error) {
 	}
 	l.withRESTSessions(func(sessions map[string]*rest.Session) {
 		for id := range sessions {
-			if id != standInSession {
+			if !isLeftOut(id) {
 				counts.RESTSessions++
 			}
 		}
@@ -143,6 +145,14 @@ func (l *logins) isSession(key string) bool {
 func (l *logins) terminate(key string) {
 	l.service.Context.Map.SessionManager().TerminateSession(
 		&simulator.Context{Session: l.outsider()}, &types.TerminateSession{SessionId: []string{key}})
+	// The simulator would go on queueing every change for the session's collectors, which nobody reads any more.
+	if found, ok := l.objects.LoadAndDelete(key); ok {
+		for _, object := range found.(*simulator.Registry).AllReference("") {
+			if listener, ok := object.(simulator.RegisterObject); ok {
+				l.service.Context.Map.RemoveHandler(listener)
+			}
+		}
+	}
 }
 
 func (l *logins) restHandler() http.Handler {

@@ -30,6 +30,7 @@ func mountStorageControl(mux *http.ServeMux, store *storage.Store) {
 		"boot-from":             operation(store.BootFrom),
 		"take-snapshot":         operation(store.TakeSnapshot),
 		"remove-snapshots":      operation(store.RemoveSnapshots),
+		"set-host-connection":   operation(store.SetHostConnection),
 		"hold-tasks":            operation(store.HoldTasks),
 		"release-tasks":         operation(store.ReleaseTasks),
 		"held-tasks":            operation(store.HeldTasks),

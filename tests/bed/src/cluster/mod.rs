@@ -1,6 +1,7 @@
 //! A real kube-apiserver on its own etcd. No kubelet and no other controller runs.
 
 mod audit;
+mod backup;
 mod kubelet_report;
 mod nodes;
 mod rbac;
@@ -16,10 +17,10 @@ use std::sync::atomic::AtomicUsize;
 
 use k8s_openapi::api::core::v1::Namespace;
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use nix::sys::signal::Signal;
 use serde_json::json;
 
 pub use audit::{ApiCall, AuditTail};
+pub use backup::EtcdBackup;
 pub use nodes::{NodeFacts, SHUTDOWN_TAINT, UNINITIALIZED_TAINT};
 pub use relay::ApiRelay;
 pub use test_node::TestNode;
@@ -39,7 +40,7 @@ pub struct Cluster {
     controller_kubeconfig: PathBuf,
     relays_started: AtomicUsize,
     api_server: Process,
-    _etcd: Process,
+    etcd: Process,
     port: ReservedPort,
     scratch: Scratch,
 }
@@ -49,7 +50,7 @@ impl Cluster {
     pub async fn start() -> Self {
         let scratch = Scratch::new();
         let port = ReservedPort::on(Ipv4Addr::LOCALHOST);
-        let etcd = servers::start_etcd(&scratch).await;
+        let etcd = servers::start_etcd(&scratch, 0).await;
         servers::configure_api_server(&scratch, port.address());
         let api_server = servers::spawn_api_server(&scratch, port.address());
         let admin_kubeconfig = write_kubeconfig(&scratch, port.address(), servers::ADMIN_LOGIN);
@@ -59,7 +60,7 @@ impl Cluster {
             controller_kubeconfig: write_kubeconfig(&scratch, port.address(), servers::CONTROLLER_LOGIN),
             relays_started: AtomicUsize::new(0),
             api_server,
-            _etcd: etcd,
+            etcd,
             port,
             scratch,
         };
@@ -70,8 +71,7 @@ impl Cluster {
 
     /// Kills the API server, and waits for another on the same port and the same etcd.
     pub async fn restart_api_server(&mut self) {
-        self.api_server.signal(Signal::SIGKILL);
-        eventually("the API server to exit", async || self.api_server.exit_status(), Option::is_some).await;
+        self.api_server.kill().await;
         self.api_server = servers::spawn_api_server(&self.scratch, self.port.address());
         self.wait_until_ready().await;
     }

@@ -49,9 +49,9 @@ pub fn token_of(login: &str) -> String {
     format!("{login}-{}", *SECRET)
 }
 
-pub async fn start_etcd(scratch: &Scratch) -> Process {
+pub async fn start_etcd(scratch: &Scratch, least_revision: u64) -> Process {
     let etcd = Process::spawn(&tool("etcd"), scratch, |command| {
-        command.env("GOGC", "400");
+        command.env("GOGC", "400").arg(format!("-revision={least_revision}"));
     });
     etcd.wait_for_line("that it is ready", |line| line.trim_end() == "ready").await;
     etcd

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Reply, Request};
 
-const REST_SESSION: &str = "/rest/com/vmware/cis/session";
+pub const REST_SESSION: &str = "/rest/com/vmware/cis/session";
 
 /// The same request under `/rest`, if it is about sessions or tags.
 pub fn to_rest(request: &Request) -> Option<Request> {

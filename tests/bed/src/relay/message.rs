@@ -1,5 +1,6 @@
 //! Requests and replies as the relay holds them: whole, and as text.
 
+use std::net::IpAddr;
 use std::time::Instant;
 
 use hyper::header::{CONTENT_TYPE, HeaderValue};
@@ -23,14 +24,15 @@ pub struct Request {
     pub body: String,
     /// When it arrived.
     pub at: Instant,
+    pub(super) client: IpAddr,
 }
 
 impl Request {
-    pub(super) fn new(head: hyper::http::request::Parts, body: &[u8]) -> Self {
+    pub(super) fn new(client: IpAddr, head: hyper::http::request::Parts, body: &[u8]) -> Self {
         let body = String::from_utf8_lossy(body).into_owned();
         let target = head.uri.path_and_query().map(ToString::to_string).unwrap_or_default();
         let method = soap_method(&body).unwrap_or_else(|| format!("{} {}", head.method, route(&target)));
-        Self { method, verb: head.method, target, headers: head.headers, body, at: Instant::now() }
+        Self { method, verb: head.method, target, headers: head.headers, body, at: Instant::now(), client }
     }
 
     /// The value of a header.

@@ -9,6 +9,7 @@ mod replay;
 mod rules;
 
 use std::io;
+use std::net::IpAddr;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -37,6 +38,8 @@ pub(crate) struct Relay {
     pub rules: Mutex<Rules>,
     pub serves_api_routes: AtomicBool,
     pub sessions_ended: Notify,
+    /// The key of each session that was opened, with the address of its client.
+    pub logins: Mutex<Vec<(IpAddr, String)>>,
     /// Answers in the place of vcsim.
     pub replay: OnceLock<Replay>,
     tls: TlsAcceptor,
@@ -57,6 +60,7 @@ impl Relay {
             rules: Mutex::default(),
             serves_api_routes: AtomicBool::new(true),
             sessions_ended: Notify::new(),
+            logins: Mutex::default(),
             replay: OnceLock::new(),
             tls,
             http: crate::net::http_client(),
@@ -67,8 +71,9 @@ impl Relay {
     }
 
     pub async fn serve(self: Arc<Self>, mut connection: Connection) {
+        let Ok(peer) = connection.stream.peer_addr() else { return };
         let Ok(stream) = self.tls.accept(&mut connection.stream).await else { return };
-        let service = service_fn(|request| self.clone().respond(request));
+        let service = service_fn(|request| self.clone().respond(peer.ip(), request));
         if http1::Builder::new().serve_connection(TokioIo::new(stream), service).await.is_ok() {
             connection.close();
         }
@@ -77,10 +82,11 @@ impl Relay {
     /// An error resets the connection.
     async fn respond(
         self: Arc<Self>,
+        client: IpAddr,
         request: hyper::Request<Incoming>,
     ) -> io::Result<hyper::Response<String>> {
         let (head, body) = request.into_parts();
-        let request = Request::new(head, &body.collect().await.map_err(io::Error::other)?.to_bytes());
+        let request = Request::new(client, head, &body.collect().await.map_err(io::Error::other)?.to_bytes());
         self.record(&request);
 
         let reply = self.reply_under_rules(&request).await?;
@@ -162,8 +168,23 @@ impl Relay {
             .send()
             .await?;
         let (status, headers) = (response.status().as_u16(), without_framing(response.headers()));
-        Ok(Reply { status, headers, body: response.text().await? })
+        let reply = Reply { status, headers, body: response.text().await? };
+        self.logins.lock().unwrap().extend(opened_session(request, &reply).map(|key| (request.client, key)));
+        Ok(reply)
     }
+}
+
+/// The key of the SOAP or REST session that vcsim has opened with this reply.
+fn opened_session(request: &Request, reply: &Reply) -> Option<String> {
+    if request.target == api_routes::REST_SESSION {
+        return Some(serde_json::from_str::<serde_json::Value>(&reply.body).ok()?["value"].as_str()?.into());
+    }
+    session_cookie(&reply.headers).map(String::from)
+}
+
+fn session_cookie(headers: &HeaderMap) -> Option<&str> {
+    let cookie = headers.get(header::SET_COOKIE)?.to_str().ok()?;
+    Some(cookie.strip_prefix("vmware_soap_session=")?.split_once(';')?.0)
 }
 
 fn without_framing(headers: &HeaderMap) -> HeaderMap {
@@ -175,10 +196,7 @@ fn without_framing(headers: &HeaderMap) -> HeaderMap {
 }
 
 fn quote_session_cookie(headers: &mut HeaderMap) {
-    let cookie = headers.get(header::SET_COOKIE).and_then(|cookie| cookie.to_str().ok());
-    if let Some((key, _)) =
-        cookie.and_then(|cookie| cookie.strip_prefix("vmware_soap_session=")?.split_once(';'))
-    {
+    if let Some(key) = session_cookie(headers) {
         let quoted = format!("vmware_soap_session=\"{key}\"; Path=/; HttpOnly; Secure;");
         headers.insert(header::SET_COOKIE, quoted.parse().expect("a session key is plain text"));
     }

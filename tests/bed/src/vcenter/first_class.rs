@@ -35,7 +35,7 @@ pub struct Fcd {
     pub content: String,
     /// Its snapshots, whether CNS knows them or not, oldest first.
     pub snapshots: Vec<FcdSnapshot>,
-    /// The names of the VMs that have it.
+    /// The names of the VMs that have it, once for each device.
     pub attached_to: Vec<String>,
 }
 

@@ -77,6 +77,13 @@ impl VCenter {
         self.change(vm, VmState { connection: Some(state), ..VmState::default() }).await;
     }
 
+    /// Sets whether vCenter reaches the named host. While it does not, the host's VMs are disconnected, and each
+    /// change of them fails with `HostNotConnected`.
+    pub async fn set_host_connected(&self, host: &str, is_connected: bool) {
+        let request = json!({ "host": self.find(host).await.id, "connected": is_connected });
+        self.simulator.tell("set-host-connection", request).await;
+    }
+
     /// Turns the VM into a template, an FT secondary or a placeholder.
     pub async fn set_role(&self, vm: &Vm, role: Role) {
         self.change(vm, VmState { role: Some(role), power: Some(role.power()), ..VmState::default() }).await;

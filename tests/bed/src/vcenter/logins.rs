@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::VCenter;
+use crate::route::Route;
 
 /// What clients hold open.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Deserialize)]
@@ -23,8 +24,16 @@ impl VCenter {
         self.simulator.ask("usage", ()).await
     }
 
+    /// The same for the present client of one route.
+    pub async fn usage_of(&self, route: &Route) -> Usage {
+        let mut logins = self.relay.logins.lock().unwrap().clone();
+        logins.retain(|(client, _)| *client == route.client());
+        self.simulator.ask("usage", Vec::from_iter(logins.into_iter().map(|(_, key)| key))).await
+    }
+
     /// Ends every SOAP and REST session. Pending waits get `RequestCanceled`.
     pub async fn end_sessions(&self) {
+        self.relay.logins.lock().unwrap().clear();
         self.simulator.tell("end-sessions", ()).await;
         self.relay.sessions_ended.notify_waiters();
     }

@@ -114,6 +114,14 @@ impl VCenter {
         self.simulator.tell("forget-tasks", kind).await;
     }
 
+    /// Waits until every task has ended, and makes them all vanish. No VM may be arranged meanwhile.
+    pub async fn finish_and_forget_tasks(&self) {
+        const ANY_METHOD: &str = "";
+        let running = async || self.simulator.ask::<Vec<String>>("running-tasks", ANY_METHOD).await;
+        eventually("every task to end", running, Vec::is_empty).await;
+        self.simulator.tell("forget-tasks", ANY_METHOD).await;
+    }
+
     /// Makes the next call of a CNS method fail without effect. Failures wait in turn.
     ///
     /// `fault` is a type's name, and may name its `faultCause` too, as in `CnsFault/NoDiskSpace`.

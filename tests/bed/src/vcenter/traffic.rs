@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 
 use super::VCenter;
 use crate::relay::{Request, Rule, RuleId};
+use crate::route::Route;
 use crate::wait::eventually;
 
 impl VCenter {
@@ -97,6 +98,11 @@ impl VCenter {
     /// With `false`, `/api` answers 404 as it does before vCenter 7.0 U2.
     pub fn serve_api_routes(&self, serve: bool) {
         self.relay.serves_api_routes.store(serve, Ordering::Relaxed);
+    }
+
+    /// Opens a route for one client, which takes its port for this vCenter's.
+    pub fn route(&self) -> Route {
+        Route::to(self.address())
     }
 
     /// Resets open connections, so that a pending wait ends and its successor meets the rules.

@@ -213,7 +213,11 @@ func (s *Store) reportFCD(disk fcd) FCD {
 		report.Parents = append(report.Parents, file.String())
 	}
 	for _, vm := range s.holdersOf(disk.base) {
-		report.AttachedTo = append(report.AttachedTo, vm.Name)
+		for _, device := range disksIn(s.devicesOf(vm)) {
+			if s.diskUsing([]types.BaseVirtualDevice{device}, disk.base) != nil {
+				report.AttachedTo = append(report.AttachedTo, vm.Name)
+			}
+		}
 	}
 	return report
 }

@@ -36,7 +36,7 @@ func (s *Store) changeOnVM(
 	spec cns.CnsVolumeAttachDetachSpec, denial fault, effect func(*simulator.VirtualMachine, fcd) (entry, fault),
 ) change {
 	return change{volume: spec.VolumeId.Id, vm: &spec.Vm, denial: denial, effect: func() (entry, fault) {
-		vm, noVM := s.vm(spec.Vm.Value)
+		vm, noVM := s.reachableVM(spec.Vm.Value)
 		_, disk, noDisk := s.openBlockVolume(spec.VolumeId.Id)
 		if refusal := firstFault(noVM, noDisk); refusal != nil {
 			return nil, refusal

@@ -118,12 +118,12 @@ func (s *Store) awaitStock(started reference) (any, fault) {
 	}
 }
 
-// tasksOf lists the tasks that a method has started, oldest first.
+// tasksOf lists the tasks that a method has started, oldest first. An empty method stands for any.
 func (s *Store) tasksOf(method string) (tasks []types.TaskInfo) {
 	for _, each := range s.registry.AllReference("Task") {
 		task := each.(*simulator.Task)
 		s.withLock(task, func() {
-			if task.Info.Name == method {
+			if method == "" || task.Info.Name == method {
 				tasks = append(tasks, task.Info)
 			}
 		})

@@ -42,7 +42,7 @@ func (e *endpoint) DestroyTask(ctx *simulator.Context, request *types.Destroy_Ta
 // onVM looks the VM up when the task runs, since an earlier task may have destroyed it.
 func (s *Store) onVM(target reference, effect func(*simulator.VirtualMachine) fault) func() (any, fault) {
 	return func() (any, fault) {
-		vm, refusal := s.vm(target.Value)
+		vm, refusal := s.reachableVM(target.Value)
 		if refusal != nil {
 			return nil, refusal
 		}

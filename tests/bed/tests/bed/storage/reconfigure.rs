@@ -109,3 +109,15 @@ async fn the_simulators_own_vm_takes_several_disks_beside_its_first() {
     assert_eq!(Vec::from_iter(disks.iter().map(|disk| disk.unit)), [0, 1, 2]);
     assert_eq!(vcenter.disk_file(&disks[0].path).await.unwrap().bytes, 10 * GIB);
 }
+
+#[tokio::test]
+async fn a_vm_on_a_lost_host_is_disconnected_and_takes_no_change() {
+    let Site { vcenter, session, vm, .. } = Site::start().await;
+    for (is_connected, state, verdict) in
+        [(false, "disconnected", "HostNotConnected"), (true, "connected", "ok")]
+    {
+        vcenter.set_host_connected("DC0_C0_H0", is_connected).await;
+        assert_eq!(session.read(&vm.reference, "runtime.connectionState").await.value("val"), state);
+        assert_eq!(session.reconfigure(&vm, &attach(DISK, 0)).await.verdict(), verdict);
+    }
+}
