@@ -287,7 +287,7 @@ case ${1-} in
   bed) install_bed ;;
   test)
     install_bed
-    system_programs unshare:util-linux ip:iproute2 openssl:openssl chromium:chromium
+    system_programs unshare:util-linux hostname:hostname ip:iproute2 openssl:openssl chromium:chromium
     if ((EUID == 0)); then
       system_programs xmlsec1:xmlsec1 nsenter:util-linux blkid:util-linux losetup:mount sfdisk:fdisk \
         mkfs.ext4:e2fsprogs mkfs.xfs:xfsprogs
@@ -296,6 +296,7 @@ case ${1-} in
     step install_nextest bin/cargo-nextest
     step install_helm bin/helm
     step build_csi_sanity bin/csi-sanity tests/bed/servers/go.{mod,sum}
+    step build_sidecars sidecars/crds tests/bed/sidecars/go.{mod,sum}
     step copy_csi_specification csi-spec/csi.proto tests/bed/servers/go.{mod,sum}
     ;;
   chart) install_chart_tools ;;

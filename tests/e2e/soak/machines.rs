@@ -1,48 +1,30 @@
 //! VMs and their Nodes come, go, fail and move.
 
 use std::cell::Cell;
-use std::time::{Duration, Instant};
+use std::rc::Rc;
+use std::time::Duration;
 
-use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
+use serde_json::json;
 use testbed::*;
 
+use super::chart::{REGION_KEY, ZONE_KEY};
 use super::environment::Environment;
+use super::kubernetes::{ATTACHMENTS, CSI_NODES, NODES};
+use super::machine::{Health, Machine};
 use super::random::Random;
-use super::run_log::RunLog;
+use super::zone::HOSTS;
 use crate::support::*;
 
-const FEWEST: usize = 4;
-const MOST: usize = 7;
+/// Each zone has this many machines, or one more.
+const FEWEST: usize = 3;
 /// More would set the brake, which only a person releases.
 const MOST_AWAITING_DELETION: usize = 2;
-const HOSTS: [&str; 2] = ["DC0_C0_H0", "DC0_C0_H1"];
 const FIRST_ADDRESS: &str = "192.0.2.1";
-const SHORTEST_PAUSE: Duration = Duration::from_millis(400);
-const LONGEST_PAUSE: Duration = Duration::from_secs(3);
-
-#[derive(Debug)]
-pub struct Machine {
-    pub vm: Vm,
-    pub health: Health,
-    address: String,
-    host: &'static str,
-    /// Another part of the run is using it, so nothing else happens to it.
-    pub is_reserved: bool,
-    /// The volumes that are on it, or may be.
-    pub volumes: usize,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Health {
-    Ready,
-    /// The VM runs, and its kubelet does not.
-    Silent,
-    Off,
-}
+const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug)]
-enum Change {
+pub enum Change {
     Join,
     Destroy,
     Migrate,
@@ -54,7 +36,7 @@ enum Change {
 }
 
 impl Change {
-    const ALL: [Self; 8] = [
+    pub const ALL: [Self; 8] = [
         Self::Join,
         Self::Destroy,
         Self::Migrate,
@@ -65,130 +47,115 @@ impl Change {
         Self::Recover,
     ];
 
-    fn suits(self, machine: &Machine) -> bool {
+    fn suits(self, env: &Environment, machine: &Machine) -> bool {
+        let neighbours = env.live_machines().iter().filter(|it| it.zone == machine.zone).count();
+        let health = machine.health.get();
         match self {
-            Self::Join | Self::Migrate | Self::Destroy => true,
-            // The bed's new registration has no volumes, and a Node that is not Ready is rightly deleted meanwhile.
-            Self::RegisterAnew => machine.volumes == 0 && machine.health == Health::Ready,
-            Self::Readdress | Self::PowerOff => machine.health != Health::Off,
-            Self::FallSilent => machine.health == Health::Ready,
-            Self::Recover => machine.health != Health::Ready,
+            Self::Join => neighbours <= FEWEST,
+            Self::Destroy => neighbours > FEWEST,
+            Self::Migrate => true,
+            // A Node that is not Ready would rightly be deleted meanwhile.
+            Self::RegisterAnew => health == Health::Ready && machine.volumes_in_use.borrow().is_empty(),
+            Self::Readdress | Self::PowerOff => health != Health::Off,
+            Self::FallSilent => health == Health::Ready,
+            Self::Recover => health != Health::Ready,
         }
     }
-}
 
-impl Machine {
-    pub async fn power_off(&mut self, cluster: &Cluster, vcenter: &VCenter) {
-        vcenter.set_power(&self.vm, Power::PoweredOff).await;
-        cluster.set_ready(&self.vm.name, false).await;
-        self.health = Health::Off;
-    }
-
-    pub fn is_bound(&self, node: &Node, vcenter: &VCenter) -> bool {
-        node.is_initialized() && node.annotation(VM_ANNOTATION) == Some(&binding(vcenter, &self.vm))
-    }
-
-    /// Whether the Node says all that it should.
-    pub fn is_shown_by(&self, node: &Node, vcenter: &VCenter) -> bool {
-        let is_tainted = node.has_taint(SHUTDOWN_TAINT);
-        let has_address = node.addresses("InternalIP") == [&self.address];
-        self.is_bound(node, vcenter)
-            && node.label("vsphere-provider/host") == Some(self.host)
-            && match self.health {
-                Health::Ready => has_address && !is_tainted,
-                Health::Silent => has_address,
-                Health::Off => is_tainted,
+    /// Does nothing if it suits no machine at present.
+    pub async fn apply(self, env: &Environment, random: &mut Random) {
+        let _turn = env.machine_changes.lock().await;
+        let Some(machine) = env.reserve_machine(random, |machine| self.suits(env, machine)).await else {
+            return;
+        };
+        let (vcenter, vm, mut name) = (&env.zones[machine.zone].vcenter, machine.vm(), machine.name.clone());
+        match self {
+            Self::Join => name = boot(env, machine.zone).await,
+            Self::Destroy if awaiting_deletion(env).await >= MOST_AWAITING_DELETION => return,
+            Self::Destroy => {
+                env.set_health(&machine, Health::Silent).await;
+                env.machines.borrow_mut().remove(&name);
+                vcenter.add_rule(report_vm_removal(&vm));
+                vcenter.destroy(&vm).await;
+                env.kubernetes.delete(CSI_NODES, &name).await;
             }
+            Self::Migrate => {
+                machine.host.set(HOSTS[usize::from(machine.host.get() == HOSTS[0])]);
+                vcenter.relocate(&vm, machine.host.get()).await;
+            }
+            // The bed's new registration has no volumes.
+            Self::RegisterAnew if has_attachments(env, &name).await => return,
+            Self::RegisterAnew => {
+                vcenter.add_rule(report_vm_removal(&vm));
+                vcenter.unregister(&vm).await;
+                let registered = vcenter.register_again(&vm).await;
+                machine.vm.replace(registered);
+                machine.host.set(HOSTS[0]);
+                machine.address.replace(FIRST_ADDRESS.into());
+            }
+            Self::Readdress => {
+                let address = format!("198.51.100.{}", 1 + random.below(250));
+                vcenter.set_guest(&vm, Guest::with_ip(&name, &address)).await;
+                machine.address.replace(address);
+            }
+            Self::FallSilent => env.set_health(&machine, Health::Silent).await,
+            Self::PowerOff => env.set_health(&machine, Health::Off).await,
+            Self::Recover => env.set_health(&machine, Health::Ready).await,
+        }
+        env.log.record("machine", self, name);
     }
-}
-
-pub fn undone(log: &RunLog) -> Vec<String> {
-    log.lacking("machine", &Change::ALL)
 }
 
 pub async fn populate(env: &Environment) {
-    let cluster = env.cluster.read().await;
-    for _ in 0..=FEWEST {
-        let machine = boot(env, &cluster).await;
-        env.machines.write().await.insert(machine.vm.name.clone(), machine);
+    for zone in [0, 1].into_iter().cycle().take(2 * FEWEST + 1) {
+        boot(env, zone).await;
     }
-    cluster.wait_until_all_initialized().await;
 }
 
 pub async fn churn(env: &Environment, mut random: Random, is_storm_on: &Cell<bool>) {
     loop {
-        for change in random.shuffled(Change::ALL) {
-            keep_pace(&env.log).await;
+        // The workloads and the faults make machines fail too.
+        for change in random.shuffled(Change::ALL.into_iter().chain([Change::Recover; 2])) {
+            // A VM that goes makes some volume operations start again, so a fixed pace would starve them.
+            tokio::join!(env.let_work_go_on(1), tokio::time::sleep(SHORTEST_PAUSE));
             if !is_storm_on.get() {
                 return;
             }
-            if let Some(name) = apply(change, env, &mut random).await {
-                env.log.record("machine", format!("{change:?}"), name);
-            }
+            change.apply(env, &mut random).await;
         }
     }
 }
 
-/// A VM that goes makes some volume operations start again, so on a busy machine a fixed pace would starve them.
-async fn keep_pace(log: &RunLog) {
-    let (started, steps) = (Instant::now(), log.total("volume"));
-    while log.total("volume") == steps && started.elapsed() < LONGEST_PAUSE {
-        tokio::time::sleep(SHORTEST_PAUSE).await;
+/// Does what a kubelet does when it starts.
+pub async fn register(env: &Environment, machine: &Machine) {
+    let vm = machine.vm();
+    if env.kubernetes.get(NODES, &vm.name).await.is_null() {
+        env.kubernetes.cluster.read().await.register(TestNode::on(&vm)).await;
     }
+    let driver = json!({"name": DRIVER, "nodeID": vm.uuid, "topologyKeys": [REGION_KEY, ZONE_KEY]});
+    env.kubernetes
+        .create(CSI_NODES, json!({"metadata": {"name": vm.name}, "spec": {"drivers": [driver]}}))
+        .await;
+    env.post_status(machine).await;
 }
 
-/// Returns the machine's name, unless the change suits none at present.
-async fn apply(change: Change, env: &Environment, random: &mut Random) -> Option<String> {
-    let (cluster, vcenter) = (env.cluster.read().await, &env.vcenter);
-    let nodes = cluster.nodes().await;
-    let mut machines = env.machines.write().await;
-    let (count, awaiting_deletion) = (machines.len(), nodes.len().saturating_sub(machines.len()));
-    let is_initialized =
-        |name: &str| nodes.iter().any(|node| node.name_any() == name && node.is_initialized());
-    let candidates =
-        machines.values_mut().filter(|it| !it.is_reserved && is_initialized(&it.vm.name) && change.suits(it));
-    let machine = random.pick(candidates)?;
-    let (vm, mut name) = (&machine.vm, machine.vm.name.clone());
-    match change {
-        Change::Join if count < MOST => {
-            let machine = boot(env, &cluster).await;
-            name.clone_from(&machine.vm.name);
-            machines.insert(name.clone(), machine);
-        }
-        Change::Destroy if count > FEWEST && awaiting_deletion < MOST_AWAITING_DELETION => {
-            // In this order, because the Node may be deleted as soon as both have happened.
-            cluster.set_ready(&name, false).await;
-            vcenter.add_rule(report_vm_removal(vm));
-            vcenter.destroy(vm).await;
-            machines.remove(&name);
-        }
-        Change::Join | Change::Destroy => return None,
-        Change::Migrate => {
-            machine.host = HOSTS[usize::from(machine.host == HOSTS[0])];
-            vcenter.relocate(vm, machine.host).await;
-        }
-        Change::RegisterAnew => {
-            vcenter.add_rule(report_vm_removal(vm));
-            vcenter.unregister(vm).await;
-            machine.vm = vcenter.register_again(vm).await;
-            (machine.host, machine.address) = (HOSTS[0], FIRST_ADDRESS.into());
-        }
-        Change::Readdress => {
-            machine.address = format!("198.51.100.{}", 1 + random.below(250));
-            vcenter.set_guest(vm, Guest::with_ip(&name, &machine.address)).await;
-        }
-        Change::FallSilent => {
-            cluster.set_ready(&name, false).await;
-            machine.health = Health::Silent;
-        }
-        Change::PowerOff => machine.power_off(&cluster, vcenter).await,
-        Change::Recover => {
-            vcenter.set_power(vm, Power::PoweredOn).await;
-            cluster.set_ready(&name, true).await;
-            machine.health = Health::Ready;
-        }
-    }
-    Some(name)
+/// Each Node that does not say what it should, or whose VM is gone.
+pub async fn wrong_nodes(env: &Environment) -> Vec<String> {
+    let mut nodes = env.kubernetes.nodes().await;
+    nodes.iter_mut().for_each(|node| node.metadata.managed_fields = None);
+    let fault = |node| match env.machine(&ResourceExt::name_any(node)) {
+        Some(machine) if machine.is_shown_by(node, &env.zones[machine.zone]) => None,
+        machine => Some(format!("{} for {machine:?}", serde_json::to_string(node).unwrap())),
+    };
+    nodes.iter().filter_map(fault).collect()
+}
+
+async fn awaiting_deletion(env: &Environment) -> usize {
+    env.kubernetes.nodes().await.iter().filter(|node| env.machine(&node.name_any()).is_none()).count()
+}
+
+async fn has_attachments(env: &Environment, node: &str) -> bool {
+    env.kubernetes.list(ATTACHMENTS).await.iter().any(|attachment| attachment["spec"]["nodeName"] == node)
 }
 
 /// When a view changes, vcsim reports its members anew and drops any `leave` that is pending. vCenter does not.
@@ -196,21 +163,20 @@ fn report_vm_removal(vm: &Vm) -> Rule {
     const A_VM: &str = r#"<obj type="VirtualMachine">"#;
     let leave =
         format!("<objectSet><kind>leave</kind>{A_VM}{}</obj></objectSet></filterSet>", vm.reference.id);
-    Rule::on("WaitForUpdatesEx").times(50).rewrite(move |_, reply| {
+    Rule::on("WaitForUpdatesEx").times(150).rewrite(move |_, reply| {
         if reply.body.contains(&format!("<kind>enter</kind>{A_VM}")) {
             reply.body = reply.body.replacen("</filterSet>", &leave, 1);
         }
     })
 }
 
-async fn boot(env: &Environment, cluster: &Cluster) -> Machine {
-    let spec = VmSpec::named(&format!("wrk-{}", env.serial())).ip(FIRST_ADDRESS).host(HOSTS[0]);
-    Machine {
-        vm: join(cluster, &env.vcenter, spec.boot_disk(ScsiKind::Pvscsi).enable_disk_uuid()).await,
-        health: Health::Ready,
-        address: FIRST_ADDRESS.into(),
-        host: HOSTS[0],
-        is_reserved: false,
-        volumes: 0,
-    }
+/// Returns the new machine's name.
+async fn boot(env: &Environment, zone: usize) -> String {
+    let name = format!("wrk-{}", env.serial());
+    let spec = VmSpec::named(&name).ip(FIRST_ADDRESS).host(HOSTS[0]).boot_disk(ScsiKind::Pvscsi);
+    let vm = env.zones[zone].vcenter.create_vm(spec.enable_disk_uuid()).await;
+    let machine = Machine::new(vm, zone, HOSTS[0], FIRST_ADDRESS);
+    register(env, &machine).await;
+    env.machines.borrow_mut().insert(name.clone(), Rc::new(machine));
+    name
 }
