@@ -75,7 +75,6 @@ impl Change {
             Self::Destroy => {
                 env.set_health(&machine, Health::Silent).await;
                 env.machines.borrow_mut().remove(&name);
-                vcenter.add_rule(report_vm_removal(&vm));
                 vcenter.destroy(&vm).await;
                 env.kubernetes.delete(CSI_NODES, &name).await;
             }
@@ -86,7 +85,6 @@ impl Change {
             // The bed's new registration has no volumes.
             Self::RegisterAnew if has_attachments(env, &name).await => return,
             Self::RegisterAnew => {
-                vcenter.add_rule(report_vm_removal(&vm));
                 vcenter.unregister(&vm).await;
                 let registered = vcenter.register_again(&vm).await;
                 machine.vm.replace(registered);
@@ -156,18 +154,6 @@ async fn awaiting_deletion(env: &Environment) -> usize {
 
 async fn has_attachments(env: &Environment, node: &str) -> bool {
     env.kubernetes.list(ATTACHMENTS).await.iter().any(|attachment| attachment["spec"]["nodeName"] == node)
-}
-
-/// When a view changes, vcsim reports its members anew and drops any `leave` that is pending. vCenter does not.
-fn report_vm_removal(vm: &Vm) -> Rule {
-    const A_VM: &str = r#"<obj type="VirtualMachine">"#;
-    let leave =
-        format!("<objectSet><kind>leave</kind>{A_VM}{}</obj></objectSet></filterSet>", vm.reference.id);
-    Rule::on("WaitForUpdatesEx").times(150).rewrite(move |_, reply| {
-        if reply.body.contains(&format!("<kind>enter</kind>{A_VM}")) {
-            reply.body = reply.body.replacen("</filterSet>", &leave, 1);
-        }
-    })
 }
 
 /// Returns the new machine's name.

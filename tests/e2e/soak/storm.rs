@@ -20,6 +20,8 @@ pub struct Storm {
     in_storage: Vec<VsphereFault>,
     /// Little work meets a fault in vSphere while the sidecars have no leader, so these two lists may take turns.
     has_vsphere_first: bool,
+    /// Failovers hold most steps up, so the faults on the wire may go on until every step has been taken among them.
+    repeats_on_the_wire: bool,
     restores_etcd: bool,
 }
 
@@ -31,6 +33,7 @@ impl Storm {
             in_vsphere: VsphereFault::IN_TURN.into(),
             in_storage: vec![VsphereFault::DatastoreOutage],
             has_vsphere_first: false,
+            repeats_on_the_wire: false,
             restores_etcd: true,
         }
     }
@@ -44,6 +47,7 @@ impl Storm {
             in_vsphere: random.some_of(all.in_vsphere, 70),
             in_storage: random.some_of(all.in_storage, 70),
             has_vsphere_first: random.chance(50),
+            repeats_on_the_wire: random.chance(70),
             restores_etcd: random.chance(50),
         }
     }
@@ -65,10 +69,10 @@ impl Storm {
                 tokio::join!(in_kubernetes, in_vsphere);
             }
         };
-        // Failovers hold most steps up, so these go on until every step has been taken among them.
+        let goes_on = || self.repeats_on_the_wire && !env.log.due().is_empty();
         let on_the_wire = async {
             in_turn(env, &self.on_the_wire, &mut wire, WireFault::inject).await;
-            while let Some(fault) = wire.pick(&self.on_the_wire).filter(|_| !env.log.due().is_empty()) {
+            while let Some(fault) = wire.pick(&self.on_the_wire).filter(|_| goes_on()) {
                 in_turn(env, &[*fault], &mut wire, WireFault::inject).await;
             }
         };
