@@ -92,4 +92,5 @@ fuzz:
 bench:
 	@scripts/install-tools.sh bed
 	cargo bench --locked --bench scale -- $(if $(ESTATES),--estates '$(ESTATES)') $(if $(WORK),--work '$(WORK)') \
+		$(if $(RUNS),--runs '$(RUNS)') \
 		$(if $(OTHER),--other '$(OTHER)') $(if $(SYNCER),--syncer '$(SYNCER)')

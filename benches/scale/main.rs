@@ -5,6 +5,8 @@ mod chart;
 mod cns;
 mod cold_start;
 mod estate;
+mod load;
+mod many_volumes;
 mod meter;
 mod nodes;
 mod outages;
@@ -14,7 +16,9 @@ mod support;
 mod vmware_driver;
 mod volumes;
 
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use clap::{Parser, ValueEnum};
 use estate::{Estate, Shape};
@@ -29,6 +33,9 @@ struct Arguments {
     /// The kinds of work to measure [default: all]
     #[arg(long, value_delimiter = ',')]
     work: Vec<Work>,
+    /// How often to measure the cold start and its floor, of which the medians count
+    #[arg(long, default_value = "1")]
+    runs: NonZeroUsize,
     /// Another controller's binary, to measure on Nodes with the same flags, or VMware's CSI driver
     #[arg(long, value_parser = existing)]
     other: Option<PathBuf>,
@@ -49,11 +56,23 @@ enum Work {
     Shutdown,
     Join,
     Restart,
+    Handover,
     Failover,
     Password,
     Volumes,
     Cns,
     Outages,
+    ManyVolumes,
+    Load,
+}
+
+impl Work {
+    fn follows_cold_start(self) -> bool {
+        !matches!(
+            self,
+            Self::Password | Self::Volumes | Self::Cns | Self::Outages | Self::ManyVolumes | Self::Load
+        )
+    }
 }
 
 #[tokio::main]
@@ -69,9 +88,9 @@ async fn main() {
 
     let (mut bars, mut has_measured) = (Vec::new(), false);
     for shape in shapes {
-        if work.iter().any(|work| ![Work::Volumes, Work::Cns, Work::Password, Work::Outages].contains(work)) {
+        if work.iter().any(|work| work.follows_cold_start()) {
             meter::print_heading(&shape.to_string());
-            bars.extend(measure_nodes(shape, &subjects, &work).await);
+            bars.extend(measure_nodes(shape, &subjects, &work, arguments.runs).await);
             has_measured = true;
         }
         if work.contains(&Work::Password) && shape == Shape::Hundred {
@@ -91,6 +110,16 @@ async fn main() {
             volumes::measure(shape.nodes()).await;
             has_measured = true;
         }
+        if work.contains(&Work::ManyVolumes) && shape == Shape::Thousand {
+            meter::print_heading("Attached volumes on 1,000 Nodes");
+            many_volumes::measure(shape.nodes()).await;
+            has_measured = true;
+        }
+        if work.contains(&Work::Load) && shape == Shape::Hundred {
+            meter::print_heading("Load on one door");
+            load::measure().await;
+            has_measured = true;
+        }
         if work.contains(&Work::Cns) && shape == Shape::Hundred {
             meter::print_heading("CNS volumes among 100 Nodes");
             cns::measure(shape.nodes(), vmware.as_ref()).await;
@@ -105,16 +134,39 @@ async fn main() {
     }
 }
 
-async fn measure_nodes(shape: Shape, subjects: &[(&'static str, PathBuf)], work: &[Work]) -> Vec<chart::Bar> {
+async fn measure_nodes(
+    shape: Shape,
+    subjects: &[(&'static str, PathBuf)],
+    work: &[Work],
+    runs: NonZeroUsize,
+) -> Vec<chart::Bar> {
     let bar = |subject, time| chart::Bar { group: shape.to_string(), subject, time };
     let mut bars = Vec::new();
     for (name, binary) in subjects {
         // The work changes the VMs, so each controller gets its own.
         let estate = Estate::build(shape).await;
+        let (mut floors, mut times) = (Vec::new(), Vec::new());
+        let mut run = loop {
+            if bars.is_empty() {
+                floors.push(cold_start::floor(&estate).await);
+            }
+            let (run, time) = Run::start(&estate, name, binary).await;
+            times.push(time);
+            if times.len() == runs.get() {
+                break run;
+            }
+            run.stop().await;
+        };
+        let time = median(times);
         if bars.is_empty() {
-            bars.push(bar("floor", cold_start::floor(&estate).await));
+            let floor = median(floors);
+            let (ratio, words) = (time.div_duration_f64(floor), meter::in_words(time));
+            println!(
+                "| Cold start, median of {runs}: {ratio:.2} times the floor | {name} | {words} |{}",
+                " |".repeat(8)
+            );
+            bars.push(bar("floor", floor));
         }
-        let (mut run, time) = Run::start(&estate, name, binary).await;
         bars.push(bar(name, time));
         for work in work {
             match work {
@@ -123,14 +175,26 @@ async fn measure_nodes(shape: Shape, subjects: &[(&'static str, PathBuf)], work:
                 Work::Shutdown => run.power_off().await,
                 Work::Join => run.join().await,
                 Work::Restart => run.restart().await,
+                Work::Handover => run.hand_over().await,
                 Work::Failover => run.fail_over().await,
-                Work::Cold | Work::Password | Work::Volumes | Work::Cns | Work::Outages => {}
+                Work::Cold
+                | Work::Password
+                | Work::Volumes
+                | Work::Cns
+                | Work::Outages
+                | Work::ManyVolumes
+                | Work::Load => {}
             }
         }
         // The tests hold us to VMware's schema. Another controller is only measured.
         estate.vcenter.take_violations();
     }
     bars
+}
+
+fn median(mut times: Vec<Duration>) -> Duration {
+    times.sort();
+    times[times.len() / 2]
 }
 
 /// The path must be absolute, because each process runs in a folder of its own.

@@ -56,7 +56,8 @@ impl<'a> Meter<'a> {
 
     /// The sum of each process's highest resident size so far.
     pub fn peak_mib(&self, process: &Controller) -> f64 {
-        peak_mib(process.pid()) + self.helper.as_ref().map_or(0.0, |helper| peak_mib(helper.pid))
+        peak_mib(process.pid()).unwrap()
+            + self.helper.as_ref().map_or(0.0, |helper| peak_mib(helper.pid).unwrap())
     }
 
     /// Waits for what the work has set off, such as events and the watch's first read, so that it counts.
@@ -119,8 +120,9 @@ fn cpu_seconds(pid: u32) -> f64 {
     fields.skip(11).take(2).map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / TICKS_A_SECOND
 }
 
-fn peak_mib(pid: u32) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB"));
-    kib.unwrap().parse::<f64>().unwrap() / 1024.0
+/// `None` once the process has ended.
+pub fn peak_mib(pid: u32) -> Option<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB"))?;
+    Some(kib.parse::<f64>().unwrap() / 1024.0)
 }

@@ -108,14 +108,27 @@ impl<'a> Run<'a> {
         meter.print("Restart, and a Node joins", self.name, time, &self.process);
     }
 
+    pub async fn stop(self) {
+        self.process.terminate().await;
+    }
+
+    pub async fn hand_over(&mut self) {
+        self.replace_leader(Signal::SIGTERM, "Leader stopped cleanly, and a Node joins").await;
+    }
+
     pub async fn fail_over(&mut self) {
+        self.replace_leader(Signal::SIGKILL, "Leader killed, and a Node joins").await;
+    }
+
+    async fn replace_leader(&mut self, signal: Signal, work: &str) {
         let (vm, standby) = (self.new_vm().await, self.command.spawn());
         self.meter().settle().await;
         let mut meter = Meter::on(&standby, &self.cluster, &self.estate.vcenter);
-        std::mem::replace(&mut self.process, standby).signal(Signal::SIGKILL);
+        let leader = std::mem::replace(&mut self.process, standby);
+        leader.signal(signal);
         let time = self.time_to_join(&vm).await;
         meter.settle().await;
-        meter.print("Leader killed, and a Node joins", self.name, time, &self.process);
+        meter.print(work, self.name, time, &self.process);
     }
 
     fn meter(&self) -> Meter<'a> {

@@ -16,8 +16,6 @@ use crate::support::{DRIVER, Driver, VolumeBed, claim};
 const BY: &str = "vsphere-provider";
 const BATCH: usize = 30;
 const FEW: usize = 5;
-/// vcsim reads every watched VM again at each of a policy's many steps, which takes minutes above this.
-const MOST_NODES_FOR_POLICIES: usize = 100;
 
 struct Bench {
     driver: Driver,
@@ -36,6 +34,9 @@ pub async fn measure(nodes: usize) {
     bench.reconfigure("Attach one", driver.attach(lone, vm)).await;
     bench.reconfigure("Detach it", driver.detach(lone, vm)).await;
     bench.time("Delete it", driver.delete(lone)).await;
+    let beside_nodes = vcenter.create_disk("[LocalDS_0] kubevols/static.vmdk", 1 << 20).await.path;
+    vcenter.register_fcd(&beside_nodes).await;
+    bench.time("Delete one from the datastore that all Nodes boot from", driver.delete(&beside_nodes)).await;
 
     for (number, handle) in batch.iter().enumerate() {
         cluster.create_csi_pv(&format!("pv-{number}"), DRIVER, handle).await;
@@ -44,19 +45,12 @@ pub async fn measure(nodes: usize) {
         .reconfigure("Attach 30 to one VM", try_join_all(batch.iter().map(|it| driver.attach(it, vm))))
         .await;
     bench.time("The first ListVolumes", driver.list()).await;
-    let idling = async {
-        tokio::time::sleep(Duration::from_secs(60)).await;
-        driver.list().await
-    };
-    bench.time("Idle, then ListVolumes", idling).await;
     bench.reconfigure("Detach the 30", try_join_all(batch.iter().map(|it| driver.detach(it, vm)))).await;
 
-    if nodes <= MOST_NODES_FOR_POLICIES {
-        vcenter.set_task_duration(Duration::ZERO).await;
-        let policy = ("storagepolicyname", "gold");
-        bench.create("policy", policy, BATCH, 10).await;
-        bench.create("policy", policy, FEW, 1).await;
-    }
+    vcenter.set_task_duration(Duration::ZERO).await;
+    let policy = ("storagepolicyname", "gold");
+    bench.create("policy", policy, BATCH, 10).await;
+    bench.create("policy", policy, FEW, 1).await;
 }
 
 impl Bench {

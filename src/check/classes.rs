@@ -1,13 +1,12 @@
 //! Whether a claim of each StorageClass would get a volume, by the rules that place real ones.
 
-use std::collections::BTreeMap;
-
 use k8s_openapi::api::core::v1::TopologySelectorTerm;
 
 use super::datastores::{TRIAL_BYTES, VisibleStorage, trial_requests};
 use super::report::{Outcome, Report, Subject, Topic};
 use super::storage_use::StorageUse;
 use crate::error::Error;
+use crate::node::labels::LabelSet;
 use crate::services::Services;
 use crate::services::volumes::{Form, placement};
 use crate::volume::parameters::Parameters;
@@ -74,9 +73,9 @@ pub async fn check(report: &mut Report, services: &Services, storage: &StorageUs
     }
 }
 
-fn is_in(term: &TopologySelectorTerm, labels: &BTreeMap<String, String>) -> bool {
+fn is_in(term: &TopologySelectorTerm, labels: &impl LabelSet) -> bool {
     let mut requirements = term.match_label_expressions.iter().flatten();
-    requirements.all(|it| labels.get(&it.key).is_some_and(|value| it.values.contains(value)))
+    requirements.all(|it| it.values.iter().any(|value| labels.value_of(&it.key) == Some(value)))
 }
 
 struct Trial {

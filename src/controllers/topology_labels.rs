@@ -16,6 +16,7 @@ use crate::actors::registry::GetNodes;
 use crate::backoff::Backoff;
 use crate::config::TopologyLabel;
 use crate::k8s::{RateLimit, Recorder};
+use crate::node::labels::LabelSet;
 use crate::node::matching::Vm;
 use crate::node::notice::Notice;
 use crate::node::plan::Edits;
@@ -92,7 +93,7 @@ impl<'a> TopologyLabeller<'a> {
         segment: &Result<Segment, String>,
     ) -> Result<Vec<String>, String> {
         let mut missing = segment.clone()?;
-        missing.retain(|key, _| !node.labels.contains_key(key));
+        missing.retain(|key, _| !node.labels.has(key));
         let labels = missing.iter().map(|(key, value)| (key.clone(), Some(value.clone()))).collect();
         if !self.dry_run {
             let written = self.writer.edit(node, &Edits { labels, ..Edits::default() }).await;
@@ -128,7 +129,7 @@ fn waiting<'a>(
     labels: &[TopologyLabel],
 ) -> BTreeMap<&'a str, (&'a Arc<NodeState>, &'a Vm)> {
     let views = nodes.all().iter().map(|node| &node.view).filter(|view| {
-        view.node.is_initialised() && labels.iter().any(|label| !view.node.labels.contains_key(&label.key))
+        view.node.is_initialised() && labels.iter().any(|label| !view.node.labels.has(&label.key))
     });
     views.filter_map(|view| Some((view.node.uid.as_str(), (&view.node, view.found()?)))).collect()
 }

@@ -5,7 +5,7 @@ use tonic::{Request, Response};
 
 use super::field::{missing, required, signed, unsigned};
 use super::options::ControllerOptions;
-use super::page::Page;
+use super::page::{Listing, Page};
 use super::proto::controller_capabilities::{Capability, Feature, Rpc};
 use super::proto::list_volumes_response::{Entry, Status};
 use super::proto::*;
@@ -19,7 +19,7 @@ use crate::node::notice::Notice;
 use crate::services::nodes::{NodeRef, NodeService};
 use crate::services::volumes::{AttachOptions, ContentSource as Source, NewVolume, Takeover, VolumeService};
 use crate::volume::handle::{SnapshotHandle, VolumeHandle};
-use crate::volume::outcome::{Created, Publication};
+use crate::volume::outcome::{self, Created, Publication};
 use crate::volume::parameters::{Parameters, SizeRange, mutable_policy};
 use crate::volume::plan::create::Accessibility;
 use crate::volume::plan::guard::Caller;
@@ -54,6 +54,8 @@ pub struct Controller {
     pub nodes: NodeService,
     pub vcenters: VCenters,
     pub recorder: Recorder,
+    pub volume_listing: Listing<Publication>,
+    pub snapshot_listing: Listing<outcome::Snapshot>,
 }
 
 /// Older node plugins register under the Node's name.
@@ -260,7 +262,10 @@ impl Controller {
     async fn list(&self, request: ListVolumesRequest) -> Result<ListVolumesResponse, Error> {
         let page = Page::parse(request.max_entries, &request.starting_token)?;
         let form = self.options.disk_form(&Parameters::default());
-        let volumes = self.volumes.publications(&self.options.driver, form).await?;
+        let volumes = self
+            .volume_listing
+            .for_page(&page, self.volumes.publications(&self.options.driver, form))
+            .await?;
         let (listed, next_token) = page.of(&volumes);
         Ok(ListVolumesResponse { entries: listed.into_iter().map(entry).collect(), next_token })
     }
@@ -367,7 +372,8 @@ impl controller_server::Controller for Controller {
     }
 
     async fn list_snapshots(&self, request: Request<ListSnapshotsRequest>) -> Reply<ListSnapshotsResponse> {
-        reply("ListSnapshots", snapshots::list(&self.volumes, request.into_inner())).await
+        reply("ListSnapshots", snapshots::list(&self.volumes, &self.snapshot_listing, request.into_inner()))
+            .await
     }
 
     async fn controller_get_capabilities(&self, _: Request<Empty>) -> Reply<ControllerCapabilities> {

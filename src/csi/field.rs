@@ -2,8 +2,17 @@
 
 use crate::error::Error;
 
+/// The specification allows only 128, but paths can be longer. Names and ids are quoted in the log.
+const MAX_BYTES: usize = 4096;
+
 pub fn required<'a>(field: &str, value: &'a str) -> Result<&'a str, Error> {
-    Some(value).filter(|value| !value.is_empty()).ok_or_else(|| missing(field))
+    match value.len() {
+        0 => Err(missing(field)),
+        1..=MAX_BYTES => Ok(value),
+        _ => {
+            Err(Error::Invalid(format!("the request's {field} is longer than {MAX_BYTES} bytes; shorten it")))
+        }
+    }
 }
 
 pub fn missing(field: &str) -> Error {

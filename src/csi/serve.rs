@@ -26,6 +26,8 @@ pub async fn serve_controller(
         nodes: services.nodes.clone(),
         vcenters,
         recorder,
+        volume_listing: Default::default(),
+        snapshot_listing: Default::default(),
     };
     let router = tonic::transport::Server::builder()
         .add_service(proto::identity_server::IdentityServer::new(identity))

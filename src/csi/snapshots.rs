@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::field::{required, signed};
-use super::page::Page;
+use super::page::{Listing, Page};
 use super::proto::list_snapshots_response::Entry;
 use super::proto::*;
 use crate::error::Error;
@@ -32,6 +32,7 @@ pub async fn delete(volumes: &VolumeService, request: DeleteSnapshotRequest) -> 
 
 pub async fn list(
     volumes: &VolumeService,
+    listing: &Listing<outcome::Snapshot>,
     request: ListSnapshotsRequest,
 ) -> Result<ListSnapshotsResponse, Error> {
     let page = Page::parse(request.max_entries, &request.starting_token)?;
@@ -49,8 +50,14 @@ pub async fn list(
         };
         request.source_volume_id.is_empty() || source.as_ref().is_some_and(is_own)
     };
-    let found = volumes.snapshots(&filter).await?.into_iter().filter(is_wanted);
-    let by_handle = BTreeMap::from_iter(found.map(|snapshot| (snapshot.handle.to_string(), snapshot)));
+    let list = async {
+        let found = volumes.snapshots(&filter).await?.into_iter().filter(is_wanted);
+        Ok(BTreeMap::from_iter(found.map(|snapshot| (snapshot.handle.to_string(), snapshot))))
+    };
+    let by_handle = match filter {
+        SnapshotFilter::All => listing.for_page(&page, list).await?,
+        SnapshotFilter::OfVolume(_) | SnapshotFilter::One(_) => list.await?.into(),
+    };
     let (listed, next_token) = page.of(&by_handle);
     let entries = listed.into_iter().map(|(_, snapshot)| Entry { snapshot: Some(message(snapshot)) });
     Ok(ListSnapshotsResponse { entries: entries.collect(), next_token })

@@ -39,17 +39,24 @@ pub struct Election {
     lock: LeaseLock,
     metrics: Arc<Metrics>,
     is_leader: Gauge,
+    is_side_work: bool,
 }
 
 impl Election {
     pub fn new(kube: kube::Client, options: LeaseOptions, metrics: Arc<Metrics>) -> Self {
         let is_leader = metrics.is_leader.get_or_create(&[("name", options.name.clone())]).clone();
-        Self { lock: LeaseLock::new(kube.clone(), options), kube, metrics, is_leader }
+        Self { lock: LeaseLock::new(kube.clone(), options), kube, metrics, is_leader, is_side_work: false }
     }
 
     /// For a Lease that does not make its holder the leader, and so stays out of that metric.
     pub fn for_side_work(kube: kube::Client, options: LeaseOptions, metrics: Arc<Metrics>) -> Self {
-        Self { lock: LeaseLock::new(kube.clone(), options), kube, metrics, is_leader: Gauge::default() }
+        Self {
+            lock: LeaseLock::new(kube.clone(), options),
+            kube,
+            metrics,
+            is_leader: Gauge::default(),
+            is_side_work: true,
+        }
     }
 
     /// Waits for the Lease, then polls `work` until it ends or the Lease is lost. `work` must spawn nothing
@@ -97,6 +104,7 @@ impl Election {
     async fn acquire(&self) -> Held {
         let LeaseOptions { namespace, name, retry_period, .. } = &self.lock.options;
         let (mut observer, mut leader, mut last_fault) = (LeaseObserver::default(), None, None);
+        let mut released = pin!(self.lock.released());
         loop {
             let attempt = async {
                 let lease = self.lock.read().await?;
@@ -122,7 +130,15 @@ impl Election {
                 }
                 Ok(None) | Err(_) => last_fault = None,
             }
-            sleep(*retry_period).await;
+            // Only the next read decides. The watch spares the wait for it after a clean stop.
+            let is_awaited = leader.is_some() && !self.is_side_work;
+            tokio::select! {
+                () = sleep(*retry_period) => {}
+                () = &mut released, if is_awaited => {
+                    released.set(self.lock.released());
+                    leader = None;
+                }
+            }
         }
     }
 

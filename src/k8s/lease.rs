@@ -2,17 +2,21 @@
 //!
 //! Every write names the version that it replaces, so of two replicas that race only one wins.
 
+use std::future::pending;
+use std::pin::pin;
 use std::time::Duration;
 
+use futures::StreamExt;
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
 use k8s_openapi::jiff::Timestamp;
 use kube::Api;
-use kube::api::PostParams;
-use tokio::time::{Instant, timeout};
+use kube::api::{PostParams, WatchEvent, WatchParams};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::{ApiError, with_deadline};
 
+const FORBIDDEN: u16 = 403;
 const SHORTEST_REQUEST_DEADLINE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug)]
@@ -64,6 +68,32 @@ impl LeaseLock {
             }
         };
         Ok(Held { lease, since })
+    }
+
+    /// Ends when a watch shows that the holder has given the Lease up. It never ends under a role that forbids that.
+    pub async fn released(&self) {
+        let only = WatchParams::default().fields(&format!("metadata.name={}", self.options.name));
+        loop {
+            match self.api.watch(&only, "0").await {
+                Ok(events) => {
+                    let mut events = pin!(events);
+                    while let Some(Ok(event)) = events.next().await {
+                        match event {
+                            WatchEvent::Added(lease) | WatchEvent::Modified(lease)
+                                if holder(&lease).is_none() =>
+                            {
+                                return;
+                            }
+                            WatchEvent::Error(status) if status.code == FORBIDDEN => return pending().await,
+                            _ => {}
+                        }
+                    }
+                }
+                Err(kube::Error::Api(status)) if status.code == FORBIDDEN => return pending().await,
+                Err(_) => {}
+            }
+            sleep(self.options.duration).await;
+        }
     }
 
     /// Returns whether the Lease was this replica's to give up.

@@ -6,6 +6,37 @@ use ring::digest::{SHA256, digest};
 
 pub const HOST_LABEL: &str = "vsphere-provider/host";
 
+pub trait LabelSet {
+    fn value_of(&self, key: &str) -> Option<&str>;
+
+    fn has(&self, key: &str) -> bool {
+        self.value_of(key).is_some()
+    }
+}
+
+impl LabelSet for BTreeMap<String, String> {
+    fn value_of(&self, key: &str) -> Option<&str> {
+        self.get(key).map(String::as_str)
+    }
+}
+
+/// A Node's labels, as lines of `key=value`. Kubernetes allows neither sign in a label, and a map would take five
+/// times the memory.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct NodeLabels(Box<str>);
+
+impl LabelSet for NodeLabels {
+    fn value_of(&self, key: &str) -> Option<&str> {
+        self.0.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix('='))
+    }
+}
+
+impl From<BTreeMap<String, String>> for NodeLabels {
+    fn from(labels: BTreeMap<String, String>) -> Self {
+        Self(labels.iter().flat_map(|(key, value)| [key, "=", value, "\n"]).collect::<String>().into())
+    }
+}
+
 /// A well-known label, and the older key that is written beside it.
 pub struct Label {
     pub ga: &'static str,
@@ -25,8 +56,8 @@ const MAX_PREFIX_LEN: usize = 253;
 
 impl Label {
     /// The older key wins, since it is copied over the newer one.
-    pub fn value_in<'a>(&self, labels: &'a BTreeMap<String, String>) -> Option<&'a str> {
-        labels.get(self.beta).or(labels.get(self.ga)).map(String::as_str)
+    pub fn value_in<'a>(&self, labels: &'a impl LabelSet) -> Option<&'a str> {
+        labels.value_of(self.beta).or_else(|| labels.value_of(self.ga))
     }
 
     pub fn both(&self, value: &str) -> [(String, String); 2] {

@@ -120,7 +120,7 @@ impl From<NodeObject> for NodeState {
             resource_version: metadata.resource_version.unwrap_or_default(),
             created: metadata.creation_timestamp.map(|time| time.0.into()),
             is_deleting: metadata.deletion_timestamp.is_some(),
-            labels: metadata.labels.unwrap_or_default(),
+            labels: metadata.labels.unwrap_or_default().into(),
             taints: spec.taints.unwrap_or_default(),
             provider_id: spec.provider_id.filter(|id| !id.is_empty()).as_deref().map(ProviderId::parse),
             system_uuid: status.node_info.and_then(|info| BiosUuid::parse(&info.system_uuid?)),

@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::NodeAddress;
 use super::addresses::{self, AddressKind, Selection};
 use super::identity::{BiosUuid, ObjectId, ProviderId};
 use super::instance_type::instance_type;
-use super::labels::{self, GA_LABELS, HOST_LABEL, REGION, ZONE};
+use super::labels::{self, GA_LABELS, HOST_LABEL, LabelSet, REGION, ZONE};
 use super::lifecycle::{LifecyclePolicy, shutdown_taint};
 use super::matching::Vm;
 use super::notice::Notice;
@@ -104,7 +104,7 @@ pub fn plan(view: &NodeView, config: &Config, policy: &Policy) -> Plan {
         plan.edits.vm = Some(vm.id.clone()).filter(|vm| node.annotated_vm.as_ref() != Some(vm));
         plan.edits.place = Some(vm.place()).filter(|place| is_new_place(place, vm, node));
     }
-    plan.edits.labels.retain(|key, value| node.labels.get(key) != value.as_ref());
+    plan.edits.labels.retain(|key, value| node.labels.value_of(key) != value.as_deref());
     plan.addresses.take_if(|addresses| *addresses == node.addresses);
     plan
 }
@@ -148,7 +148,7 @@ fn initialise(view: &NodeView, vm: &Vm, config: &Config, policy: &Policy) -> Res
         (Some(_), Some(Ok(zone))) => edits.label(zone_labels(zone)?),
         (Some(_), Some(Err(why))) => return Err(format!("the zone of {vm} is not known: {why}")),
     }
-    let is_free = |key: &str| !labels::is_reserved(key) && !node.labels.contains_key(key);
+    let is_free = |key: &str| !labels::is_reserved(key) && !node.labels.has(key);
     edits.label(policy.extra_labels.clone().into_iter().filter(|(key, _)| is_free(key)));
     edits.label(labels::INSTANCE_TYPE.both(&type_of(vm)));
     edits.labels.extend(host_label(vm, policy));
@@ -166,7 +166,7 @@ fn maintain(view: &NodeView, vm: &Vm, config: &Config, policy: &Policy) -> Plan 
         Plan { notices: Vec::from_iter(node.is_ready.then_some(notice)), ..Plan::default() }
     });
     plan.edits
-        .label(GA_LABELS.iter().filter_map(|it| Some((it.ga.into(), node.labels.get(it.beta)?.clone()))));
+        .label(GA_LABELS.iter().filter_map(|it| Some((it.ga.into(), node.labels.value_of(it.beta)?.into()))));
     if node.provider_id.is_some() {
         plan.edits.labels.extend(host_label(vm, policy));
         keep_zone(view, &mut plan);

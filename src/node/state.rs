@@ -1,12 +1,12 @@
 //! The little that we keep of a Node object.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use k8s_openapi::api::core::v1::{NodeAddress, Taint};
 
 use super::identity::{BiosUuid, Key, ObjectId, ProviderId};
+use super::labels::NodeLabels;
 use super::place::Place;
 
 pub const UNINITIALIZED_TAINT: &str = "node.cloudprovider.kubernetes.io/uninitialized";
@@ -22,7 +22,7 @@ pub struct NodeState {
     pub uid: String,
     pub resource_version: String,
     pub created: Option<SystemTime>,
-    pub labels: BTreeMap<String, String>,
+    pub labels: NodeLabels,
     pub taints: Vec<Taint>,
     pub provider_id: Option<ProviderId>,
     pub system_uuid: Option<BiosUuid>,

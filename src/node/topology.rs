@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use super::labels::LabelSet;
 use super::labels::is_valid_value;
 use crate::config::TopologyLabel;
 use crate::vclib::{MoRef, Tree};
@@ -10,8 +11,8 @@ use crate::vclib::{MoRef, Tree};
 pub type Segment = BTreeMap<String, String>;
 
 /// The labels of these keys. `None` unless there is one for each.
-pub fn segment_in(labels: &Segment, keys: &[String]) -> Option<Segment> {
-    keys.iter().map(|key| Some((key.clone(), labels.get(key)?.clone()))).collect()
+pub fn segment_in(labels: &impl LabelSet, keys: &[String]) -> Option<Segment> {
+    keys.iter().map(|key| Some((key.clone(), labels.value_of(key)?.to_owned()))).collect()
 }
 
 /// The tags that are attached directly to one object.

@@ -1,5 +1,7 @@
 //! The names of what we create. They are a stored format: a retry after an upgrade must find them.
 
+use std::collections::HashSet;
+
 use crate::node::labels::short_digest;
 use crate::vclib::VolumeId;
 
@@ -147,6 +149,12 @@ pub fn is_carrier_name(name: &str) -> bool {
 /// The note that marks a VM as one that this cluster may destroy.
 pub fn carrier_mark(cluster_id: &str) -> String {
     format!("Temporary VM of vsphere-provider for cluster {cluster_id}")
+}
+
+/// The files of one folder, but for the deltas of those that are among them.
+pub fn without_deltas<F>(files: &[F], name: fn(&F) -> &String) -> impl Iterator<Item = &F> {
+    let names: HashSet<&String> = files.iter().map(name).collect();
+    files.iter().filter(move |file| base_of_delta(name(file)).is_none_or(|base| !names.contains(&base)))
 }
 
 #[cfg(test)]

@@ -4,30 +4,30 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{NodeSelectorRequirement, NodeSelectorTerm, PersistentVolume};
 
-use crate::node::labels::{REGION, ZONE};
+use crate::node::labels::{LabelSet, REGION, ZONE};
 
 /// Kubernetes' old way to put several zones in one label.
 pub const ZONE_SEPARATOR: &str = "__";
 
-pub fn admits(pv: &PersistentVolume, node: &str, labels: &BTreeMap<String, String>) -> bool {
+pub fn admits(pv: &PersistentVolume, node: &str, labels: &impl LabelSet) -> bool {
     let required = pv.spec.as_ref().and_then(|spec| spec.node_affinity.as_ref()?.required.as_ref());
     required.is_none_or(|it| it.node_selector_terms.iter().any(|term| fits(term, node, labels)))
         && pv.metadata.labels.as_ref().is_none_or(|own| is_in_zones(own, labels))
 }
 
 /// An in-tree PersistentVolume may have only labels. They do not bind a Node that has no zone.
-fn is_in_zones(own: &BTreeMap<String, String>, node: &BTreeMap<String, String>) -> bool {
+fn is_in_zones(own: &BTreeMap<String, String>, node: &impl LabelSet) -> bool {
     [ZONE, REGION].iter().all(|label| match label.value_in(own).zip(label.value_in(node)) {
         Some((allowed, value)) => allowed.split(ZONE_SEPARATOR).any(|it| it == value),
         None => true,
     })
 }
 
-fn fits(term: &NodeSelectorTerm, node: &str, labels: &BTreeMap<String, String>) -> bool {
+fn fits(term: &NodeSelectorTerm, node: &str, labels: &impl LabelSet) -> bool {
     // CSI migration reads an in-tree volume's old keys as the new ones, so a Node may have either.
     let label = |key: &str| match [ZONE, REGION].iter().find(|it| [it.ga, it.beta].contains(&key)) {
         Some(label) => label.value_in(labels),
-        None => labels.get(key).map(String::as_str),
+        None => labels.value_of(key),
     };
     term.match_expressions.iter().flatten().all(|it| holds(it, label(&it.key)))
         && term.match_fields.iter().flatten().all(|it| holds(it, Some(node)))

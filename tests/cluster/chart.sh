@@ -88,8 +88,8 @@ test_rbac() {
   start_prometheus
   eventually "Prometheus scrapes it with a service account's token" has_data 'up == 1'
   check "RBAC has refused nothing" is_silent refused_requests
-  # It reads a single Node only after losing a race to write it.
-  eventually "it has used every other permission" is_silent eval 'unused_permissions | sed "/^get nodes$/d"'
+  # It reads a single Node only after losing a race to write it, and watches the Lease only as a standby.
+  eventually "it has used every other permission" is_silent eval 'unused_permissions | sed "/^get nodes$/d; /^watch leases$/d"'
 }
 
 test_commands() {

@@ -33,7 +33,9 @@ pub fn forbidden_uses(imports: &Imports, module: &str, forbidden: &[&str]) -> Ve
     let mut findings = Vec::new();
     for (file, path) in &imports.external {
         let is_forbidden = (1..=path.len()).any(|length| forbidden.contains(&&*path[..length].join("::")));
-        if is_forbidden && file.module.first().is_some_and(|top| top == module) {
+        // An instant is only a value. It is Tokio's so that a test can pause the clock.
+        let is_instant = path.join("::").starts_with("tokio::time::Instant");
+        if is_forbidden && !is_instant && file.module.first().is_some_and(|top| top == module) {
             findings.push(format!("{} names {}, which `{module}` must not use", file.name, path.join("::")));
         }
     }

@@ -15,7 +15,7 @@
 {{- define "vsphere-provider.rules.kube-system" }}
 {{- if (include "vsphere-provider.storage" . | fromJson).writesNodes }}
 # The Lease is cloud-provider-vsphere's, so that the two never write at once.
-- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [cloud-controller-manager], verbs: [get, update]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [cloud-controller-manager], verbs: [get, update, watch]}
 {{- end }}
 # The record of refused logins, which keeps the replicas from locking the vCenter account.
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [vsphere-provider-logins], verbs: [get, update]}

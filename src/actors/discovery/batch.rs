@@ -9,8 +9,12 @@ use super::pending::Question;
 use super::search_worker::{Hits, Read, Search, SearchWorker};
 use crate::actors::mailbox::Mailbox;
 use crate::actors::vcenter::Session;
+use crate::node::identity::Key;
 use crate::node::matching::Findings;
 use crate::vclib::{Datacenter, Error, MoRef, Result};
+
+/// Each takes two requests.
+const FEWEST_DATACENTERS_SEARCHED_AS_ONE: usize = 3;
 
 /// A datacenter, or the whole vCenter.
 #[derive(Clone, Default)]
@@ -99,6 +103,11 @@ impl Batch {
                 }
             }
         }
+        if let Some(vms) = self.search_whole_vcenter(&scopes).await {
+            candidates.iter_mut().for_each(|candidates| candidates.vms.extend(vms.iter().cloned()));
+            self.scopes = Some(scopes);
+            return failures;
+        }
         let searches = scopes.iter().zip(self.workers.iter().cycle()).map(|(scope, worker)| {
             worker.ask(Search {
                 session: self.session.clone(),
@@ -116,6 +125,26 @@ impl Batch {
         }
         self.scopes = Some(scopes);
         failures
+    }
+
+    /// Finds a joining Node's VM in three requests, however many datacenters there are. It gives only VMs that are
+    /// surely all in configured ones, and leaves a miss or a failure to the search of each.
+    async fn search_whole_vcenter(&self, scopes: &[Scope]) -> Option<Vec<MoRef>> {
+        let [Question::Search(Key::Uuid(uuid))] = &self.questions[..] else { return None };
+        if scopes.len() < FEWEST_DATACENTERS_SEARCHED_AS_ONE {
+            return None;
+        }
+        let search = self.session.call(|client| async move {
+            let mut vms = Vec::new();
+            for spelling in uuid.both_orders() {
+                vms.extend(client.find_by_uuid(None, &spelling.to_string()).await?);
+            }
+            Ok((client.tree(&vms).await?, vms))
+        });
+        let (tree, vms) = search.await.ok()?;
+        let is_configured =
+            |object: &MoRef| scopes.iter().flat_map(|it| &it.datacenter).any(|it| it.reference == *object);
+        (!vms.is_empty() && vms.iter().all(|vm| tree.lineage(vm).any(is_configured))).then_some(vms)
     }
 
     fn note(&self, hits: Hits, scope: &mut Scope, candidates: &mut [Candidates]) {

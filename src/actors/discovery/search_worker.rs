@@ -12,11 +12,13 @@ use crate::actors::vcenter::Session;
 use crate::node::identity::{BiosUuid, Key, ObjectId};
 use crate::node::matching::Vm;
 use crate::node::suspects::Suspects;
-use crate::vclib::{Client, FaultKind, MoRef, PAGE_SIZE, Result, VmFacts, VmSummary};
+use crate::vclib::{Client, ConnectionState, FaultKind, MoRef, PAGE_SIZE, Result, VmFacts, VmSummary};
 
 /// A page of VMs costs vCenter about as much as this many look-ups in its index.
 const PAGE_COST: usize = 4;
 const CHECKS_AT_ONCE: usize = 4;
+/// The watch reads each VM that it is given anyway. For this many, that is worth one more request and some waiting.
+const FEWEST_READ_BY_WATCH: usize = 50;
 
 pub struct SearchWorker;
 
@@ -162,13 +164,28 @@ impl Handler<Read> for SearchWorker {
     type Result = AtomicResponse<Self, Result<HashMap<MoRef, Vm>>>;
 
     fn handle(&mut self, read: Read, _: &mut Context<Self>) -> Self::Result {
-        Self::exclusively(async move { read.session.call(|client| read.run(client)).await })
+        Self::exclusively(async move {
+            let shown = read.through_watch().await;
+            read.session.call(|client| read.run(client, &shown)).await
+        })
     }
 }
 
 impl Read {
-    async fn run(&self, client: Client) -> Result<HashMap<MoRef, Vm>> {
-        let mut read = client.read_vms_and_containers(&Vec::from_iter(self.vms.iter().cloned())).await?;
+    /// Only the VMs that are plainly in sight. Any doubt is left to a read.
+    async fn through_watch(&self) -> HashMap<MoRef, Arc<VmFacts>> {
+        if self.vms.len() < FEWEST_READ_BY_WATCH {
+            return HashMap::new();
+        }
+        let mut shown = self.session.watch.admit(self.vms.iter().cloned().collect()).await;
+        shown.retain(|_, facts| facts.fault.is_none() && facts.connection == ConnectionState::Connected);
+        shown
+    }
+
+    async fn run(&self, client: Client, shown: &HashMap<MoRef, Arc<VmFacts>>) -> Result<HashMap<MoRef, Vm>> {
+        let unshown = Vec::from_iter(self.vms.iter().filter(|vm| !shown.contains_key(vm)).cloned());
+        let mut read = client.read_vms_and_containers(&unshown).await?;
+        client.read_surroundings(shown, &mut read).await?;
         let is_not_found = |facts: &Arc<VmFacts>| {
             facts.fault.as_ref().is_some_and(|it| it.kind == FaultKind::ManagedObjectNotFound)
         };

@@ -223,6 +223,7 @@ impl NodeTable {
                 absence.proven_at = Some(now);
             }
             for (id, facts) in &newer {
+                entry.departures = 0;
                 entry.set_facts(id, facts, now);
             }
             true
@@ -267,7 +268,10 @@ impl NodeTable {
         let objects: HashSet<ObjectId> =
             vms.flat_map(|vm| vm.host().into_iter().chain([vm.id.clone()])).collect();
         self.nodes_of_vm.retain(|id, _| objects.contains(id));
-        self.watched.retain(|id, _| objects.contains(id));
+        // A running search may have had the watch show its VMs, and must not miss what that says of them next.
+        if !self.entries.values().any(|entry| matches!(entry.search, SearchState::Running { .. })) {
+            self.watched.retain(|id, _| objects.contains(id));
+        }
         self.host_names.retain(|id, _| objects.contains(id));
         let mut members: HashMap<_, HashSet<_>> = HashMap::new();
         for ObjectId { vcenter, reference } in objects {

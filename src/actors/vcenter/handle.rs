@@ -10,6 +10,7 @@ use super::cache::CacheActor;
 use super::session::{Session, SessionOptions};
 use super::tasks::{Progress, TaskActor, TaskApi};
 use super::watch::{VmWatch, WatchReport};
+use super::watch_handle::WatchHandle;
 use super::zones::ZoneActor;
 use crate::actors::credentials::CurrentAccess;
 use crate::actors::logins::LoginGuard;
@@ -50,13 +51,17 @@ impl VCenterHandle {
     ) -> Result<Self, Stopped> {
         let VCenterOptions { request_deadline, guard, gives_up, detail, listeners, progress, recorder } =
             options;
+        let (watch, requests) = WatchHandle::new();
         let (session, members) = Session::start(
             name.clone(),
             access,
             SessionOptions { request_deadline, guard, gives_up, recorder },
+            watch,
             metrics,
         );
-        session.adopt(tokio::spawn(VmWatch::new(session.clone(), members, detail, listeners).run())).await?;
+        session
+            .adopt(tokio::spawn(VmWatch::new(session.clone(), members, requests, detail, listeners).run()))
+            .await?;
 
         let zones = Mailbox::start(metrics, name, ZoneActor::new(session.clone()));
         let tasks = |instance: &str, api| {

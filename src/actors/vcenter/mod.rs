@@ -9,6 +9,7 @@ mod session;
 mod set;
 mod tasks;
 mod watch;
+mod watch_handle;
 pub mod zones;
 
 pub use api::VCenterApi;

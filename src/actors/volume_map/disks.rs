@@ -36,6 +36,8 @@ pub struct WatchedDisks {
     /// Where each disk is now, by each path that it was seen to leave.
     moves: Expiring<DiskPath, Move, MOVE_SECONDS>,
     own_changes: HashMap<ObjectId, OwnChange>,
+    /// Made when it is first asked for, so that operations share one copy until something changes.
+    latest: Option<Arc<DisksByVm>>,
     /// A disk has moved, or a VM with volumes can be read anew.
     pub needs_upkeep: bool,
 }
@@ -44,6 +46,7 @@ impl WatchedDisks {
     /// A new watch marks all of its vCenter's VMs unverified. It verifies those that it shows, and once it
     /// has shown them all, the rest are dropped.
     pub fn apply(&mut self, vcenter: &Arc<str>, event: &WatchEvent) {
+        self.latest = None;
         match event {
             WatchEvent::Starting | WatchEvent::Lost(_) => {
                 self.named.insert(vcenter.clone(), HashSet::new());
@@ -121,17 +124,29 @@ impl WatchedDisks {
 
     /// There are no `disks` if the outcome is not known.
     pub fn record_own_change(&mut self, vm: ObjectId, disks: Option<Arc<[Disk]>>) {
+        self.latest = None;
         self.own_changes.insert(vm, OwnChange { at: Instant::now(), disks });
     }
 
-    /// The VMs on which the watch may be behind this process, each with its disks if those are known to be newer.
-    pub fn ahead_of_watch(&mut self, now: Instant) -> HashMap<ObjectId, Option<Arc<[Disk]>>> {
+    pub fn latest(&mut self) -> Arc<DisksByVm> {
+        let with_own_changes = || {
+            let mut vms = self.vms.clone();
+            for (vm, disks) in self.own_changes.iter().filter_map(|(vm, it)| Some((vm, it.disks.clone()?))) {
+                Arc::make_mut(&mut vms).entry(vm.clone()).and_modify(|seen| seen.disks = disks);
+            }
+            vms
+        };
+        self.latest.get_or_insert_with(with_own_changes).clone()
+    }
+
+    /// The VMs on which the watch may be behind this process.
+    pub fn ahead_of_watch(&mut self, now: Instant) -> HashSet<ObjectId> {
         self.own_changes.retain(|vm, OwnChange { at, disks }| {
             let is_unreported =
                 disks.as_ref().zip(self.vms.get(vm)).is_some_and(|(own, seen)| *own != seen.disks);
             is_unreported || now.saturating_duration_since(*at) < WATCH_LAG
         });
-        self.own_changes.iter().map(|(vm, change)| (vm.clone(), change.disks.clone())).collect()
+        self.own_changes.keys().cloned().collect()
     }
 
     pub fn expire(&mut self, now: Instant) {
@@ -186,9 +201,9 @@ mod tests {
         show(&mut map, "a/vm-1", Some("[ds] a.vmdk"));
         map.record_own_change(vm.clone(), Some([].into()));
         let later = Instant::now() + WATCH_LAG;
-        assert!(map.ahead_of_watch(later).contains_key(&vm));
+        assert!(map.ahead_of_watch(later).contains(&vm));
         show(&mut map, "a/vm-1", Some("[ds] b.vmdk"));
-        assert!(map.ahead_of_watch(Instant::now()).contains_key(&vm));
+        assert!(map.ahead_of_watch(Instant::now()).contains(&vm));
         assert!(map.ahead_of_watch(later).is_empty());
     }
 }

@@ -5,7 +5,7 @@
 mod disks;
 mod expiring;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -104,22 +104,12 @@ impl Handler<WatchReport> for VolumeMapActor {
 
 pub struct Snapshot {
     pub vms: Arc<DisksByVm>,
-    /// The VMs that this process has just changed, each with its disks if those are newer than the watch's.
-    pub ahead_of_watch: HashMap<ObjectId, Option<Arc<[Disk]>>>,
+    /// The newest that is known without a request: `vms`, with what this process has read after its own changes.
+    pub latest: Arc<DisksByVm>,
+    /// The VMs that this process has just changed.
+    pub ahead_of_watch: HashSet<ObjectId>,
     /// When this process last made or deleted a file.
     pub files_changed_at: Option<Instant>,
-}
-
-impl Snapshot {
-    /// The newest that is known without a request.
-    pub fn into_latest(mut self) -> Arc<DisksByVm> {
-        for (vm, disks) in self.ahead_of_watch {
-            if let Some((disks, seen)) = disks.zip(Arc::make_mut(&mut self.vms).get_mut(&vm)) {
-                seen.disks = disks;
-            }
-        }
-        self.vms
-    }
 }
 
 #[derive(Message)]
@@ -133,6 +123,7 @@ impl Handler<GetSnapshot> for VolumeMapActor {
         let ahead_of_watch = self.watched.ahead_of_watch(Instant::now());
         MessageResult(Snapshot {
             vms: self.watched.vms.clone(),
+            latest: self.watched.latest(),
             ahead_of_watch,
             files_changed_at: self.files_changed_at,
         })

@@ -9,6 +9,7 @@ use kube::{Api, ResourceExt};
 use super::facts::{FEATURE_STATES, Switch, known, note};
 use crate::check::report::{Outcome, Report, Subject, Topic};
 use crate::k8s::{ApiError, with_deadline};
+use crate::node::labels::LabelSet;
 
 const WEBHOOK: &str = "validation.csi.vsphere.vmware.com";
 const DENSITY_SWITCH: &str = "high-pv-node-density";
@@ -25,7 +26,7 @@ async fn check_windows(report: &mut Report, switch: &Switch<'_>) {
     let Some(classes) = switch.classes(report).await else { return };
     let is_ntfs = |name: &str| name.eq_ignore_ascii_case("ntfs");
     let nodes = switch.views.iter().map(|view| &view.node);
-    let nodes = nodes.filter(|node| node.labels.get("kubernetes.io/os").is_some_and(|os| os == "windows"));
+    let nodes = nodes.filter(|node| node.labels.value_of("kubernetes.io/os") == Some("windows"));
     let volumes = switch.volumes().filter(|volume| is_ntfs(&volume.fs_type));
     let classes = classes.iter().filter(|class| {
         class

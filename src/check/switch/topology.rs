@@ -10,6 +10,7 @@ use super::facts::{Switch, known, note};
 use crate::check::options::Direction;
 use crate::check::report::{Outcome, Report, Topic, count};
 use crate::k8s;
+use crate::node::labels::LabelSet;
 use crate::node::topology::Segment;
 use crate::volume::record::MIGRATION_DRIVER;
 
@@ -61,7 +62,7 @@ fn registered_keys(node: CSINode) -> Option<(String, BTreeSet<String>)> {
     Some((name, driver.topology_keys.into_iter().flatten().collect()))
 }
 
-fn compare(expected: &Segment, registered: &BTreeSet<String>, labels: &Segment) -> Result<(), String> {
+fn compare(expected: &Segment, registered: &BTreeSet<String>, labels: &impl LabelSet) -> Result<(), String> {
     if !expected.keys().eq(registered) {
         let keys = Vec::from_iter(expected.keys());
         return Err(format!(
@@ -69,7 +70,7 @@ fn compare(expected: &Segment, registered: &BTreeSet<String>, labels: &Segment) 
             Vec::from_iter(registered)
         ));
     }
-    expected.iter().try_for_each(|(key, tag)| match labels.get(key) {
+    expected.iter().try_for_each(|(key, tag)| match labels.value_of(key) {
         Some(label) if label == tag => Ok(()),
         Some(label) => Err(format!("its label {key} is {label:?}, and its tag is {tag:?}")),
         None => Err(format!("it lacks the label {key}={tag}")),

@@ -57,7 +57,7 @@ impl Facts {
         )?;
         let sightings = replica.policy.lifecycle.map(|policy| policy.heeded(sightings)).unwrap_or_default();
         let disks =
-            if replica.watches_disks { Some(volume_map.ask(GetSnapshot).await?.into_latest()) } else { None };
+            if replica.watches_disks { Some(volume_map.ask(GetSnapshot).await?.latest) } else { None };
         let (vcenters, metrics, listing) = (vcenters.current(), metrics.clone(), node_feed.currency());
         Ok(Self {
             replica,

@@ -37,6 +37,10 @@ fn settled_node() -> NodeState {
     }
 }
 
+fn pairs(pairs: &[(&str, &str)]) -> BTreeMap<String, String> {
+    pairs.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect()
+}
+
 #[test]
 fn a_settled_node_needs_nothing() {
     assert_eq!(planned(settled_node(), vm("a/vm-1", |_| ())), Plan::default());
@@ -72,14 +76,13 @@ fn nothing_is_written_to_a_node_that_cannot_be_initialised_whole() {
 
 #[test]
 fn extra_labels_spare_existing_keys_and_kubernetes_own() {
-    let pairs = |pairs: &[(&str, &str)]| pairs.iter().map(|(k, v)| (k.to_string(), v.to_string())).collect();
     let extra_labels = pairs(&[
         ("tier", "gold"),
         ("rack", "7"),
         ("node-role.kubernetes.io/worker", ""),
         ("notk8s.io/a", "b"),
     ]);
-    let node = NodeState { labels: pairs(&[("rack", "3")]), ..new_node() };
+    let node = NodeState { labels: pairs(&[("rack", "3")]).into(), ..new_node() };
     let policy = Policy { extra_labels, ..policy() };
     let labels = plan(&view(node, Lookup::Found(vm("a/vm-1", |_| ()))), &config(), &policy).edits.labels;
     let expected =
@@ -90,7 +93,7 @@ fn extra_labels_spare_existing_keys_and_kubernetes_own() {
 #[test]
 fn beta_labels_are_copied_over_their_successors() {
     let mut node = settled_node();
-    node.labels.insert("failure-domain.beta.kubernetes.io/zone".into(), "north".into());
+    node.labels = pairs(&[("failure-domain.beta.kubernetes.io/zone", "north")]).into();
     let labels = planned(node, vm("a/vm-1", |_| ())).edits.labels;
     assert_eq!(labels, [("topology.kubernetes.io/zone".into(), Some("north".into()))].into());
 }
@@ -105,7 +108,7 @@ fn an_initialised_node_gets_a_zone_only_while_it_has_none() {
     let mut node = settled_node();
     assert_eq!(planned(&node, Ok(zone.clone())).edits.labels.len(), 4);
 
-    node.labels.extend([(ZONE.ga.into(), "a".into()), (REGION.ga.into(), "north".into())]);
+    node.labels = pairs(&[(ZONE.ga, "a"), (REGION.ga, "north")]).into();
     let drifted = planned(&node, Ok(zone));
     assert_eq!((drifted.edits, drifted.notices[0].reason), (Edits::default(), "ZoneChanged"));
     assert_eq!(planned(&node, Err(ZoneError::Unknown("no reply".into()))), Plan::default());
@@ -114,6 +117,6 @@ fn an_initialised_node_gets_a_zone_only_while_it_has_none() {
 #[test]
 fn the_host_label_is_removed_when_turned_off() {
     let mut node = settled_node();
-    node.labels.insert(HOST_LABEL.into(), "esx-1".into());
+    node.labels = pairs(&[(HOST_LABEL, "esx-1")]).into();
     assert_eq!(planned(node, vm("a/vm-1", |_| ())).edits.labels, [(HOST_LABEL.into(), None)].into());
 }

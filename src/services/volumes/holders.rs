@@ -33,12 +33,12 @@ pub type DisksByNode = HashMap<NodeRef, (ObjectId, Arc<[Disk]>)>;
 pub enum Scope {
     /// For an attach, which vSphere's lock on the disk refuses if a VM that we pass over is running on it.
     Nodes,
-    /// For what would harm the disk of a VM that is off: every VM on the disk's datastore is read.
+    /// For what would harm the disk of a VM that is off: every VM on the disk's datastore is searched.
     AllVms,
 }
 
 impl Storage {
-    /// Each holder is confirmed by a read. `views` are those of the volume's storage, whose VMs are all read.
+    /// Each holder is confirmed by a read. `views` are those of the volume's storage, whose VMs are all searched.
     /// `records` is awaited only if some Node cannot be read.
     pub(super) async fn find_holders(
         &self,
@@ -49,7 +49,8 @@ impl Storage {
     ) -> Result<Vec<Holder>, Error> {
         let history = self.history(volume).await?;
         let destination = self.operations.ask(GetDestination(volume.key())).await?;
-        let mut facts = HolderFacts { destination, ..self.holder_facts(views).await? };
+        let mut facts =
+            HolderFacts { destination, ..self.with_current_watches(self.holder_facts(views).await?).await? };
         if scope == Scope::Nodes {
             let declared = facts.nodes.on_vms().filter(|node| node.view.node.has_taint(OUT_OF_SERVICE_TAINT));
             facts.out_of_service =
@@ -139,8 +140,23 @@ impl Storage {
     /// What is known before any VM is read. `views` are those of the volume's storage, or none for Nodes only.
     pub(super) async fn holder_facts(&self, views: &[&Store]) -> Result<HolderFacts, Error> {
         let (nodes, on_datastore) = tokio::try_join!(self.nodes.snapshot(), self.vms_on(views))?;
-        let watched = self.volume_map.ask(GetSnapshot).await?.into_latest();
+        let watched = self.volume_map.ask(GetSnapshot).await?.latest;
         Ok(HolderFacts { nodes, watched, on_datastore, ..HolderFacts::default() })
+    }
+
+    /// Has each watch that would spare many reads fetch all changes up to now, which makes it as good as a read.
+    async fn with_current_watches(&self, facts: HolderFacts) -> Result<HolderFacts, Error> {
+        let mut current_watches = HashSet::new();
+        for vcenter in facts.watches_worth_asking() {
+            if self.vcenters.api(&vcenter)?.session.watch.catch_up().await {
+                current_watches.insert(vcenter);
+            }
+        }
+        if current_watches.is_empty() {
+            return Ok(facts);
+        }
+        let (nodes, watched) = (self.nodes.snapshot().await?, self.volume_map.ask(GetSnapshot).await?.latest);
+        Ok(HolderFacts { nodes, watched, current_watches, ..facts })
     }
 
     /// The VMs on these datastores that are no Nodes. Without a cluster, none is.
@@ -225,12 +241,11 @@ impl Storage {
     pub(super) async fn all_disks<'a>(&self, nodes: &'a NodeSnapshot) -> Result<Vec<NodeDisks<'a>>, Error> {
         let snapshot = self.volume_map.ask(GetSnapshot).await?;
         let is_sure = |vm: &ObjectId| {
-            !snapshot.ahead_of_watch.contains_key(vm)
-                && snapshot.vms.get(vm).is_some_and(|seen| seen.is_verified)
+            !snapshot.ahead_of_watch.contains(vm) && snapshot.vms.get(vm).is_some_and(|seen| seen.is_verified)
         };
         let unsure = nodes.on_vms().filter_map(|node| Some(&node.vm().ok()?.id)).filter(|vm| !is_sure(vm));
         let reads = self.read_disks(unsure.cloned().collect()).await;
-        let watched = snapshot.into_latest();
+        let watched = snapshot.latest;
         let disks_of = |node: &'a ClusterNode| {
             let read = node.vm_id().and_then(|vm| reads.get(vm)).map(|read| &read.disks);
             let last_seen = node.vm_id().and_then(|vm| watched.get(vm)).map(|seen| &seen.disks);

@@ -22,6 +22,7 @@ pub struct Collector {
 /// Changes what a watch covers, also while it waits.
 pub struct Members {
     client: Client,
+    collector: MoRef,
     view: MoRef,
 }
 
@@ -29,6 +30,11 @@ impl Members {
     /// Returns those of `add` that cannot be watched.
     pub async fn modify(&self, add: &[MoRef], remove: &[MoRef]) -> Result<Vec<MoRef>> {
         self.client.modify_list_view(&self.view, add, remove).await
+    }
+
+    /// Has a pending wait fail with `RequestCanceled`. The collector and its version stay good.
+    pub async fn end_wait(&self) -> Result<()> {
+        self.client.call("CancelWaitForUpdates", &self.collector, Xml::new()).await.map(drop)
     }
 }
 
@@ -56,7 +62,7 @@ impl Collector {
     }
 
     pub fn members(&self) -> Members {
-        Members { client: self.client.clone(), view: self.view.clone() }
+        Members { client: self.client.clone(), collector: self.reference.clone(), view: self.view.clone() }
     }
 
     /// Hands each `ObjectUpdate` of the next `UpdateSet` to `visit` as it is read, and returns the rest of

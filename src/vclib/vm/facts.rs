@@ -226,6 +226,16 @@ pub struct VmsAndHosts {
     pub containers: HashSet<MoRef>,
 }
 
+impl VmsAndHosts {
+    fn add(&mut self, object: Object) {
+        match object.reference.kind() {
+            MoRef::VM => _ = self.vms.insert(object.reference.clone(), VmFacts::read(&object).into()),
+            MoRef::HOST => _ = self.hosts.insert(object.reference.clone(), Entity::read(&object)),
+            _ => self.containers.extend(object.fault.is_none().then_some(object.reference)),
+        }
+    }
+}
+
 impl Client {
     /// A VM that is left out may be gone or only hidden; [`Client::is_gone`] tells which.
     pub async fn read_vms(&self, vms: &[MoRef], detail: Detail) -> Result<VmsAndHosts> {
@@ -238,16 +248,26 @@ impl Client {
         self.read_reaching(vms, query, step(MoRef::VM, "parent").then(step(MoRef::VM, "resourcePool"))).await
     }
 
+    /// Adds VMs whose facts are known already, and reads their hosts and containers.
+    pub async fn read_surroundings(
+        &self,
+        vms: &HashMap<MoRef, Arc<VmFacts>>,
+        read: &mut VmsAndHosts,
+    ) -> Result<()> {
+        let objects: HashSet<&MoRef> = vms.values().flat_map(|vm| vm.containers().chain(&vm.host)).collect();
+        if !objects.is_empty() {
+            let query = Query::of("ManagedEntity", ENTITY_PATHS).objects(objects);
+            self.retrieve_each(query, |object| read.add(object)).await?;
+        }
+        read.vms.extend(vms.clone());
+        Ok(())
+    }
+
     async fn read_reaching(&self, vms: &[MoRef], query: Query, further: Xml) -> Result<VmsAndHosts> {
         let mut read = VmsAndHosts::default();
         if !vms.is_empty() {
             let query = query.reaching(vms, &step(MoRef::VM, "runtime.host").then(further));
-            self.retrieve_each(query, |object| match object.reference.kind() {
-                MoRef::VM => _ = read.vms.insert(object.reference.clone(), VmFacts::read(&object).into()),
-                MoRef::HOST => _ = read.hosts.insert(object.reference.clone(), Entity::read(&object)),
-                _ => read.containers.extend(object.fault.is_none().then_some(object.reference)),
-            })
-            .await?;
+            self.retrieve_each(query, |object| read.add(object)).await?;
         }
         Ok(read)
     }

@@ -46,7 +46,7 @@ impl Watch {
         self.collector.members()
     }
 
-    /// Every member as it is now. A member that is not in the answer cannot be read.
+    /// Every change up to now. At first that is every member, and one that is not in the answer cannot be read.
     pub async fn catch_up(&mut self) -> Result<Vec<Change>> {
         let mut changes = Vec::new();
         loop {

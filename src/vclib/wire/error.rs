@@ -55,6 +55,10 @@ impl Error {
         matches!(self, Self::Fault(fault) if fault.kind == kind)
     }
 
+    pub fn is_cancellation(&self) -> bool {
+        matches!(self, Self::Fault(fault) if fault.type_name == "RequestCanceled")
+    }
+
     /// Whether vCenter has said no, and would again until an administrator changes something.
     pub fn is_refusal(&self) -> bool {
         use FaultKind::{AlreadyExists, InvalidDatastorePath, NoPermission, NotImplemented, Rejected};

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::config::Config;
+use crate::node::labels::LabelSet;
 use crate::node::snapshot::NodeLocation;
 use crate::node::topology::{Segment, segment_in};
 use crate::node::zones::Zone;
@@ -32,8 +33,8 @@ impl ZoneSelector {
             && self.has_labels_among(&node.state.labels)
     }
 
-    pub(super) fn has_labels_among(&self, labels: &Segment) -> bool {
-        self.labels.iter().all(|(key, value)| labels.get(key) == Some(value))
+    pub(super) fn has_labels_among(&self, labels: &impl LabelSet) -> bool {
+        self.labels.iter().all(|(key, value)| labels.value_of(key) == Some(value))
     }
 
     /// The names of the tags that it stands for.

@@ -17,7 +17,7 @@ fn topology() -> StorageTopology {
     let all = ["a1", "a2", "b1"];
     let node = |name: &str| NodeLocation {
         name: name.into(),
-        state: Arc::new(NodeState { labels: labels(&name[..1]), ..NodeState::default() }),
+        state: Arc::new(NodeState { labels: labels(&name[..1]).into(), ..NodeState::default() }),
         zone: Some(Zone { region: "north".into(), zone: name[..1].into() }),
         host: Ok(ObjectId { vcenter: "vc".into(), reference: host(name) }),
         last_vcenter: Some("vc".into()),

@@ -2,7 +2,7 @@
 //!
 //! A VM that cannot be read stops only the volumes that it may have.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use crate::node::identity::ObjectId;
@@ -12,12 +12,17 @@ use crate::volume::holder::{DiskRead, DisksByVm, Holder, Owner, VmRead, VmReads}
 use crate::volume::identity::Identity;
 use crate::volume::refusal::Refusal;
 
+/// Fewer VMs are read in less time than a watch takes to catch up.
+const FEWEST_READS_TO_SPARE: usize = 50;
+
 #[derive(Default)]
 pub struct HolderFacts {
     pub nodes: Arc<NodeSnapshot>,
     pub watched: Arc<DisksByVm>,
     /// The VMs that have any file on the volume's datastore. Without them, only Nodes are searched.
     pub on_datastore: HashSet<ObjectId>,
+    /// The vCenters whose watches have shown every change up to a moment after `on_datastore` was read.
+    pub current_watches: HashSet<Arc<str>>,
     /// The VM that any replica last sent the volume to.
     pub destination: Option<ObjectId>,
     /// The Nodes that a VolumeAttachment ties the volume to.
@@ -28,6 +33,9 @@ pub struct HolderFacts {
 
 impl HolderFacts {
     /// Those on the datastore, and the Nodes' VMs that the watch points to or cannot vouch for.
+    ///
+    /// On the datastore only a current watch clears a VM, and only one that runs: vSphere's lock then guards its disks
+    /// as well.
     pub fn vms_to_read(&self, volume: &Identity) -> Vec<ObjectId> {
         let is_cleared = |vm: &ObjectId| {
             self.destination.as_ref() != Some(vm)
@@ -36,9 +44,28 @@ impl HolderFacts {
                     .get(vm)
                     .is_some_and(|seen| seen.is_verified && volume.find(&seen.disks).is_none())
         };
+        let spared = self.running_on_datastore().filter(|vm| self.current_watches.contains(&vm.vcenter));
+        let spared: HashSet<&ObjectId> = spared.filter(|vm| is_cleared(vm)).collect();
         let vms = self.nodes.on_vms().filter_map(|node| Some(&node.vm().ok()?.id));
         let suspects = vms.filter(|vm| !self.on_datastore.contains(vm) && !is_cleared(vm));
-        suspects.chain(&self.on_datastore).cloned().collect()
+        suspects.chain(self.on_datastore.iter().filter(|vm| !spared.contains(vm))).cloned().collect()
+    }
+
+    /// The vCenters that have many running Nodes on the datastore.
+    pub fn watches_worth_asking(&self) -> Vec<Arc<str>> {
+        let mut counts: BTreeMap<&Arc<str>, usize> = BTreeMap::new();
+        self.running_on_datastore().for_each(|vm| *counts.entry(&vm.vcenter).or_default() += 1);
+        counts
+            .into_iter()
+            .filter(|(_, count)| *count >= FEWEST_READS_TO_SPARE)
+            .map(|it| it.0.clone())
+            .collect()
+    }
+
+    fn running_on_datastore(&self) -> impl Iterator<Item = &ObjectId> {
+        let running =
+            self.nodes.on_vms().filter_map(|node| node.view.found()).filter(|vm| vm.facts.is_running());
+        running.map(|vm| &vm.id).filter(|vm| self.on_datastore.contains(vm))
     }
 
     /// Whether [`HolderFacts::holders`] can do without Kubernetes' records.

@@ -149,14 +149,22 @@ impl<'a> RecordedVolume<'a> {
     }
 }
 
-pub fn size_among(files: &[OwnFile], volume: &Identity) -> Option<u64> {
-    files.iter().find(|(path, _)| volume.aliases.contains(path)).map(|(_, bytes)| *bytes)
+pub struct FileSizes<'f>(HashMap<&'f DiskPath, u64>);
+
+impl<'f> FileSizes<'f> {
+    pub fn new(files: &'f [OwnFile]) -> Self {
+        Self(files.iter().map(|(path, bytes)| (path, *bytes)).collect())
+    }
+
+    pub fn of(&self, volume: &Identity) -> Option<u64> {
+        volume.aliases.iter().find_map(|path| self.0.get(path)).copied()
+    }
 }
 
 /// Those of our files that no recorded volume accounts for.
 pub fn unrecorded<'f>(volumes: &[RecordedVolume<'_>], files: &'f [OwnFile]) -> Vec<&'f OwnFile> {
-    let found =
-        volumes.iter().filter(|it| it.moved_to.is_some() || size_among(files, &it.identity).is_some());
+    let sizes = FileSizes::new(files);
+    let found = volumes.iter().filter(|it| it.moved_to.is_some() || sizes.of(&it.identity).is_some());
     let claimed: HashSet<&DiskPath> = found.flat_map(|volume| volume.identity.paths()).collect();
     let claimed_names: HashSet<&str> = claimed.iter().map(|path| path.file_name()).collect();
     let recorded_names = file_names(volumes.iter().map(|volume| volume.record));

@@ -245,3 +245,18 @@ async fn a_second_signal_ends_a_shutdown_that_hangs() {
     assert_eq!(leader.wait_for_exit().await.code(), Some(1));
     assert!(leader.logs().contains("cut the shutdown short"));
 }
+
+#[tokio::test]
+async fn a_standby_hears_of_a_clean_stop_without_waiting_for_its_next_read() {
+    let (cluster, vcenter) = bed().await;
+    let command = Controller::command(BINARY, cluster.controller_kubeconfig(), vcenter.ini())
+        .flag("--leader-elect-lease-duration=1h")
+        .flag("--leader-elect-renew-deadline=30m")
+        .flag("--leader-elect-retry-period=10m");
+    let leader = command.start().await;
+    leader.wait_for_log("became the leader").await;
+    let standby = command.start().await;
+    standby.wait_for_log("standing by").await;
+    assert!(leader.terminate().await.success());
+    standby.wait_for_log("became the leader").await;
+}

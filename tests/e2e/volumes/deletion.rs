@@ -77,3 +77,35 @@ async fn a_disk_is_deleted_only_when_it_is_surely_the_one_meant_and_no_node_has_
     let is_kept = |file: &DiskFile| !file.path.ends_with("/free.vmdk") && !file.path.ends_with("/lost.vmdk");
     assert_eq!(vcenter.disk_files().await, Vec::from_iter(before.into_iter().filter(is_kept)));
 }
+
+#[tokio::test]
+async fn among_many_nodes_on_its_datastore_a_delete_reads_only_those_that_a_current_watch_cannot_clear() {
+    let (bed, driver) = VolumeBed::with_nodes((1..=60).map(storage_worker)).await;
+    let (vcenter, [running, stopped]) = (&bed.vcenter, [&bed.vms[0], &bed.vms[1]]);
+    vcenter.set_power(stopped, Power::PoweredOff).await;
+    let disk = async |name: &str| {
+        vcenter.create_disk(&format!("[LocalDS_0] kubevols/{name}.vmdk"), 1 << 20).await.path
+    };
+    let vms_read = || {
+        let reads = vcenter.requests_for("RetrievePropertiesEx").into_iter();
+        let reads =
+            reads.filter(|read| read.values("pathSet").iter().any(|it| it == "config.hardware.device"));
+        Vec::from_iter(reads.flat_map(|read| read.values("obj")))
+    };
+    let (free, taken, unwatched) = (disk("free").await, disk("taken").await, disk("unwatched").await);
+    vcenter.forget_requests();
+    driver.delete(&free).await.unwrap();
+    assert_eq!(vms_read(), [&*stopped.reference.id]);
+
+    // The watch's reports are late from here on, and then do not come at all.
+    vcenter.add_rule(Rule::on("WaitForUpdatesEx").delay(std::time::Duration::from_millis(500)));
+    vcenter.set_guest(running, Guest::with_ip("wrk-1", "192.0.2.201")).await;
+    wait_for_ip(&bed.cluster, "wrk-1", "192.0.2.201").await;
+    vcenter.attach(running, &taken, DiskMode::Persistent).await;
+    assert_refused(driver.delete(&taken).await, Code::FailedPrecondition, &["Node wrk-1"]);
+    let hang = vcenter.add_rule(Rule::on("WaitForUpdatesEx").hang());
+    vcenter.set_guest(running, Guest::with_ip("wrk-1", "192.0.2.202")).await;
+    eventually("a wait that hangs", async || vcenter.rule_hits(hang), |hits| *hits > 0).await;
+    vcenter.attach(running, &unwatched, DiskMode::Persistent).await;
+    assert_refused(driver.delete(&unwatched).await, Code::FailedPrecondition, &["Node wrk-1"]);
+}

@@ -14,6 +14,11 @@ async fn an_oversized_request_is_refused_with_its_limit_and_a_callers_text_stays
         let refusal = driver.create(claim("huge", &[parameter])).await;
         assert_refused(refusal, Code::InvalidArgument, &["longer than 4096 bytes"]);
     }
+    assert_refused(
+        driver.create(claim(&huge, &[])).await,
+        Code::InvalidArgument,
+        &["name is longer than 4096 bytes"],
+    );
     let zone = |number: u32| Topology {
         segments: [("topology.kubernetes.io/zone".into(), number.to_string())].into(),
     };
@@ -22,8 +27,17 @@ async fn an_oversized_request_is_refused_with_its_limit_and_a_callers_text_stays
     assert_refused(driver.create(request).await, Code::InvalidArgument, &["over 1000 topologies"]);
 
     driver.create(claim("forger", &[("datastoreurl", "none\nERROR forged")])).await.unwrap_err();
-    driver.create(claim(&"y".repeat(20_000), &[("datastore", "none")])).await.unwrap_err();
+    driver.create(claim(&"\u{1}".repeat(4000), &[("datastore", "none")])).await.unwrap_err();
     let logs = async || driver.process.logs();
     let log = eventually("the last refusal", logs, |log| log.contains("more bytes)")).await;
     assert!(log.contains(r"none\nERROR forged") && !log.contains("\nERROR forged"), "{log}");
+}
+
+#[tokio::test]
+async fn a_guests_host_name_stays_on_its_line() {
+    let (cluster, vcenter) = bed().await;
+    let controller = controller(&cluster, vcenter.ini()).flag("--v=4").start().await;
+    join(&cluster, &vcenter, worker(1).guest(Guest::with_ip("wrk-1\nforged", "192.0.2.1"))).await;
+    controller.wait_for_log("forged").await;
+    assert!(!controller.logs().contains("\nforged"), "{}", controller.logs());
 }

@@ -12,12 +12,14 @@ use super::logins::Login;
 use super::rest_login::GetRestLogin;
 use crate::actors::credentials::CurrentAccess;
 use crate::actors::mailbox::{Mailbox, Stopped};
+use crate::actors::vcenter::watch_handle::WatchHandle;
 use crate::metrics::Metrics;
 use crate::vclib::{Client, Error, FaultKind, MoRef, RestClient, Result};
 
 #[derive(Clone)]
 pub struct Session {
     pub name: Arc<str>,
+    pub watch: WatchHandle,
     mailbox: Mailbox<VcSessionActor>,
     status: watch::Receiver<Status>,
 }
@@ -28,11 +30,12 @@ impl Session {
         name: Arc<str>,
         access: watch::Receiver<CurrentAccess>,
         options: SessionOptions,
+        watch: WatchHandle,
         metrics: &Arc<Metrics>,
     ) -> (Self, watch::Receiver<HashSet<MoRef>>) {
         let actor = VcSessionActor::new(name.clone(), access, options, metrics.clone());
         let (status, members) = (actor.status.subscribe(), actor.members.subscribe());
-        (Self { mailbox: Mailbox::start(metrics, &name, actor), name, status }, members)
+        (Self { mailbox: Mailbox::start(metrics, &name, actor), name, watch, status }, members)
     }
 
     /// Hands the watch's task to the session, which ends it when it closes.

@@ -88,7 +88,7 @@ impl Storage {
             self.entry_on(vcenter, id, url, |store| store.has_url(url)).await
         };
         let by_devices = async {
-            let watched = self.volume_map.ask(GetSnapshot).await?.into_latest();
+            let watched = self.volume_map.ask(GetSnapshot).await?.latest;
             let disks = watched
                 .iter()
                 .filter(|(vm, _)| vm.vcenter == *vcenter)

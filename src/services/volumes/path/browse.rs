@@ -7,7 +7,7 @@ use crate::error::Error;
 use crate::services::volumes::storage::Storage;
 use crate::services::volumes::topology::STRUCTURE_LIFE;
 use crate::volume::located::VolumeFile;
-use crate::volume::naming::{FOLDER, base_of_delta, file_prefix};
+use crate::volume::naming::{FOLDER, file_prefix, without_deltas};
 use crate::volume::path::DiskPath;
 use crate::volume::plan::list::OwnFile;
 use crate::volume::presence::Presence;
@@ -98,9 +98,7 @@ async fn files_on(
         DiskSizes { datastore: store.datastore.clone(), folder: folder.clone(), pattern: pattern.into() };
     let sizes = storage.vcenters.get(&store.vcenter)?.listings.recall(query, freshness).await?;
     let path = |name: &str| DiskPath::parse(&store.datastore.path_of(&format!("{folder}/{name}")));
-    let is_delta =
-        |name: &str| base_of_delta(name).is_some_and(|base| sizes.iter().any(|(it, _)| *it == base));
-    sizes.iter().filter(|(name, _)| !is_delta(name)).map(|(name, bytes)| Ok((path(name)?, *bytes))).collect()
+    without_deltas(&sizes, |(name, _)| name).map(|(name, bytes)| Ok((path(name)?, *bytes))).collect()
 }
 
 pub async fn size_of(storage: &Storage, file: &VolumeFile) -> Result<u64, Error> {

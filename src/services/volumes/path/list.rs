@@ -15,7 +15,7 @@ use crate::volume::located::LocatedVolume;
 use crate::volume::outcome::{Publication, VolumeListing};
 use crate::volume::path::DiskPath;
 use crate::volume::placement::StorageTopology;
-use crate::volume::plan::list::{self, DiskIndex, OwnFile, RecordedVolume};
+use crate::volume::plan::list::{self, DiskIndex, FileSizes, OwnFile, RecordedVolume};
 use crate::volume::presence::Presence;
 use crate::volume::record::VolumeRecord;
 use crate::volume::refusal::Refusal;
@@ -40,12 +40,12 @@ pub async fn listings(storage: &Storage) -> Result<Vec<VolumeListing>, Error> {
     let nodes = storage.nodes.snapshot().await?;
     let mut resolver = Resolver::new(storage, &topology.stores).despite(&topology.unread);
     let (records, disks) = tokio::try_join!(resolver.records(), storage.all_disks(&nodes))?;
-    let index = DiskIndex::new(&disks);
+    let (index, sizes) = (DiskIndex::new(&disks), FileSizes::new(&files));
 
     let mut volumes = Vec::new();
     for (record, path) in records.iter().filter_map(|record| Some((record, record.handle.as_path()?))) {
         let mut volume = RecordedVolume::new(record, Identity::of(path.clone()));
-        if let Err(error) = describe(&mut volume, &mut resolver, &files, &index).await {
+        if let Err(error) = describe(&mut volume, &mut resolver, &sizes, &index).await {
             tracing::warn!("{path}: {error}");
         }
         volumes.push(volume);
@@ -59,12 +59,12 @@ pub async fn listings(storage: &Storage) -> Result<Vec<VolumeListing>, Error> {
 async fn describe(
     volume: &mut RecordedVolume<'_>,
     resolver: &mut Resolver<'_>,
-    files: &[OwnFile],
+    sizes: &FileSizes<'_>,
     index: &DiskIndex<'_>,
 ) -> Result<(), Error> {
     let candidates = resolver.candidate_paths(&volume.identity.path, Freshness::now()).await?;
     volume.identity = candidates.identity.clone();
-    volume.bytes = list::size_among(files, &volume.identity);
+    volume.bytes = sizes.of(&volume.identity);
     if volume.bytes.is_some() {
         return Ok(());
     }

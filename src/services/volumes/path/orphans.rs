@@ -10,7 +10,7 @@ use crate::error::Error;
 use crate::services::volumes::storage::Storage;
 use crate::vclib::DiskFile;
 use crate::volume::handle::VolumeHandle;
-use crate::volume::naming::{FOLDER, base_of_delta, maker_of, own_volume_name, whole_name};
+use crate::volume::naming::{FOLDER, maker_of, own_volume_name, whole_name, without_deltas};
 use crate::volume::orphan::{Orphan, OrphanKind, Orphans, Target};
 use crate::volume::path::DiskPath;
 use crate::volume::placement::StorageTopology;
@@ -43,9 +43,7 @@ async fn files_on(storage: &Storage, store: &Store) -> Result<Vec<(DiskPath, Dis
     let folder = true_folder(storage, store, FOLDER, Freshness::now()).await?;
     let files =
         storage.vcenters.api(&store.vcenter)?.search_disks(&store.datastore, &folder, "*.vmdk").await?;
-    let names: HashSet<String> = files.iter().map(|file| file.name.clone()).collect();
-    let whole =
-        files.into_iter().filter(|file| base_of_delta(&file.name).is_none_or(|base| !names.contains(&base)));
+    let whole = without_deltas(&files, |file| &file.name).cloned();
     let with_path = |file: DiskFile| {
         Some((DiskPath::parse(&store.datastore.path_of(&format!("{folder}/{}", file.name))).ok()?, file))
     };
@@ -76,6 +74,8 @@ pub async fn among(
         }
     }
     let pvs: HashSet<&str> = owners.records.iter().filter_map(|record| record.pv.as_deref()).collect();
+    let mut namesakes: HashMap<&str, Vec<&DiskPath>> = HashMap::new();
+    files.iter().for_each(|(path, _)| namesakes.entry(path.file_name()).or_default().push(path));
     let mut suspects = HashMap::new();
     for (path, DiskFile { name, bytes, changed_at }) in files {
         let (asked_as, whole) =
@@ -90,7 +90,9 @@ pub async fn among(
             (None, _) => continue,
         };
         if let Some(records) = by_name.get(&**name) {
-            let Some(original) = original_of(path, records, files, topology) else { continue };
+            let Some(original) = original_of(path, records, &namesakes[path.file_name()], topology) else {
+                continue;
+            };
             doubt = Some(format!("it has the name of {original}, which is in use; compare the two by hand"));
         }
         let orphan = Orphan {
@@ -116,7 +118,7 @@ pub async fn among(
 fn original_of<'a>(
     path: &DiskPath,
     records: &[&VolumeRecord],
-    files: &'a [(DiskPath, DiskFile)],
+    namesakes: &[&'a DiskPath],
     topology: &StorageTopology,
 ) -> Option<&'a DiskPath> {
     // Each datacenter may have its own name for one storage.
@@ -127,7 +129,5 @@ fn original_of<'a>(
     let is_meant = |file: &DiskPath| {
         records.iter().filter_map(|it| it.last_path()).any(|it| !urls(it).is_disjoint(&urls(file)))
     };
-    let mut namesakes =
-        files.iter().map(|(file, _)| file).filter(|file| file.file_name() == path.file_name());
-    namesakes.find(|file| is_meant(file)).filter(|_| !is_meant(path))
+    namesakes.iter().copied().find(|file| is_meant(file)).filter(|_| !is_meant(path))
 }

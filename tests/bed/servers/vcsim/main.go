@@ -144,6 +144,7 @@ func serve(model *simulator.Model) error {
 	}
 	guard.Intercept()
 	interceptListViews(service.Context.Map)
+	interceptListWatches(service.Context.Map)
 	keepFiltersOfDestroyedCollectors(service.Context.Map)
 	if *serveControl {
 		mountAccessControl(service.ServeMux, guard)

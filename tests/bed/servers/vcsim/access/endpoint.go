@@ -25,7 +25,7 @@ func (*endpoint) answers(ctx *simulator.Context, method *simulator.Method) bool 
 	switch method.Name {
 	case "RetrievePropertiesEx", "ContinueRetrievePropertiesEx", "WaitForUpdatesEx":
 		// The collector travels with the call, because another call may destroy it meanwhile.
-		collector, ok := ctx.Session.Get(method.This).(*simulator.PropertyCollector)
+		collector, ok := ctx.Session.Get(method.This).(propertyCollector)
 		if ok {
 			ctx.Context = context.WithValue(ctx.Context, collectorKey{}, collector)
 		}
@@ -38,8 +38,15 @@ func (*endpoint) answers(ctx *simulator.Context, method *simulator.Method) bool 
 
 type collectorKey struct{}
 
-func collectorOf(ctx *simulator.Context) *simulator.PropertyCollector {
-	return ctx.Value(collectorKey{}).(*simulator.PropertyCollector)
+// propertyCollector is the simulator's, or the bed's own for a list view.
+type propertyCollector interface {
+	RetrievePropertiesEx(*simulator.Context, *types.RetrievePropertiesEx) soap.HasFault
+	ContinueRetrievePropertiesEx(*simulator.Context, *types.ContinueRetrievePropertiesEx) soap.HasFault
+	WaitForUpdatesEx(*simulator.Context, *types.WaitForUpdatesEx) soap.HasFault
+}
+
+func collectorOf(ctx *simulator.Context) propertyCollector {
+	return ctx.Value(collectorKey{}).(propertyCollector)
 }
 
 func (e *endpoint) HasPrivilegeOnEntities(request *types.HasPrivilegeOnEntities) soap.HasFault {
