@@ -126,7 +126,8 @@ impl<R: Record> SharedRecord<R> {
     }
 
     fn is_refusal_lasting(&mut self) -> bool {
-        !self.has_been_shared || self.refused_since.get_or_insert_with(Instant::now).elapsed() >= PATIENCE_WITH_REFUSALS
+        !self.has_been_shared
+            || self.refused_since.get_or_insert_with(Instant::now).elapsed() >= PATIENCE_WITH_REFUSALS
     }
 }
 

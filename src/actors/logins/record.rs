@@ -146,10 +146,14 @@ impl Candidate {
         let has_head_start = |it: &Attempt| it.state == State::Running && now < it.at + HEAD_START_SECONDS;
         // Credentials that were refused leave one attempt for their correction.
         let is_retry = self.standing == Standing::Refused;
-        let must_leave_one = is_retry && counted().any(|it| matches!(it.state, State::Refused | State::Superseded));
+        let must_leave_one =
+            is_retry && counted().any(|it| matches!(it.state, State::Refused | State::Superseded));
         if must_leave_one || counted().filter(|it| !is_under_way(it)).count() >= MOST_REFUSALS {
             Verdict::Spent
-        } else if counted().count() >= MOST_REFUSALS || on_server().any(has_head_start) || (is_retry && counted().any(is_under_way)) {
+        } else if counted().count() >= MOST_REFUSALS
+            || on_server().any(has_head_start)
+            || (is_retry && counted().any(is_under_way))
+        {
             Verdict::Wait
         } else {
             Verdict::Free

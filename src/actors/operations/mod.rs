@@ -4,7 +4,7 @@ mod actor;
 mod handle;
 
 pub use actor::{
-    EnsureSoleDriver, ForgetDestination, GetDestination, GetOperations, IsSentByAnother, NoteDestination, OperationActor,
-    OperationStatus,
+    EnsureSoleDriver, ForgetDestination, GetDestination, GetOperations, IsSentByAnother, NoteDestination,
+    OperationActor, OperationStatus,
 };
 pub use handle::{LockGuard, Operation};

@@ -167,7 +167,13 @@ impl Storage {
             return Ok(facts);
         }
         let (nodes, disks) = (self.nodes.snapshot().await?, self.volume_map.ask(GetSnapshot).await?);
-        Ok(HolderFacts { nodes, watched: disks.latest, current_watches, just_changed: disks.ahead_of_watch, ..facts })
+        Ok(HolderFacts {
+            nodes,
+            watched: disks.latest,
+            current_watches,
+            just_changed: disks.ahead_of_watch,
+            ..facts
+        })
     }
 
     /// The VMs on these datastores that are no Nodes. Without a cluster, none is.

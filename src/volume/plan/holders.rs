@@ -47,7 +47,8 @@ impl HolderFacts {
                     .is_some_and(|seen| seen.is_verified && volume.find(&seen.disks).is_none())
         };
         let spared = self.running_on_datastore().filter(|vm| self.current_watches.contains(&vm.vcenter));
-        let spared: HashSet<&ObjectId> = spared.filter(|vm| is_cleared(vm) && !self.just_changed.contains(vm)).collect();
+        let spared: HashSet<&ObjectId> =
+            spared.filter(|vm| is_cleared(vm) && !self.just_changed.contains(vm)).collect();
         let vms = self.nodes.on_vms().filter_map(|node| Some(&node.vm().ok()?.id));
         let suspects = vms.filter(|vm| !self.on_datastore.contains(vm) && !is_cleared(vm));
         suspects.chain(self.on_datastore.iter().filter(|vm| !spared.contains(vm))).cloned().collect()

@@ -133,7 +133,9 @@ async fn a_replica_that_wakes_after_its_lock_has_lapsed_sends_nothing_and_does_n
     let attach = tokio::join!(first.attach(path, vm), meanwhile).0;
     assert_refused(attach, Code::Unavailable, &["was paused or cut off"]);
     assert_eq!(bed.times_on(vm, path).await, 0);
-    assert!(vcenter.requests_for(RECONFIGURE).iter().all(|request| request.values("deviceChange").is_empty()));
+    assert!(
+        vcenter.requests_for(RECONFIGURE).iter().all(|request| request.values("deviceChange").is_empty())
+    );
 }
 
 #[tokio::test]

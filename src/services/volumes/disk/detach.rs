@@ -118,7 +118,9 @@ async fn plan(
         }
         storage.settle_earlier_changes(vm).await?;
         // Without the shared record, only its VolumeAttachment shows that another process's attach has failed.
-        if storage.may_be_on_its_way(name.key(), vm).await? || (caller == Caller::Kubernetes && has_failed_attach) {
+        if storage.may_be_on_its_way(name.key(), vm).await?
+            || (caller == Caller::Kubernetes && has_failed_attach)
+        {
             storage.advance_change_version(vm).await?;
         }
         found = disk_on(storage, vm, name).await?;

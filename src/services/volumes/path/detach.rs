@@ -76,7 +76,9 @@ async fn plan(
         storage.settle_earlier_changes(vm).await?;
         // Without the shared record, only its VolumeAttachment shows that another process's attach has failed.
         if storage.may_be_on_its_way(volume.key(), vm).await?
-            || (caller == Caller::Kubernetes && detach::has_failed_attach(&volume, &resolver.records().await?)) {
+            || (caller == Caller::Kubernetes
+                && detach::has_failed_attach(&volume, &resolver.records().await?))
+        {
             storage.advance_change_version(vm).await?;
         }
         found = disk_on(storage, vm, path).await?;
