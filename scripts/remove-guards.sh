@@ -29,7 +29,7 @@ without() {
         exit 2
     fi
     program=$(cargo test --locked --workspace --lib --no-run --message-format json-render-diagnostics |
-        grep -o '/[^"]*/deps/vsphere_provider-[0-9a-f]*"' | tr -d '"')
+        sed -n 's|.*"executable":"\([^"]*/deps/vsphere_provider-[0-9a-f]*\)".*|\1|p')
     cp "$program" "program-${#failures[@]}"
     cp "$original/$file" "$file"
     descriptions+=("$1") failures+=("$4")
