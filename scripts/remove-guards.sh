@@ -50,7 +50,7 @@ without 'keeps a failed search from proving that a VM is gone' src/node/matching
     's/\[\] if obstacles.is_empty() && related.is_empty() =>/[] if related.is_empty() =>/' \
     'a live Node was deleted'
 without 'keeps the disk of a bound volume from being deleted' src/volume/plan/guard.rs \
-    's/ || record.claim.is_some() || / || /' \
+    's/|| record.claim.is_some()//' \
     'a disk is lost'
 without "keeps a Node from getting another Node's disk" src/volume/plan/attach.rs \
     's/_ => return Err(holder.refusal(&volume.identity, "")),/_ => {}/' \
