@@ -29,7 +29,7 @@ without() {
         exit 2
     fi
     program=$(cargo test --locked --workspace --lib --no-run --message-format json-render-diagnostics |
-        grep -o '/[^"]*/deps/vsphere_provider-[0-9a-f]*"' | tr -d '"')
+        sed -n 's|.*"executable":"\([^"]*/deps/vsphere_provider-[0-9a-f]*\)".*|\1|p')
     cp "$program" "program-${#failures[@]}"
     cp "$original/$file" "$file"
     descriptions+=("$1") failures+=("$4")
@@ -50,7 +50,7 @@ without 'keeps a failed search from proving that a VM is gone' src/node/matching
     's/\[\] if obstacles.is_empty() && related.is_empty() =>/[] if related.is_empty() =>/' \
     'a live Node was deleted'
 without 'keeps the disk of a bound volume from being deleted' src/volume/plan/guard.rs \
-    's/ || record.claim.is_some() || / || /' \
+    's/|| record.claim.is_some()//' \
     'a disk is lost'
 without "keeps a Node from getting another Node's disk" src/volume/plan/attach.rs \
     's/_ => return Err(holder.refusal(&volume.identity, "")),/_ => {}/' \
