@@ -29,6 +29,8 @@ use crate::volume::record::Move;
 const EXPIRY_INTERVAL: Duration = Duration::from_secs(30);
 const HOUR: u64 = 3600;
 const SWEEP_SECONDS: u64 = 300;
+/// The attacher repeats a hopeless attach for ever, and a catalogue takes a request for each of its disks.
+const TRACE_SECONDS: u64 = 600;
 /// No proxy or queue on the way to vCenter holds a request for longer.
 const DELIVERY_SECONDS: u64 = 900;
 
@@ -47,6 +49,8 @@ pub struct VolumeMapActor {
     needs_cns: Expiring<(Arc<str>, Direction), (), HOUR>,
     /// The VM folders that were lately searched for leftover carriers.
     sweeps: Expiring<ObjectId, (), SWEEP_SECONDS>,
+    /// Since when each missing file has been looked for in the catalogues.
+    traces: Expiring<DiskPath, Instant, TRACE_SECONDS>,
     files_changed_at: Option<Instant>,
     upkeep: Arc<Notify>,
 }
@@ -59,6 +63,7 @@ impl VolumeMapActor {
         self.protected.expire(now);
         self.unanswered.expire(now);
         self.sweeps.expire(now);
+        self.traces.expire(now);
         self.needs_cns.expire(now);
     }
 
@@ -90,6 +95,7 @@ labels! {
     GetUnanswered => "GetUnanswered",
     GetUpkeep => "GetUpkeep",
     ClaimSweep => "ClaimSweep",
+    BeginTrace => "BeginTrace",
     Note => "Note",
 }
 
@@ -235,6 +241,22 @@ impl Handler<ClaimSweep> for VolumeMapActor {
     }
 }
 
+/// When the file was found missing. A catalogue from before that may lack its move, and a later one need not be read again.
+#[derive(Message)]
+#[rtype(result = "Instant")]
+pub struct BeginTrace(pub DiskPath);
+
+impl Handler<BeginTrace> for VolumeMapActor {
+    type Result = MessageResult<BeginTrace>;
+
+    fn handle(&mut self, BeginTrace(path): BeginTrace, _: &mut Context<Self>) -> Self::Result {
+        MessageResult(self.traces.get(&path).copied().unwrap_or_else(|| {
+            self.traces.insert(path, Instant::now());
+            Instant::now()
+        }))
+    }
+}
+
 /// What an operation is doing or has done. A `String` is a file's URL, unless it says otherwise.
 #[derive(Message)]
 #[rtype(result = "()")]
@@ -288,7 +310,10 @@ impl Handler<Note> for VolumeMapActor {
             Note::Cleared(handle, vm) => {
                 self.left_on.retain(|(it, old)| !(it.is_spelt_like(&handle) && *old == vm))
             }
-            Note::Moved(from, to) => self.watched.record_move(from, to),
+            Note::Moved(from, to) => {
+                self.traces.remove(&from);
+                self.watched.record_move(from, to);
+            }
             Note::Reconfigured(vm, disks) => self.watched.record_own_change(vm, disks),
             Note::Unanswered(vm, version) => self.unanswered.insert(vm, version),
             Note::Outdated(vm, version) if self.unanswered.get(&vm) == Some(&version) => {

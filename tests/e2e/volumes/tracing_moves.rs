@@ -103,3 +103,22 @@ async fn a_disk_that_takes_over_a_freed_name_is_not_taken_for_the_volume() {
     driver.delete(handle).await.unwrap();
     assert!(vcenter.disk_file(&moved).await.is_none() && vcenter.disk_file(handle).await.is_some());
 }
+
+#[tokio::test]
+async fn a_catalogue_that_was_read_for_another_volume_does_not_hide_a_later_move() {
+    let (bed, driver) = &VolumeBed::with_nodes([storage_worker(1)]).await;
+    let (vcenter, vm) = (&bed.vcenter, &bed.vms[0]);
+    let handle = &driver.create(claim("pvc-1", &[("datastore", "blue")])).await.unwrap().volume_id;
+    bed.cluster.create_csi_pv("pvc-1", DRIVER, handle).await;
+    bed.cluster.create_csi_pv("gone", DRIVER, "[blue] kubevols/gone.vmdk").await;
+    let attach_in_vain = async || {
+        assert_refused(driver.attach("[blue] kubevols/gone.vmdk", vm).await, Code::NotFound, &[]);
+        vcenter.count("ListVStorageObject")
+    };
+    assert_eq!(attach_in_vain().await, attach_in_vain().await);
+
+    // This is what a restore of etcd leaves of a `volume move`: the disk has moved, and its PV has no note.
+    let moved = vcenter.move_fcd(&vcenter.fcds().await[0].id, "[red] fcd/moved.vmdk").await;
+    driver.attach(handle, vm).await.unwrap();
+    assert_eq!(bed.times_on(vm, &moved.path).await, 1);
+}

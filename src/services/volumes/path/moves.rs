@@ -1,11 +1,9 @@
 //! Keeps track of disks that Storage vMotion has renamed: on their PVs, and else through the catalogue.
 
-use std::time::Duration;
-
 use super::browse::{probe, true_folder};
 use super::open::Resolver;
 use crate::actors::vcenter::cache::{Catalogue, Freshness};
-use crate::actors::volume_map::{GetSnapshot, Note};
+use crate::actors::volume_map::{BeginTrace, GetSnapshot, Note};
 use crate::error::Error;
 use crate::k8s;
 use crate::services::volumes::storage::Storage;
@@ -20,9 +18,6 @@ use crate::volume::presence::Presence;
 use crate::volume::record::{Move, VolumeRecord};
 use crate::volume::refusal::Refusal;
 use crate::volume::store::Store;
-
-/// The attacher repeats a hopeless attach for ever, and a catalogue takes a request for each of its disks.
-const CATALOGUE_LIFE: Duration = Duration::from_secs(600);
 
 /// Notes on each PV where its disk is, if that is news. `seen` are the moves that the watch has shown.
 pub async fn note_all(
@@ -92,7 +87,10 @@ pub async fn trace(
     if !has_pv || storage.history(&volume.identity).await?.was_deleted {
         return Ok(false);
     }
-    let freshness = if needs_proof { Freshness::now() } else { Freshness::within(CATALOGUE_LIFE) };
+    let freshness = match needs_proof {
+        true => Freshness::now(),
+        false => Freshness::within(storage.volume_map.ask(BeginTrace(path.clone())).await?.elapsed()),
+    };
     let (mut namesakes, mut doubt) = (Vec::new(), None);
     for store in possible_destinations(resolver, &path).await? {
         match namesakes_on(storage, store, &path, freshness).await {
