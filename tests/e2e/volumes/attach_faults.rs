@@ -84,9 +84,8 @@ async fn an_attachment_that_outlives_its_process_is_neither_doubled_nor_overlook
 
     vcenter.forget_requests();
     let release = async {
-        vcenter.wait_for_requests(RECONFIGURE, 1).await;
-        let has_asked = async || vcenter.requests().iter().any(|it| it.body.contains("recentTask"));
-        eventually("a look at the VM's tasks", has_asked, |has| *has).await;
+        let looks = async || vcenter.requests().iter().filter(|it| it.body.contains("recentTask")).count();
+        eventually("a look at each VM's tasks", looks, |count| *count >= 2).await;
         vcenter.release_tasks(TASK).await;
     };
     let (attached, detached, ()) =
