@@ -156,8 +156,11 @@ impl StorageTopology {
     /// Whether some Node's host does not have the storage at all, as opposed to having lost its paths to it.
     fn lacks_mount(&self, store: &Store, required: &RequiredZones) -> bool {
         let (views, nodes) = (self.views_of(store), required.iter().flat_map(|zone| self.nodes_in(zone)));
-        let mut hosts = nodes.filter_map(|node| node.host.as_ref().ok());
-        hosts.any(|host| !views.iter().any(|view| view.is_known_to(host)))
+        let hosts = nodes.filter_map(|node| node.host.as_ref().ok());
+        // A vCenter that has not listed its datastores may well have this one.
+        hosts
+            .filter(|host| self.unread.iter().all(|unread| unread.name != host.vcenter))
+            .any(|host| !views.iter().any(|view| view.is_known_to(host)))
     }
 
     fn unfitness(

@@ -182,3 +182,17 @@ fn a_name_may_be_written_as_the_client_shows_it_or_as_vsphere_escapes_it() {
     }
     assert!(choose(&topology, &[("datastore", r"LUN1\b")], &[]).is_err());
 }
+
+#[test]
+fn a_vcenter_that_has_not_listed_its_datastores_gives_no_lasting_objection_to_an_earlier_disk() {
+    let (mut topology, parameters) = (topology(), Parameters::default());
+    let mut nodes = Vec::clone(&topology.nodes);
+    nodes[0].host = Ok(ObjectId { vcenter: "other".into(), reference: host("a1") });
+    topology.nodes = nodes.into();
+    let (store, request) = (topology.stores[0].clone(), PlacementRequest::new(&parameters, GIB));
+    assert!(matches!(topology.objection(&store, &request), Ok(Some(_))));
+    let unread =
+        UnreadVCenter { name: "other".into(), error: Error::unknown("no reply"), is_remembered: false };
+    topology.unread.push(unread);
+    assert!(topology.objection(&store, &request).is_err());
+}

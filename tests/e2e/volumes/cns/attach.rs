@@ -26,7 +26,8 @@ async fn thirty_attaches_that_wait_together_share_a_task_and_so_do_their_detache
     let rest = async {
         vcenter.wait_for_held_tasks(TaskKind::ReconfigureVm, 1).await;
         let release = async {
-            wait_for_metric(&driver.process, "vsphere_actor_in_flight", &[("actor", "DiskQueueActor")], 31.0).await;
+            wait_for_metric(&driver.process, "vsphere_actor_in_flight", &[("actor", "DiskQueueActor")], 31.0)
+                .await;
             vcenter.release_tasks(TaskKind::ReconfigureVm).await;
         };
         tokio::join!(try_join_all(ids[1..].iter().map(|id| driver.attach(id, vm))), release).0
