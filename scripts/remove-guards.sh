@@ -14,42 +14,39 @@ mkdir -p "$copy"
 git ls-files -z | xargs -0 cp -a --parents --target-directory "$copy"
 cd "$copy"
 
-# is_caught PROGRAM EXPECTED-FAILURE. Asked for one fault, the simulation runs one seed on each core.
-is_caught() {
-    local seed
-    for seed in $(seq 10 "$(nproc)" "${SEEDS:-300}"); do
-        SIMULATION_SEED=$seed SIMULATION_FAULTS=1 "$1" --ignored --nocapture --exact simulation::many_faults \
-            >output 2>&1 || true
-        if grep --max-count 1 "^Seed [0-9]* fails: $2" output; then return 0; fi
-    done
-    return 1
-}
-
-# without DESCRIPTION FILE SED-SCRIPT EXPECTED-FAILURE
-without() {
-    local file=$2 edit=$3 program
-    echo "Without the guard that $1:"
-    sed -i -e "$edit" "$file"
-    if cmp -s "$file" "$original/$file"; then
-        echo "$file has changed, so the guard is no longer where $0 looks for it: $edit" >&2
+# make_optional FILE SED-SCRIPT. An environment variable takes each guard out, so that one build serves for all.
+make_optional() {
+    sed -i -e "$2" "$1"
+    if cmp -s "$1" "$original/$1"; then
+        echo "$1 has changed, so the guard is no longer where $0 looks for it: $2" >&2
         exit 2
     fi
-    program=$(cargo test --locked --profile simulation --lib --no-run --message-format json-render-diagnostics |
-        sed -n 's|.*"executable":"\([^"]*/deps/vsphere_provider-[0-9a-f]*\)".*|\1|p')
-    cp "$original/$file" "$file"
-    if ! is_caught "$program" "$4"; then
-        echo "No run fails with \"$4\"."
-        missed=1
-    fi
 }
 
-without 'keeps the disk of a bound volume from being deleted' src/volume/plan/guard.rs \
-    's/|| record.claim.is_some()//' \
-    'a disk is lost'
-without "keeps a Node from getting another Node's disk" src/volume/plan/attach.rs \
-    's/_ => return Err(holder.refusal(&volume.identity, "")),/_ => {}/' \
-    'a disk is attached twice'
-without 'keeps a failed search from proving that a VM is gone' src/node/matching.rs \
-    's/\[\] if obstacles.is_empty() && related.is_empty() =>/[] if related.is_empty() =>/' \
-    'a live Node was deleted'
+is_out() { echo "std::env::var(\"WITHOUT\").as_deref() == Ok(\"$1\")"; }
+
+make_optional src/volume/plan/guard.rs "s/|| record.claim.is_some()/& \\&\\& !($(is_out claim))/"
+make_optional src/volume/plan/attach.rs \
+    "s/_ => return Err(holder.refusal(&volume.identity, \"\")),/_ if $(is_out holder) => {} &/"
+make_optional src/node/matching.rs \
+    "s/\\[\\] if obstacles.is_empty() \\(&& related.is_empty() =>\\)/[] if (obstacles.is_empty() || $(is_out search)) \\1/"
+program=$(cargo test --locked --profile simulation --lib --no-run --message-format json-render-diagnostics |
+    sed -n 's|.*"executable":"\([^"]*/deps/vsphere_provider-[0-9a-f]*\)".*|\1|p')
+
+# without GUARD DESCRIPTION EXPECTED-FAILURE. Asked for one fault, the simulation runs one seed on each core.
+without() {
+    local seed
+    echo "Without the guard that $2:"
+    for seed in $(seq 10 "$(nproc)" "${SEEDS:-300}"); do
+        WITHOUT=$1 SIMULATION_SEED=$seed SIMULATION_FAULTS=1 "$program" --ignored --nocapture \
+            --exact simulation::many_faults >output 2>&1 || true
+        if grep --max-count 1 "^Seed [0-9]* fails: $3" output; then return; fi
+    done
+    echo "No run fails with \"$3\"."
+    missed=1
+}
+
+without claim 'keeps the disk of a bound volume from being deleted' 'a disk is lost'
+without holder "keeps a Node from getting another Node's disk" 'a disk is attached twice'
+without search 'keeps a failed search from proving that a VM is gone' 'a live Node was deleted'
 exit "$missed"

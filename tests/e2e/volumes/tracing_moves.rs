@@ -122,3 +122,16 @@ async fn a_catalogue_that_was_read_for_another_volume_does_not_hide_a_later_move
     driver.attach(handle, vm).await.unwrap();
     assert_eq!(bed.times_on(vm, &moved.path).await, 1);
 }
+
+#[tokio::test]
+async fn a_moved_disk_whose_uuid_is_on_no_record_is_detached_with_the_help_of_the_catalogue() {
+    let (bed, driver) = &VolumeBed::with_nodes([storage_worker(1)]).await;
+    let (vm, (handle, _)) = (&bed.vms[0], &attached(bed, driver, "pvc-1").await);
+    driver.process.terminate().await;
+    let moved = bed.vcenter.storage_vmotion(vm, handle, "[red] wrk-1/wrk-1_1.vmdk").await;
+
+    let driver = bed.start_driver().await;
+    driver.detach(handle, vm).await.unwrap();
+    assert_eq!(bed.times_on(vm, &moved).await, 0);
+    wait_for_note(bed, "pvc-1", &moved).await;
+}

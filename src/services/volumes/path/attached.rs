@@ -1,5 +1,6 @@
 //! Tells whether a disk is on a VM. It says "no" only when that is sure.
 
+use super::moves::trace;
 use super::open::Resolver;
 use crate::actors::vcenter::cache::Freshness;
 use crate::error::Error;
@@ -44,7 +45,7 @@ pub async fn disk_among(
     }
     let identity = candidates.identity.clone();
     // The VM's own disks may settle the matter even if the file cannot be looked for.
-    let volume = resolver
+    let mut volume = resolver
         .locate(candidates)
         .await
         .unwrap_or_else(|error| LocatedVolume { identity, file: Presence::Unknown(Refusal::Unread(error)) });
@@ -52,5 +53,13 @@ pub async fn disk_among(
         return Ok(volume.identity.find(disks).cloned());
     }
     let known_uuid = resolver.known_uuid(&volume.identity).await?;
-    Ok(find_disk(disks, &volume, &resolver.records().await?, known_uuid.as_ref())?.cloned())
+    let records = resolver.records().await?;
+    let mut found = find_disk(disks, &volume, &records, known_uuid.as_ref());
+    // An attach that never got its OK left no UUID on record. If the catalogue cannot tell either, the refusal stands.
+    if matches!(found, Err(Refusal::MayHaveMoved { .. }))
+        && trace(&mut resolver, &mut volume, false).await.unwrap_or(false)
+    {
+        found = find_disk(disks, &volume, &records, known_uuid.as_ref());
+    }
+    Ok(found?.cloned())
 }
