@@ -30,6 +30,8 @@ make_optional src/volume/plan/attach.rs \
     "s/_ => return Err(holder.refusal(&volume.identity, \"\")),/_ if $(is_out holder) => {} &/"
 make_optional src/node/matching.rs \
     "s/\\[\\] if obstacles.is_empty() \\(&& related.is_empty() =>\\)/[] if (obstacles.is_empty() || $(is_out search)) \\1/"
+# Each run starts with an empty environment.
+make_optional tests/simulation/launcher.rs 's/\.env_clear()/&.envs(env::var("WITHOUT").map(|it| ("WITHOUT", it)))/'
 program=$(cargo test --locked --profile simulation --lib --no-run --message-format json-render-diagnostics |
     sed -n 's|.*"executable":"\([^"]*/deps/vsphere_provider-[0-9a-f]*\)".*|\1|p')
 
