@@ -34,6 +34,8 @@ pub struct NodeTable {
     /// What the watch last said of each VM, and the number of that update.
     watched: HashMap<ObjectId, (Arc<VmFacts>, u64)>,
     updates: u64,
+    /// A name is kept until the watch reports that its host has left. vCenter says nothing of a member that is removed
+    /// and added again between two replies, so a name that was forgotten sooner would not come back.
     host_names: HashMap<ObjectId, Arc<str>>,
     /// For each vCenter that has reported, whether its watch runs, or why not.
     pub vcenters: BTreeMap<Arc<str>, Result<(), String>>,
@@ -113,6 +115,7 @@ impl NodeTable {
             Change::Host(..) => {}
             Change::Left(_) => {
                 self.watched.remove(&id);
+                self.host_names.remove(&id);
                 for name in nodes {
                     self.edit(&name, |entry| {
                         entry.set_lookup(None, now);
@@ -262,7 +265,7 @@ impl NodeTable {
         }
     }
 
-    /// What each vCenter's watch should cover. Forgets every other object.
+    /// What each vCenter's watch should cover. Forgets every other VM.
     pub fn take_members(&mut self) -> HashMap<Arc<str>, HashSet<MoRef>> {
         let vms = self.entries.values().flat_map(|entry| entry.vms());
         let objects: HashSet<ObjectId> =
@@ -272,7 +275,6 @@ impl NodeTable {
         if !self.entries.values().any(|entry| matches!(entry.search, SearchState::Running { .. })) {
             self.watched.retain(|id, _| objects.contains(id));
         }
-        self.host_names.retain(|id, _| objects.contains(id));
         let mut members: HashMap<_, HashSet<_>> = HashMap::new();
         for ObjectId { vcenter, reference } in objects {
             members.entry(vcenter).or_default().insert(reference);

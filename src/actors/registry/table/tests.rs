@@ -2,7 +2,7 @@ use super::*;
 use crate::node::fixtures::{UUID, new_node, vm};
 use crate::node::identity::ProviderId;
 use crate::node::matching::Vm;
-use crate::vclib::PowerState;
+use crate::vclib::{Entity, PowerState};
 
 fn answer(table: &mut NodeTable, lookup: Lookup) {
     let request = table.take_searches().pop().expect("a search is due");
@@ -68,6 +68,17 @@ fn a_listing_drops_the_nodes_that_it_lacks_and_their_vms() {
     table.replace_nodes(Vec::new(), Instant::now());
     table.refresh_node(version(2, new_node()), Instant::now());
     assert!(table.view("wrk-1").is_none() && table.take_members().is_empty());
+}
+
+#[test]
+fn a_host_that_is_wanted_again_before_the_watch_has_dropped_it_keeps_its_name() {
+    let (mut table, host) = (bound(), MoRef::new(MoRef::HOST, "host-2"));
+    let entity = Entity { name: "esx-2".into(), ..Entity::default() };
+    table.apply_change(&"a".into(), Change::Host(host.clone(), entity), Instant::now());
+    assert!(!table.take_members()["a"].contains(&host));
+    report(&mut table, &vm("a/vm-1", |facts| facts.host = Some(host)));
+    let Some(Lookup::Found(found)) = lookup(&table) else { panic!("the VM is not found") };
+    assert_eq!(found.host_name.as_deref(), Some("esx-2"));
 }
 
 #[test]
