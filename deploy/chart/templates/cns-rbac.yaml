@@ -18,7 +18,7 @@
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list]}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [vsphere-csi-cluster-id], verbs: [get]}
 - {apiGroups: [""], resources: [configmaps], verbs: [create]}
-- {apiGroups: [cns.vmware.com], resources: [cnsvolumeinfoes], verbs: [get, create, delete]}
+- {apiGroups: [cns.vmware.com], resources: [cnsvolumeinfoes], verbs: [get, list, create, delete]}
 - {apiGroups: [cns.vmware.com], resources: [cnsvolumeoperationrequests], verbs: [get, create, update, delete]}
 {{- end }}
 

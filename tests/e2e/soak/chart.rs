@@ -96,6 +96,7 @@ fn values() -> Value {
             "--leader-elect-renew-deadline=8s",
             "--leader-elect-retry-period=1500ms",
             "--vcenter-timeout=5s",
+            "--container-volumes-interval=30s",
             // Without a grace period, one wrong verdict is enough to delete a Node.
             "--node-deletion-grace=0s",
         ]},

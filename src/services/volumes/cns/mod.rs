@@ -5,3 +5,4 @@ pub mod creation;
 pub mod list;
 pub mod records;
 pub mod search;
+pub mod stale_records;

@@ -94,14 +94,21 @@ impl Storage {
         }
     }
 
-    /// For a volume that is gone.
+    /// The volumes that have a CNSVolumeInfo.
+    pub(super) async fn volumes_with_vcenter_noted(&self) -> Result<Vec<VolumeId>, Error> {
+        let Some(kube) = self.kube.as_ref().filter(|_| self.vcenters.config().vcenters.len() > 1) else {
+            return Ok(Vec::new());
+        };
+        let records = cns_records::volume_infos(kube, &self.csi_namespace).await;
+        Ok(none_if_forbidden("CNSVolumeInfos", records)?.into_iter().map(|(id, _)| id).collect())
+    }
+
+    /// For a volume that is gone. The migration record goes last, since a retry learns a path's id only from it.
     pub(in crate::services::volumes) async fn remove_records(&self, id: &VolumeId) -> Result<(), Error> {
         let Some(kube) = &self.kube else { return Ok(()) };
-        none_if_forbidden("its CnsVSphereVolumeMigration", cns_records::remove_migration(kube, id).await)?;
-        none_if_forbidden(
-            "its CNSVolumeInfo",
-            cns_records::remove_volume_info(kube, &self.csi_namespace, id).await,
-        )
+        let removed = cns_records::remove_volume_info(kube, &self.csi_namespace, id).await;
+        none_if_forbidden("its CNSVolumeInfo", removed)?;
+        none_if_forbidden("its CnsVSphereVolumeMigration", cns_records::remove_migration(kube, id).await)
     }
 
     /// The task that either driver has noted under this name.

@@ -1,7 +1,7 @@
 //! Keeps vCenter's Container Volumes view current: each CNS volume's PersistentVolumes, claims and pods.
 //!
 //! It takes no volume's lock and no operation waits for it, so a failure here never blocks a volume. It never
-//! unregisters or deletes anything, because another cluster may have the same id.
+//! unregisters or deletes anything in vCenter, because another cluster may have the same id.
 
 mod calls;
 mod passes;

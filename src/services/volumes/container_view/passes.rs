@@ -1,6 +1,6 @@
 //! One comparison of Kubernetes with CNS, and what is remembered from one to the next.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use futures::{StreamExt, stream};
 use tokio::sync::watch;
@@ -8,6 +8,7 @@ use tokio::sync::watch;
 use super::calls::{Found, Updater};
 use crate::error::Error;
 use crate::k8s::cns_records;
+use crate::services::volumes::cns::stale_records;
 use crate::services::volumes::storage::Storage;
 use crate::vclib::{CnsFilter, EntityKind, VolumeId};
 use crate::volume::handle::VolumeHandle;
@@ -148,6 +149,9 @@ impl<'a> Passes<'a> {
             for id in stale {
                 due.entry(id).or_default();
             }
+            if self.has_seen_all {
+                self.remove_stale_records(&found, usage).await;
+            }
         }
         // A listing leaves out other clusters' volumes, and its pages can miss some of ours.
         let unseen = Vec::from_iter(due.keys().filter(|id| !found.volumes.contains_key(id)).cloned());
@@ -170,6 +174,18 @@ impl<'a> Passes<'a> {
             }
         }
         first_fault.or(found.unread.clone().filter(|_| scope == Scope::All)).map_or(Ok(()), Err)
+    }
+
+    /// Those of a PersistentVolume stay until its deletion, whatever has become of its disk.
+    async fn remove_stale_records(&self, found: &Found, usage: &watch::Receiver<Usage>) {
+        let Some(migrated) = &self.migrated else { return };
+        let named = HashSet::<VolumeId>::from_iter(
+            usage.borrow().persistent_volumes().filter_map(|(_, pv)| self.id_of(&pv.handle)),
+        );
+        let is_known = |id: &VolumeId| named.contains(id) || found.volumes.contains_key(id);
+        if let Err(error) = stale_records::remove(self.storage, migrated.values().cloned(), is_known).await {
+            tracing::warn!("cannot remove the records of volumes that are gone: {error}");
+        }
     }
 
     /// Returns those that had none at the last scheduled pass either. Any other may be so new that its

@@ -3,4 +3,4 @@
 pub mod create;
 mod existing;
 
-pub use existing::{access_point, delete, dry_run, existing, grow};
+pub use existing::{access_point, delete, dry_run, existing, find, grow};
