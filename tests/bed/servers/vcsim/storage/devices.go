@@ -112,6 +112,7 @@ func (s *Store) setDevices(vm *simulator.VirtualMachine, devices object.VirtualD
 		return int(a.GetVirtualDevice().Key - b.GetVirtualDevice().Key)
 	})
 	s.listOnDatastores(vm, disks)
+	s.noteHolder(vm, disks)
 	now := time.Now().UTC()
 	s.update(vm, append(more,
 		assign("config.hardware.device", []types.BaseVirtualDevice(devices)),

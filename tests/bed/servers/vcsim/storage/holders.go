@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"path"
 	"slices"
 
 	"github.com/vmware/govmomi/object"
@@ -60,10 +61,24 @@ func (s *Store) diskUsing(devices object.VirtualDeviceList, file location) *type
 }
 
 // holdersOf includes VMs that are off.
-func (s *Store) holdersOf(file location) []*simulator.VirtualMachine {
-	return slices.DeleteFunc(s.vms(), func(vm *simulator.VirtualMachine) bool {
-		return s.diskUsing(s.devicesOf(vm), file) == nil
-	})
+func (s *Store) holdersOf(file location) (holders []*simulator.VirtualMachine) {
+	for _, id := range s.everHeld[path.Base(file.path)] {
+		if vm, gone := s.vm(id); gone == nil && s.diskUsing(s.devicesOf(vm), file) != nil {
+			holders = append(holders, vm)
+		}
+	}
+	return oldestFirst(holders)
+}
+
+// noteHolder spares holdersOf a look at every disk of every VM, which vCenter does not need either.
+func (s *Store) noteHolder(vm *simulator.VirtualMachine, disks []*types.VirtualDisk) {
+	for _, disk := range disks {
+		for _, file := range s.chainOf(disk) {
+			if name := path.Base(file.path); !slices.Contains(s.everHeld[name], vm.Self.Value) {
+				s.everHeld[name] = append(s.everHeld[name], vm.Self.Value)
+			}
+		}
+	}
 }
 
 // checkUnlocked refuses a file that a running VM has, other than the given one, which may be nil.

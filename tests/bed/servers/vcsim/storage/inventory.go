@@ -25,6 +25,10 @@ func all[T mo.Entity](s *Store, kind string) (entities []T) {
 	for _, entity := range s.registry.All(kind) {
 		entities = append(entities, entity.(T))
 	}
+	return oldestFirst(entities)
+}
+
+func oldestFirst[T mo.Entity](entities []T) []T {
 	slices.SortFunc(entities, func(a, b T) int {
 		left, right := a.Reference().Value, b.Reference().Value
 		return cmp.Or(cmp.Compare(len(left), len(right)), cmp.Compare(left, right))

@@ -24,6 +24,8 @@ type Store struct {
 	directories map[string]string
 	// lastSeen has the base of each First Class Disk, as of the last walk over its datastore.
 	lastSeen map[string]location
+	// everHeld has, by a file's name without its folder, the IDs of the VMs that have ever had such a file.
+	everHeld map[string][]string
 	policies []policy
 	schedule schedule
 	guests   map[string]*guest
@@ -62,6 +64,7 @@ func Install(service *simulator.Service, options Options) (*Store, error) {
 		registry:    service.Context.Map,
 		directories: map[string]string{},
 		lastSeen:    map[string]location{},
+		everHeld:    map[string][]string{},
 		policies:    []policy{defaultPolicy()},
 		schedule:    newSchedule(),
 		scratch:     options.Scratch,
