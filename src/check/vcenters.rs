@@ -1,7 +1,7 @@
 //! The way into one vCenter: its certificate, the login and the datacenters.
 
 use super::report::{Outcome, Report, Topic};
-use crate::actors::logins::{is_withheld, refusal};
+use crate::actors::logins::refusal;
 use crate::actors::read_trust;
 use crate::actors::vcenter::VCenterApi;
 use crate::config::{CredentialSource, VCenter};
@@ -49,7 +49,7 @@ pub async fn visit(
                 source(vcenter)
             ),
         ),
-        Err(error) if is_withheld(&error) => (Outcome::Unchecked, error.to_string()),
+        Err(error @ Error::LoginWithheld(_)) => (Outcome::Unchecked, error.to_string()),
         Err(error) if error == refusal() => {
             (Outcome::Failed, format!("{} (they come {})", with_remedy(&error), source(vcenter)))
         }

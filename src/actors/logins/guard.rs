@@ -19,7 +19,6 @@ const REPORT_WAIT: Duration = Duration::from_secs(1);
 /// Enough to tell a cluster's accounts apart, and too little to give away a password that was put in the user's place.
 const ACCOUNT_DIGEST_BYTES: usize = 2;
 const GATEWAY_TIMEOUT: u16 = 504;
-const WITHHELD: &str = "no login was tried, because";
 
 #[derive(Clone)]
 pub struct LoginGuard {
@@ -64,13 +63,13 @@ impl LoginGuard {
                 Ok(Verdict::Wait) => sleep(backoff.next_pause()).await,
                 Ok(Verdict::Resting) => return Err(refusal()),
                 Ok(Verdict::Spent) => {
-                    return Err(withheld(
-                        "this account has had refused or unanswered logins in the last 3 minutes, and more could \
-                         lock it. Check its credentials for every vCenter; they are tried when that time is over",
-                    ));
+                    return Err(Error::LoginWithheld("this account has had refused or unanswered logins in the last 3 minutes, and more could \
+                         lock it. Check its credentials for every vCenter; they are tried when that time is over".into()));
                 }
                 Err(error) => {
-                    return Err(withheld(&format!("other replicas' logins cannot be counted: {error}")));
+                    return Err(Error::LoginWithheld(format!(
+                        "other replicas' logins cannot be counted: {error}"
+                    )));
                 }
             }
         }
@@ -118,14 +117,6 @@ pub fn refusal() -> Error {
          To spare the account, the same ones are tried only every {}",
         humantime::format_duration(REFUSAL_PAUSE)
     ))
-}
-
-pub fn withheld(why: &str) -> Error {
-    Error::Credentials(format!("{WITHHELD} {why}"))
-}
-
-pub fn is_withheld(error: &Error) -> bool {
-    matches!(error, Error::Credentials(why) if why.starts_with(WITHHELD))
 }
 
 #[cfg(test)]

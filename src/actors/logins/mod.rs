@@ -6,5 +6,5 @@ mod guard;
 mod record;
 
 pub use actor::LoginActor;
-pub use guard::{LoginGuard, is_withheld, refusal, withheld};
+pub use guard::{LoginGuard, refusal};
 pub use record::REFUSAL_PAUSE;

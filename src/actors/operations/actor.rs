@@ -18,11 +18,10 @@ use tracing::field::Empty;
 
 use crate::actors::lease_guard::LeaseGuard;
 use crate::actors::mailbox::{Stopped, labels, metered};
-use crate::actors::shared_record::{KeepsRecord, Record, SharedRecord, now};
+use crate::actors::shared_record::{KeepsRecord, Record, SharedRecord};
 use crate::error::Error;
 use crate::k8s::process_identity;
 use crate::k8s::record_lease::{LOCKS, RecordName};
-use crate::node::identity::ObjectId;
 use crate::volume::locks::{self, Heartbeat, LockEdit, LockRefusal, Locks};
 use crate::volume::operation::{OperationKind, Step};
 
@@ -76,8 +75,8 @@ struct Running {
 
 pub struct OperationActor {
     /// Its serial rises with each operation and each edit.
-    heartbeat: Heartbeat,
-    locks: SharedRecord<Locks>,
+    pub(super) heartbeat: Heartbeat,
+    pub(super) locks: SharedRecord<Locks>,
     /// When the last edit that was stored was sent.
     renewed_at: Option<Instant>,
     is_renewing: bool,
@@ -139,7 +138,7 @@ impl OperationActor {
     }
 
     /// Every edit that is not refused also renews this process's locks.
-    fn edit(
+    pub(super) fn edit(
         &mut self,
         edit: LockEdit,
         context: &mut Context<Self>,
@@ -221,10 +220,6 @@ labels! {
     Lock => "Lock",
     Confirm => "Confirm",
     Release => "Release",
-    NoteDestination => "NoteDestination",
-    ForgetDestination => "ForgetDestination",
-    GetDestination => "GetDestination",
-    IsSentByAnother => "IsSentByAnother",
     SetStep => "SetStep",
     GetOperations => "GetOperations",
 }
@@ -351,66 +346,6 @@ impl Handler<GetOperations> for OperationActor {
 
     fn handle(&mut self, _: GetOperations, _: &mut Context<Self>) -> Self::Result {
         self.live().iter().map(|operation| operation.status.clone()).collect()
-    }
-}
-
-/// Records that the volume of this key is about to be sent to the VM. It answers once that is stored.
-#[derive(Message)]
-#[rtype(result = "Result<(), Error>")]
-pub struct NoteDestination(pub String, pub ObjectId);
-
-impl Handler<NoteDestination> for OperationActor {
-    type Result = ResponseFuture<Result<(), Error>>;
-
-    fn handle(
-        &mut self,
-        NoteDestination(volume, vm): NoteDestination,
-        context: &mut Context<Self>,
-    ) -> Self::Result {
-        let stored = self.edit(LockEdit::Send { volume, vm }, context);
-        Box::pin(async { stored.await.map(drop) })
-    }
-}
-
-/// The volume of this key is surely not on the VM. If that is not stored, the VM is only read more often.
-#[derive(Message)]
-#[rtype(result = "()")]
-pub struct ForgetDestination(pub String, pub ObjectId);
-
-impl Handler<ForgetDestination> for OperationActor {
-    type Result = ();
-
-    fn handle(&mut self, ForgetDestination(volume, vm): ForgetDestination, context: &mut Context<Self>) {
-        if self.locks.last().destination(&volume, now()).as_ref() == Some(&vm) {
-            drop(self.edit(LockEdit::Recall { volume, vm }, context));
-        }
-    }
-}
-
-/// Whether another process last sent the volume of this key to the VM.
-#[derive(Message)]
-#[rtype(result = "bool")]
-pub struct IsSentByAnother(pub String, pub ObjectId);
-
-impl Handler<IsSentByAnother> for OperationActor {
-    type Result = bool;
-
-    fn handle(&mut self, IsSentByAnother(volume, vm): IsSentByAnother, _: &mut Context<Self>) -> bool {
-        let locks = self.locks.last();
-        locks.destination(&volume, now()) == Some(vm) && !locks.was_sent_by(&volume, &self.heartbeat.process)
-    }
-}
-
-/// The VM that any process last sent the volume of this key to. The answer is current for whoever has its lock.
-#[derive(Message)]
-#[rtype(result = "Option<ObjectId>")]
-pub struct GetDestination(pub String);
-
-impl Handler<GetDestination> for OperationActor {
-    type Result = Option<ObjectId>;
-
-    fn handle(&mut self, GetDestination(volume): GetDestination, _: &mut Context<Self>) -> Self::Result {
-        self.locks.last().destination(&volume, now())
     }
 }
 

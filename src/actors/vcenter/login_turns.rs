@@ -10,7 +10,8 @@ use tokio::sync::watch;
 
 use super::session::Session;
 use crate::actors::credentials::{Access, CurrentAccess};
-use crate::actors::logins::{refusal, withheld};
+use crate::actors::logins::refusal;
+use crate::vclib::Error;
 
 const SOURCE_DEADLINE: Duration = Duration::from_secs(15);
 
@@ -38,7 +39,8 @@ impl LoginTurns {
         for (source, session) in self.earlier {
             let is_shared = first_value(source).await.is_ok_and(|other| other.credentials == own.credentials);
             if is_shared && session.login(None).await.is_err_and(|error| error == refusal()) {
-                return Err(withheld("another vCenter has just refused the same credentials").to_string());
+                let why = "another vCenter has just refused the same credentials";
+                return Err(Error::LoginWithheld(why.into()).to_string());
             }
         }
         Ok(own)

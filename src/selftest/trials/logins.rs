@@ -25,6 +25,7 @@ pub fn is_answer(error: &vclib::Error) -> bool {
         error,
         vclib::Error::Fault(_)
             | vclib::Error::Credentials(_)
+            | vclib::Error::LoginWithheld(_)
             | vclib::Error::Malformed(_)
             | vclib::Error::Http(..502)
     )

@@ -8,6 +8,7 @@ use crate::actors::operations::{IsSentByAnother, LockGuard};
 use crate::actors::volume_map::{GetUnanswered, Note};
 use crate::error::Error;
 use crate::node::identity::ObjectId;
+use crate::volume::plan::guard::Caller;
 
 impl Storage {
     /// Afterwards, no change to the VM's disks that was asked for earlier is still to come.
@@ -17,6 +18,24 @@ impl Storage {
         let adds_disks = |kind: &str| kind.is_empty() || kind.ends_with(".reconfigure");
         let api = self.vcenters.api(&vm.vcenter)?;
         api.await_untracked_tasks(Some(&vm.reference), adds_disks).await.map_err(|error| api.explain(error))
+    }
+
+    /// For a detach that has found the disk missing, which must then stay off the VM. Without the shared record, only
+    /// its VolumeAttachment shows that another process's attach has failed, so Kubernetes' detach asks that too.
+    pub(super) async fn outdate_earlier_attach(
+        &self,
+        key: String,
+        vm: &ObjectId,
+        caller: Caller,
+        has_failed_attach: impl Future<Output = Result<bool, Error>>,
+    ) -> Result<(), Error> {
+        self.settle_earlier_changes(vm).await?;
+        if self.may_be_on_its_way(key, vm).await?
+            || (caller == Caller::Kubernetes && has_failed_attach.await?)
+        {
+            self.advance_change_version(vm).await?;
+        }
+        Ok(())
     }
 
     /// Whether another process has sent the volume to the VM, and may have died or been paused with its request unsent.

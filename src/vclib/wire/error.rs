@@ -31,6 +31,9 @@ pub enum Error {
     Inventory(String),
     #[error("{0}")]
     Credentials(String),
+    /// We have not tried the credentials, because one more refusal might lock the account.
+    #[error("no login was tried, because {0}")]
+    LoginWithheld(String),
     /// The server is too old for the request, or is no vCenter.
     #[error("{0}")]
     Unsupported(String),
@@ -90,6 +93,7 @@ impl Error {
             Self::Unsendable(_)
             | Self::Inventory(_)
             | Self::Credentials(_)
+            | Self::LoginWithheld(_)
             | Self::Unsupported(_)
             | Self::SnapshotBase { .. }
             | Self::CopyOfFirstClassDisk { .. } => "bad_request",

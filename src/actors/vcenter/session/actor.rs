@@ -15,7 +15,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::logins::{Login, Logins, RestLogin};
 use crate::actors::credentials::{Access, CurrentAccess};
-use crate::actors::logins::{LoginGuard, REFUSAL_PAUSE, is_withheld, refusal};
+use crate::actors::logins::{LoginGuard, REFUSAL_PAUSE, refusal};
 use crate::actors::mailbox::{Stopped, labels, metered};
 use crate::actors::vcenter::login_gate::LoginGate;
 use crate::backoff::Backoff;
@@ -140,7 +140,9 @@ impl VcSessionActor {
                 self.report(refusal());
                 REFUSAL_PAUSE
             }
-            Err(error) if !is_outdated && (error == refusal() || is_withheld(&error)) => {
+            Err(error)
+                if !is_outdated && (error == refusal() || matches!(error, Error::LoginWithheld(_))) =>
+            {
                 return self.await_turn(access, error, context);
             }
             // A slow directory may have refused the password after we stopped waiting, and that counts too.

@@ -116,13 +116,7 @@ async fn plan(
             let api = storage.vcenters.api(&vm.vcenter)?;
             api.await_cns_device_tasks().await.map_err(|error| api.explain(error))?;
         }
-        storage.settle_earlier_changes(vm).await?;
-        // Without the shared record, only its VolumeAttachment shows that another process's attach has failed.
-        if storage.may_be_on_its_way(name.key(), vm).await?
-            || (caller == Caller::Kubernetes && has_failed_attach)
-        {
-            storage.advance_change_version(vm).await?;
-        }
+        storage.outdate_earlier_attach(name.key(), vm, caller, async { Ok(has_failed_attach) }).await?;
         found = disk_on(storage, vm, name).await?;
     }
     let Some((device, hardware)) = found else { return Ok(None) };

@@ -56,10 +56,12 @@ pub async fn disk_among(
     let records = resolver.records().await?;
     let mut found = find_disk(disks, &volume, &records, known_uuid.as_ref());
     // An attach that never got its OK left no UUID on record. If the catalogue cannot tell either, the refusal stands.
-    if matches!(found, Err(Refusal::MayHaveMoved { .. }))
-        && trace(&mut resolver, &mut volume, false).await.unwrap_or(false)
-    {
-        found = find_disk(disks, &volume, &records, known_uuid.as_ref());
+    if matches!(found, Err(Refusal::MayHaveMoved { .. })) {
+        match trace(&mut resolver, &mut volume, false).await {
+            Ok(true) => found = find_disk(disks, &volume, &records, known_uuid.as_ref()),
+            Ok(false) => {}
+            Err(why) => tracing::warn!("the catalogue cannot tell where {path} has gone: {why}"),
+        }
     }
     Ok(found?.cloned())
 }

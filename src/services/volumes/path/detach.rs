@@ -73,14 +73,8 @@ async fn plan(
     let mut found = disk_on(storage, vm, path).await?;
     if found.is_none() {
         operation.enter(Step::AwaitingEarlierTasks).await?;
-        storage.settle_earlier_changes(vm).await?;
-        // Without the shared record, only its VolumeAttachment shows that another process's attach has failed.
-        if storage.may_be_on_its_way(volume.key(), vm).await?
-            || (caller == Caller::Kubernetes
-                && detach::has_failed_attach(&volume, &resolver.records().await?))
-        {
-            storage.advance_change_version(vm).await?;
-        }
+        let has_failed_attach = async { Ok(detach::has_failed_attach(&volume, &resolver.records().await?)) };
+        storage.outdate_earlier_attach(volume.key(), vm, caller, has_failed_attach).await?;
         found = disk_on(storage, vm, path).await?;
     }
     let Some(disk) = found else { return Ok((volume, None)) };
