@@ -41,6 +41,8 @@ FROM scratch AS controller
 COPY --from=controller-root /rootfs /
 LABEL org.opencontainers.image.title="vsphere-provider" \
       org.opencontainers.image.licenses="Apache-2.0"
+# By default the C library keeps a heap for each thread and puts large replies in it, and then gives little back.
+ENV GLIBC_TUNABLES=glibc.malloc.arena_max=1:glibc.malloc.mmap_threshold=65536
 # The user that cloud-provider-vsphere's manifests ask for.
 USER 1001:1001
 ENTRYPOINT ["/usr/bin/vsphere-provider"]

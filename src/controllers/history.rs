@@ -1,6 +1,7 @@
 //! What the controller keeps about one Node from one reconcile to the next.
 
 use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::NodeAddress;
@@ -19,8 +20,8 @@ pub struct NodeHistory {
     uid: String,
     told: HashMap<String, Instant>,
     failures: Option<Box<Backoff>>,
-    /// The addresses last written, how often in a row, and when.
-    written: Option<(Vec<NodeAddress>, u32, Instant)>,
+    /// A digest of the addresses last written, how often in a row, and when.
+    written: Option<(u64, u32, Instant)>,
 }
 
 impl NodeHistory {
@@ -39,11 +40,12 @@ impl NodeHistory {
 
     pub fn is_contested(&self, addresses: &[NodeAddress]) -> bool {
         self.written.as_ref().is_some_and(|(last, times, at)| {
-            last == addresses && *times >= UNCONTESTED_WRITES && at.elapsed() < CONTEST_PAUSE
+            *last == digest(addresses) && *times >= UNCONTESTED_WRITES && at.elapsed() < CONTEST_PAUSE
         })
     }
 
-    pub fn wrote(&mut self, addresses: Vec<NodeAddress>) {
+    pub fn wrote(&mut self, addresses: &[NodeAddress]) {
+        let addresses = digest(addresses);
         let repeats = self
             .written
             .take()
@@ -59,4 +61,10 @@ impl NodeHistory {
         let fresh = || Box::new(Backoff::new(Duration::from_millis(20), Duration::from_secs(60)));
         self.failures.get_or_insert_with(fresh).next_pause()
     }
+}
+
+fn digest(addresses: &[NodeAddress]) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    addresses.iter().for_each(|it| (&it.type_, &it.address).hash(&mut hasher));
+    hasher.finish()
 }

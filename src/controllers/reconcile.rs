@@ -86,7 +86,7 @@ impl Reconciler {
         let mut latest = None;
         if let Some(addresses) = &plan.addresses {
             latest = Some(self.publish(self.writer.set_addresses(node, addresses).await?).await);
-            history.wrote(addresses.clone());
+            history.wrote(addresses);
         }
         if plan.edits != Edits::default() {
             latest = Some(

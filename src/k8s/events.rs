@@ -25,8 +25,14 @@ const MAX_MESSAGE_BYTES: usize = 1024;
 /// Leaves room for the suffix in a name of 253 characters.
 const MAX_NAME_STEM: usize = 200;
 
+/// A cold start leaves an event waiting for most Nodes, so theirs are kept small.
+enum Subject {
+    Node { name: Arc<str>, uid: Box<str> },
+    Other(Box<ObjectReference>),
+}
+
 struct Record {
-    subject: ObjectReference,
+    subject: Subject,
     source: &'static str,
     notice: Notice,
     at: SystemTime,
@@ -51,11 +57,12 @@ impl Recorder {
             let (kube, limit, dropped) = (kube.clone(), limit.clone(), dropped.clone());
             async move {
                 limit.admit().await;
-                let api =
-                    Api::<Event>::namespaced(kube, record.subject.namespace.as_deref().unwrap_or("default"));
-                if let Err(error) =
-                    with_deadline(api.create(&PostParams::default(), &record.into_event())).await
-                {
+                let event = record.into_event();
+                let api = Api::<Event>::namespaced(
+                    kube,
+                    event.involved_object.namespace.as_deref().unwrap_or("default"),
+                );
+                if let Err(error) = with_deadline(api.create(&PostParams::default(), &event)).await {
                     dropped.inc();
                     tracing::warn!("cannot record an event: {error}");
                 }
@@ -65,17 +72,18 @@ impl Recorder {
     }
 
     pub fn on_node(&self, node: &NodeState, source: &'static str, notice: Notice) {
-        let subject = ObjectReference {
-            api_version: Some("v1".into()),
-            kind: Some("Node".into()),
-            name: Some(node.name.to_string()),
-            uid: Some(node.uid.clone()),
-            ..ObjectReference::default()
-        };
-        self.record(subject, source, notice);
+        self.enqueue(
+            Subject::Node { name: node.name.clone(), uid: node.uid.as_str().into() },
+            source,
+            notice,
+        );
     }
 
     pub fn record(&self, subject: ObjectReference, source: &'static str, notice: Notice) {
+        self.enqueue(Subject::Other(subject.into()), source, notice);
+    }
+
+    fn enqueue(&self, subject: Subject, source: &'static str, notice: Notice) {
         if self.backlog.try_send(Box::new(Record { subject, source, notice, at: SystemTime::now() })).is_err()
         {
             self.metrics.events_dropped.inc();
@@ -86,6 +94,16 @@ impl Recorder {
 impl Record {
     fn into_event(self) -> Event {
         let Self { subject, source, mut notice, at } = self;
+        let subject = match subject {
+            Subject::Node { name, uid } => ObjectReference {
+                api_version: Some("v1".into()),
+                kind: Some("Node".into()),
+                name: Some(name.to_string()),
+                uid: Some(uid.into()),
+                ..ObjectReference::default()
+            },
+            Subject::Other(reference) => *reference,
+        };
         notice.message.truncate(notice.message.floor_char_boundary(MAX_MESSAGE_BYTES));
         let stem: String = subject.name.iter().flat_map(|name| name.chars()).take(MAX_NAME_STEM).collect();
         let nanos = at.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();

@@ -10,8 +10,9 @@ use crate::vclib::MoRef;
 
 const KINDS: [&str; 4] = ["Folder", MoRef::HOST, "ResourcePool", "VirtualApp"];
 
+/// Sorted, and without repeats. A set would take four times the memory.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Place(BTreeSet<MoRef>);
+pub struct Place(Box<[MoRef]>);
 
 impl Place {
     /// Reads what `Display` wrote. A kubelet can write the annotation too, so anything else is passed over.
@@ -35,7 +36,7 @@ impl FromIterator<MoRef> for Place {
         let is_storable = |it: &MoRef| {
             KINDS.contains(&it.kind()) && is_plain_reference(it.value()) && !it.value().contains(',')
         };
-        Self(objects.into_iter().filter(is_storable).collect())
+        Self(BTreeSet::from_iter(objects.into_iter().filter(is_storable)).into_iter().collect())
     }
 }
 

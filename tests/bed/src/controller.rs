@@ -41,7 +41,7 @@ impl ControllerCommand {
         Self { default_flags: &[NO_HTTPS], ..self }
     }
 
-    /// Adds a variable to the otherwise empty environment.
+    /// Adds a variable to those that the controller's image sets.
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.environment.push((name.into(), value.as_ref().into()));
         self
@@ -71,6 +71,13 @@ impl ControllerCommand {
     }
 }
 
+/// The variables that the Dockerfile sets, which change how much memory the process keeps.
+fn image_environment() -> Vec<(String, OsString)> {
+    let lines = include_str!("../../../Dockerfile").lines();
+    let variables = lines.filter_map(|line| line.strip_prefix("ENV ")?.split_once('='));
+    variables.map(|(name, value)| (name.into(), value.into())).collect()
+}
+
 /// A running controller, killed when dropped.
 pub struct Controller {
     process: Process,
@@ -92,7 +99,7 @@ impl Controller {
             config: config.as_ref().into(),
             flags: Vec::new(),
             default_flags: DEFAULT_FLAGS,
-            environment: Vec::new(),
+            environment: image_environment(),
         }
     }
 
