@@ -81,6 +81,11 @@ pub async fn list_nodes(kube: &kube::Client) -> Result<Vec<NodeState>, Error> {
     list(kube, |node: NodeObject| NodeState::from(node)).await
 }
 
+/// As it is now, whatever the feed has shown.
+pub async fn read_node(kube: &kube::Client, name: &str) -> Result<Option<NodeState>, Error> {
+    Ok(answer("Nodes", Api::<NodeObject>::all(kube.clone()).get_opt(name)).await?.map(NodeState::from))
+}
+
 /// The volumes that the Node's kubelet has mounted, or is about to mount.
 pub async fn volumes_in_use(kube: &kube::Client, node: &str) -> Result<Vec<String>, Error> {
     let node = answer("Nodes", Api::<Node>::all(kube.clone()).get(node)).await?;

@@ -8,7 +8,9 @@ use tokio::time::timeout;
 
 use super::machine::Machine;
 use crate::actors::discovery::{DiscoveryCoordinator, Target};
-use crate::actors::registry::{AwaitSearches, GetNode, GetNodes, GetWatches, NodeFeed, NodeRegistry};
+use crate::actors::registry::{
+    AwaitSearches, GetNode, GetNodes, GetWatches, NodeFeed, NodeRegistry, first_target,
+};
 use crate::actors::vcenter::VCenters;
 use crate::actors::{Actors, Mailbox};
 use crate::error::Error;
@@ -26,6 +28,19 @@ pub enum NodeRef {
     /// A Node's name, or else a guest's host name or address. The empty name means this machine.
     Named(String),
     ProviderId(String),
+}
+
+impl NodeRef {
+    pub fn means(&self, node: &NodeState) -> bool {
+        match self {
+            Self::Named(name) => name.eq_ignore_ascii_case(&node.name),
+            Self::ProviderId(id) => {
+                let uuids =
+                    ProviderId::parse(id).uuid().zip(node.provider_id.as_ref().and_then(ProviderId::uuid));
+                uuids.is_some_and(|(given, own)| given.both_orders().contains(&own))
+            }
+        }
+    }
 }
 
 /// A look-up's answer, and what was asked.
@@ -137,6 +152,13 @@ impl NodeService {
             Err(error) if located.lookup == Lookup::Absent => Ok(OnVm::VmAbsent(error)),
             _ => Err(failure),
         }
+    }
+
+    /// Searches for the VM as a replica would that has just read this Node.
+    pub async fn locate_afresh(&self, node: &NodeState) -> LocatedVm {
+        let target = first_target(node);
+        let lookup = self.discovery.look_up(target.clone(), SearchDepth::Proof).await;
+        LocatedVm { lookup, target, node_ip: node.provided_node_ip.clone() }
     }
 
     pub async fn locate(&self, node: &NodeRef, depth: SearchDepth) -> Result<LocatedVm, Error> {

@@ -9,7 +9,7 @@ use crate::actors::volume_map::Note;
 use crate::error::Error;
 use crate::k8s;
 use crate::node::identity::ObjectId;
-use crate::node::matching::{SearchDepth, Vm};
+use crate::node::matching::{Lookup, SearchDepth, Vm};
 use crate::node::snapshot::ClusterNode;
 use crate::node::state::OUT_OF_SERVICE_TAINT;
 use crate::services::nodes::{NodeRef, OnVm};
@@ -48,6 +48,12 @@ pub async fn run(
     match storage.nodes.on_vm(node, SearchDepth::Proof, detach).await? {
         OnVm::Done(effect) => Ok(effect),
         OnVm::VmAbsent(_) => {
+            if caller == Caller::Kubernetes
+                && let Some(vm) =
+                    operation.plan(Step::Planning, vm_of_current_node(storage, handle, node)).await?
+            {
+                return detach_from(storage, operation, volume, &vm, caller).await;
+            }
             operation.plan(Step::Planning, confirm_vm_is_gone(storage, volume, node)).await?;
             Ok(Effect::NothingToDo)
         }
@@ -100,6 +106,37 @@ async fn confirm_vm_is_gone(storage: &Storage, volume: &Resolved, node: &NodeRef
         },
         Resolved::Share => Ok(()),
     }
+}
+
+/// Only the Node's annotation tells a VM that is hidden from one that is gone. A watch that has stalled may not have
+/// shown the annotation, or the Node, so a search that has missed is repeated if the API server knows more.
+async fn vm_of_current_node(
+    storage: &Storage,
+    handle: &VolumeHandle,
+    node: &NodeRef,
+) -> Result<Option<ObjectId>, Error> {
+    let Some(kube) = &storage.kube else { return Ok(None) };
+    let watched = storage.nodes.node(node).await;
+    let names: Vec<String> = match &watched {
+        Some(watched) => vec![watched.name.to_string()],
+        None => {
+            let own =
+                storage.records().await?.into_iter().filter(|record| record.handle.is_spelt_like(handle));
+            own.flat_map(|record| record.attachments).map(|attachment| attachment.node).collect()
+        }
+    };
+    for name in names {
+        let Some(current) = k8s::nodes::read_node(kube, &name).await? else { continue };
+        if node.means(&current)
+            && current.annotated_vm.as_ref() != watched.as_ref().and_then(|it| it.annotated_vm.as_ref())
+        {
+            let located = storage.nodes.locate_afresh(&current).await;
+            if located.lookup != Lookup::Absent {
+                return Ok(Some(located.vm()?.id.clone()));
+            }
+        }
+    }
+    Ok(None)
 }
 
 /// The Node's VM, if the Node is declared out of service and vCenter says that it has lost touch with the VM.

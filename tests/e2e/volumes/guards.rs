@@ -138,3 +138,26 @@ async fn a_failed_read_is_no_sign_that_a_disk_has_moved_or_that_its_vm_is_gone()
     vcenter.add_rule(Rule::hide(&[vm]));
     assert_refused(driver.detach(other, vm).await, Code::Unavailable, &["inaccessible"]);
 }
+
+#[tokio::test]
+async fn a_hidden_vm_does_not_pass_for_gone_while_the_watch_of_nodes_has_stalled() {
+    let bed = VolumeBed::builder().datastore("blue").node(storage_worker(1)).start().await;
+    let (cluster, vcenter, path) = (&bed.cluster, &bed.vcenter, &bed.volume("books").await);
+    cluster.revoke("", "nodes").await;
+    cluster.grant("", "nodes", &["get", "list", "patch"]).await;
+    let driver = bed.start_driver().await;
+    wait_for_metric(&driver.process, "vsphere_nodes", &[("vm", "found")], 1.0).await;
+
+    let vm = &vcenter.create_vm(storage_worker(2)).await;
+    let node = TestNode::on(vm).initialized().provider_id(&vm.provider_id());
+    cluster.register(node.annotation(VM_ANNOTATION, &binding(vcenter, vm))).await;
+    driver.attach(path, vm).await.unwrap();
+    cluster.create_attachment(TestAttachment::new(DRIVER, "books", &vm.name)).await;
+
+    let withheld = vcenter.add_rule(Rule::fail_properties(&[vm], "NoPermission"));
+    vcenter.add_rule(Rule::hide(&[vm]));
+    assert_refused(driver.detach(path, vm).await, Code::Unavailable, &["NoPermission"]);
+    vcenter.remove_rule(withheld);
+    driver.detach(path, vm).await.unwrap();
+    assert_eq!(bed.times_on(vm, path).await, 0);
+}
