@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use super::handle::VolumeHandle;
 use super::identity::Identity;
+use super::naming::{is_reusable_name, maker_of};
 use super::path::DiskPath;
 use crate::node::identity::ObjectId;
 use crate::vclib::{DiskUuid, FirstClassDisk};
@@ -120,6 +121,18 @@ impl VolumeRecord {
     pub fn may_own(&self, file: &DiskPath) -> bool {
         let moved = self.moved_to.iter().map(|moved| &moved.path);
         moved.chain(self.handle.as_path()).any(|own| own.file_name() == file.file_name())
+    }
+
+    /// Whether a disk is surely this volume's, and so no other's. Each datastore may have its own `<VM>_1.vmdk`, and
+    /// that name goes to another disk once this one has left.
+    pub fn accounts_for(&self, file: &DiskPath, uuid: Option<&DiskUuid>) -> bool {
+        let mut paths = self.moved_to.iter().map(|moved| &moved.path).chain(self.handle.as_path());
+        match self.disk_uuid().zip(uuid) {
+            Some((own, uuid)) if own == uuid => true,
+            Some(_) if is_reusable_name(file.file_name()) => false,
+            _ if maker_of(file.file_name()).is_some() => self.may_own(file),
+            _ => paths.any(|own| own.is_spelt_like(file) || is_named_form_of(own, file)),
+        }
     }
 }
 

@@ -44,9 +44,7 @@ pub fn find_disk<'a>(
         (Presence::Unknown(why), None) => why.to_string(),
     };
     let may_be_it = |(disk, file): &&(&Disk, DiskPath)| {
-        let owns = |other: &&VolumeRecord| {
-            other.may_own(file) || (disk.uuid.is_some() && other.disk_uuid() == disk.uuid.as_ref())
-        };
+        let owns = |other: &&VolumeRecord| other.accounts_for(file, disk.uuid.as_ref());
         // We attach independent disks, but VMware's driver may have attached this one.
         let looks_like_it = disk.is_independent() || file.file_name() == path.file_name();
         looks_like_it && (known_uuid.is_none() || disk.uuid.is_none()) && !others.iter().any(owns)
@@ -141,6 +139,26 @@ mod tests {
             let is_found =
                 find_disk(&disks, &located(found), records, known.as_ref()).map(|disk| disk.is_some());
             assert_eq!(is_found, expected, "{disks:?} {known:?}");
+        }
+    }
+
+    #[test]
+    fn another_volume_does_not_account_for_a_disk_by_a_name_that_vsphere_reuses() {
+        let noted = |number, path| VolumeRecord {
+            moved_to: Some(Move { uuid: uuid(number), path: identity(path).path }),
+            ..record("b", "[ds] kubevols/b.vmdk")
+        };
+        let namesake = "[blue] wrk-1/wrk-1_1.vmdk";
+        for (other, is_accounted_for) in [
+            (noted(1, MOVED), true),
+            (noted(1, namesake), true),
+            (noted(2, MOVED), false),
+            (noted(2, namesake), false),
+            (record("b", namesake), false),
+        ] {
+            let (disks, others) = ([disk(1, &[MOVED])], [other]);
+            let found = find_disk(&disks, &located(Presence::Absent), &others, None);
+            assert_eq!(found == Ok(None), is_accounted_for, "{others:?}: {found:?}");
         }
     }
 
