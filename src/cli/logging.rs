@@ -1,9 +1,10 @@
 //! Sets up the log on standard error.
 
 use std::fmt;
-use std::io::stderr;
+use std::io::{self, Write, stderr};
 
 use anstream::{AutoStream, ColorChoice};
+use serde_json::Value;
 use tracing::Level;
 use tracing::field::Field;
 use tracing_subscriber::field::MakeExt;
@@ -33,7 +34,7 @@ pub fn init(flags: &LoggingFlags, usual_level: Level) {
             .with_ansi(AutoStream::choice(&stderr()) != ColorChoice::Never)
             .fmt_fields(debug_fn(write_field).delimited(" "))
             .boxed(),
-        Format::Json => lines.json().flatten_event(true).boxed(),
+        Format::Json => lines.json().flatten_event(true).with_writer(|| JsonLines(stderr())).boxed(),
     };
     tracing_subscriber::registry().with(lines.with_filter(filter)).init();
 }
@@ -43,15 +44,51 @@ fn write_field(line: &mut Writer<'_>, field: &Field, value: &dyn fmt::Debug) -> 
     if field.name() != "message" {
         write!(line, "{field}=")?;
     }
-    let text = format!("{value:?}");
-    let end = text.floor_char_boundary(MAX_FIELD_BYTES);
-    for character in text[..end].chars() {
+    let mut text = format!("{value:?}");
+    cut(&mut text);
+    for character in text.chars() {
         match steers(character) {
             true => write!(line, "{}", character.escape_default())?,
             false => line.write_char(character)?,
         }
     }
-    if end < text.len() { write!(line, "… ({} more bytes)", text.len() - end) } else { Ok(()) }
+    Ok(())
+}
+
+fn cut(text: &mut String) {
+    let end = text.floor_char_boundary(MAX_FIELD_BYTES);
+    if end < text.len() {
+        text.replace_range(end.., &format!("… ({} more bytes)", text.len() - end));
+    }
+}
+
+/// The JSON format has no hook for fields, but writes each line whole, so a long one is cut afterwards.
+struct JsonLines<W>(W);
+
+impl<W: Write> Write for JsonLines<W> {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        if line.len() > MAX_FIELD_BYTES {
+            let mut event: Value = serde_json::from_slice(line)?;
+            cut_fields(&mut event);
+            self.0.write_all(format!("{event}\n").as_bytes())?;
+        } else {
+            self.0.write_all(line)?;
+        }
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+fn cut_fields(value: &mut Value) {
+    match value {
+        Value::String(text) => cut(text),
+        Value::Array(items) => items.iter_mut().for_each(cut_fields),
+        Value::Object(fields) => fields.values_mut().for_each(cut_fields),
+        Value::Null | Value::Bool(_) | Value::Number(_) => {}
+    }
 }
 
 pub fn fatal(flags: &LoggingFlags, error: &anyhow::Error) {

@@ -41,3 +41,18 @@ async fn a_guests_host_name_stays_on_its_line() {
     controller.wait_for_log("forged").await;
     assert!(!controller.logs().contains("\nforged"), "{}", controller.logs());
 }
+
+#[tokio::test]
+async fn a_long_host_name_is_cut_in_either_format_of_the_log() {
+    for format in ["text", "json"] {
+        let (cluster, vcenter) = bed().await;
+        let command = controller(&cluster, vcenter.ini()).flag(format!("--logging-format={format}"));
+        let controller = command.flag("--v=4").start().await;
+        join(&cluster, &vcenter, worker(1).guest(Guest::with_ip(&"a".repeat(50_000), "192.0.2.1"))).await;
+        controller.wait_for_log(" more bytes)").await;
+        for line in controller.logs().lines() {
+            assert!(line.len() < 20_000, "{format}: a line has {} bytes", line.len());
+            assert!(format == "text" || serde_json::from_str::<serde_json::Value>(line).is_ok(), "{line}");
+        }
+    }
+}
