@@ -53,6 +53,10 @@ impl PvIndex {
         async move { watch.follow(&kube, &store, |all| all).await }
     }
 
+    pub fn is_listed(&self) -> bool {
+        self.0.borrow().listed().is_some()
+    }
+
     /// Never waits. A disk that was taken back has two PersistentVolumes, and the one that is not released counts.
     pub fn find(&self, handle: &VolumeHandle) -> Option<IndexedPv> {
         let all = self.0.borrow();

@@ -62,6 +62,11 @@ pub fn is_displaced(found: &VolumeFile, noted: Option<&Move>) -> bool {
     found.uuid.as_ref().zip(noted).is_some_and(|(uuid, noted)| *uuid != noted.uuid)
 }
 
+/// Where the volume's PV says that its disk has gone.
+pub fn noted_move<'a>(volume: &Identity, records: &'a [VolumeRecord]) -> Option<&'a Move> {
+    records.iter().filter(|record| record.is_about(volume)).find_map(|record| record.moved_to.as_ref())
+}
+
 /// The UUID that Kubernetes has on record for the volume's disk.
 pub fn recorded_uuid(volume: &Identity, records: &[VolumeRecord]) -> Option<DiskUuid> {
     records.iter().filter(|record| record.is_about(volume)).find_map(VolumeRecord::disk_uuid).cloned()

@@ -135,3 +135,23 @@ async fn a_moved_disk_whose_uuid_is_on_no_record_is_detached_with_the_help_of_th
     assert_eq!(bed.times_on(vm, &moved).await, 0);
     wait_for_note(bed, "pvc-1", &moved).await;
 }
+
+#[tokio::test]
+async fn an_empty_disk_that_appears_at_the_old_path_serves_only_once_the_moved_one_is_gone() {
+    let (bed, driver) = &VolumeBed::with_nodes([storage_worker(1)]).await;
+    let (vcenter, vm, (handle, uuid)) = (&bed.vcenter, &bed.vms[0], &attached(bed, driver, "pvc-1").await);
+    bed.cluster
+        .create_attachment(TestAttachment::new(DRIVER, "pvc-1", "wrk-1").metadata("diskUUID", uuid))
+        .await;
+    let moved = &vcenter.storage_vmotion(vm, handle, "[red] wrk-1/wrk-1_1.vmdk").await;
+    driver.detach(handle, vm).await.unwrap();
+    let empty = vcenter.create_disk(handle, GIB).await;
+
+    let driver = bed.restart(driver).await;
+    assert_eq!(driver.attach(handle, vm).await.unwrap(), *uuid);
+    driver.detach(handle, vm).await.unwrap();
+    bed.volume_command(&["attach", handle, "--node=wrk-1", "--dry-run"]).await.assert_shows(&[moved]);
+
+    vcenter.delete_disk(moved).await;
+    assert_eq!(driver.attach(handle, vm).await.unwrap(), empty.uuid);
+}

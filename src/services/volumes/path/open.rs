@@ -9,11 +9,14 @@ use crate::actors::vcenter::cache::Freshness;
 use crate::error::Error;
 use crate::services::volumes::storage::Storage;
 use crate::vclib::DiskUuid;
+use crate::volume::handle::VolumeHandle;
 use crate::volume::identity::Identity;
 use crate::volume::located::{CandidatePaths, LocatedVolume, VolumeFile};
 use crate::volume::naming::is_reusable_name;
 use crate::volume::path::DiskPath;
-use crate::volume::plan::locate::{aliases, datastores_named, is_displaced, only_file, recorded_uuid};
+use crate::volume::plan::locate::{
+    aliases, datastores_named, is_displaced, noted_move, only_file, recorded_uuid,
+};
 use crate::volume::presence::Presence;
 use crate::volume::record::{Move, VolumeRecord};
 use crate::volume::refusal::Refusal;
@@ -97,19 +100,26 @@ impl<'a> Resolver<'a> {
     pub async fn locate(&mut self, candidates: CandidatePaths) -> Result<LocatedVolume, Error> {
         let mut file = self.find_file(&candidates).await;
         let mut identity = candidates.identity;
+        let is_reusable = is_reusable_name(identity.path.file_name());
         // Disks are often moved so that their datastore can be retired, so its failure is not yet the answer.
-        if matches!(file, Presence::Present(_)) && !is_reusable_name(identity.path.file_name()) {
+        if let Presence::Present(found) = &file
+            && !is_reusable
+            && !self.has_another_disk_left(&identity, found).await?
+        {
             return Ok(LocatedVolume { identity, file });
         }
         let records = self.records().await.map_err(|error| {
             Error::Cluster(format!("{} is not at its path, and may have moved: {error}", identity.path))
         })?;
-        let noted =
-            records.iter().filter(|record| record.is_about(&identity)).find_map(|it| it.moved_to.as_ref());
+        let noted = noted_move(&identity, &records);
+        let mut replacement = None;
         if let Presence::Present(found) = &file {
             if !is_displaced(found, noted) {
                 return Ok(LocatedVolume { identity, file });
             }
+            // Under a name that vSphere does not reuse, it may be a backup that stands in for a lost disk.
+            replacement =
+                (!is_reusable).then(|| LocatedVolume { identity: identity.clone(), file: file.clone() });
             (identity.is_displaced, file) = (true, Presence::Absent);
         }
         let known_uuid = self.known_uuid(&identity).await?;
@@ -128,7 +138,22 @@ impl<'a> Resolver<'a> {
             }
         }
         identity.moved_uuid = known_uuid;
-        Ok(LocatedVolume { identity, file })
+        Ok(replacement.filter(|_| file == Presence::Absent).unwrap_or(LocatedVolume { identity, file }))
+    }
+
+    /// Whether a disk other than `found` is known to have moved away from the volume's path. A creation that arrives
+    /// very late leaves an empty disk there. A controller's watches spare each operation a list of all PVs.
+    async fn has_another_disk_left(&mut self, volume: &Identity, found: &VolumeFile) -> Result<bool, Error> {
+        if found.uuid.is_none() {
+            return Ok(false);
+        }
+        let (pvs, seen) = (&self.storage.pvs, self.storage.history(volume).await?.moved_to);
+        let noted = match pvs.is_listed() {
+            true => pvs.find(&VolumeHandle::Path(volume.path.clone())).and_then(|pv| pv.moved_to),
+            // A file that is at its path needs no right to list anything.
+            false => self.records().await.ok().and_then(|records| noted_move(volume, &records).cloned()),
+        };
+        Ok(is_displaced(found, noted.as_ref()) || is_displaced(found, seen.as_ref()))
     }
 
     /// Where the disk may be: as its PV notes, and as the watch has shown before that was written or since.
