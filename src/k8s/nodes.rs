@@ -11,7 +11,7 @@ use kube::runtime::watcher::{self, Event};
 use kube::runtime::{WatchStreamExt, watcher as watch_objects};
 use kube::{Api, ResourceExt};
 
-use super::request::{answer, list};
+use super::request::{answer, get_if_shown, list};
 use crate::error::Error;
 use crate::node::object::NodeObject;
 use crate::node::state::NodeState;
@@ -81,9 +81,9 @@ pub async fn list_nodes(kube: &kube::Client) -> Result<Vec<NodeState>, Error> {
     list(kube, |node: NodeObject| NodeState::from(node)).await
 }
 
-/// As it is now, whatever the feed has shown.
+/// As it is now, whatever the feed has shown. `None` also under a role that may only list and watch.
 pub async fn read_node(kube: &kube::Client, name: &str) -> Result<Option<NodeState>, Error> {
-    Ok(answer("Nodes", Api::<NodeObject>::all(kube.clone()).get_opt(name)).await?.map(NodeState::from))
+    Ok(get_if_shown::<NodeObject>(kube, name).await?.map(NodeState::from))
 }
 
 /// The volumes that the Node's kubelet has mounted, or is about to mount.

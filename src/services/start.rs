@@ -44,7 +44,7 @@ impl Services {
                 kube.as_ref().map(|_| node_feed.clone()),
             ),
         };
-        let nodes = NodeService::new(&actors, feed);
+        let nodes = NodeService::new(&actors, feed, kube.clone());
         let storage = Storage {
             nodes: nodes.clone(),
             cluster_id: cluster_id.clone(),

@@ -14,6 +14,7 @@ use crate::actors::registry::{
 use crate::actors::vcenter::VCenters;
 use crate::actors::{Actors, Mailbox};
 use crate::error::Error;
+use crate::k8s;
 use crate::node::identity::{Key, ProviderId};
 use crate::node::matching::{Lookup, SearchDepth, Vm};
 use crate::node::snapshot::NodeSnapshot;
@@ -31,7 +32,7 @@ pub enum NodeRef {
 }
 
 impl NodeRef {
-    pub fn means(&self, node: &NodeState) -> bool {
+    fn means(&self, node: &NodeState) -> bool {
         match self {
             Self::Named(name) => name.eq_ignore_ascii_case(&node.name),
             Self::ProviderId(id) => {
@@ -48,6 +49,8 @@ pub struct LocatedVm {
     pub lookup: Lookup,
     pub target: Target,
     pub node_ip: Option<String>,
+    /// `None` for a machine that the registry has no Node for.
+    node_name: Option<Arc<str>>,
 }
 
 impl LocatedVm {
@@ -84,12 +87,13 @@ pub struct NodeService {
     pub(super) vcenters: VCenters,
     /// `None` without a cluster.
     feed: Option<NodeFeed>,
+    kube: Option<kube::Client>,
 }
 
 impl NodeService {
-    pub fn new(actors: &Actors, feed: Option<NodeFeed>) -> Self {
+    pub fn new(actors: &Actors, feed: Option<NodeFeed>, kube: Option<kube::Client>) -> Self {
         let Actors { registry, discovery, vcenters, .. } = actors.clone();
-        Self { registry, discovery, vcenters, feed }
+        Self { registry, discovery, vcenters, feed, kube }
     }
 
     /// This machine, with the config's `vm-uuid` in place of the firmware's if it has one.
@@ -146,7 +150,7 @@ impl NodeService {
             Err(failure @ Error::Unknown(_)) => failure,
             result => return result.map(OnVm::Done),
         };
-        located.lookup = self.discovery.look_up(located.target.clone(), depth).await;
+        located.lookup = self.search(node, located.node_name.as_deref(), &located.target, depth).await?;
         match located.vm() {
             Ok(now) if now.id != vm.id => work(now.clone()).await.map(OnVm::Done),
             Err(error) if located.lookup == Lookup::Absent => Ok(OnVm::VmAbsent(error)),
@@ -154,11 +158,41 @@ impl NodeService {
         }
     }
 
-    /// Searches for the VM as a replica would that has just read this Node.
-    pub async fn locate_afresh(&self, node: &NodeState) -> LocatedVm {
-        let target = first_target(node);
-        let lookup = self.discovery.look_up(target.clone(), SearchDepth::Proof).await;
-        LocatedVm { lookup, target, node_ip: node.provided_node_ip.clone() }
+    /// A proof of absence is checked against the Node of this name.
+    async fn search(
+        &self,
+        node: &NodeRef,
+        name: Option<&str>,
+        target: &Target,
+        depth: SearchDepth,
+    ) -> Result<Lookup, Error> {
+        match (self.discovery.look_up(target.clone(), depth).await, name) {
+            (Lookup::Absent, Some(name)) if depth == SearchDepth::Proof => {
+                self.recheck_absence(node, name, target).await
+            }
+            (lookup, _) => Ok(lookup),
+        }
+    }
+
+    /// Only a Node's annotations tell a VM that is hidden from one that is gone, and a watch that has stalled may not
+    /// have shown them. So a search for `missed` is repeated if the API server knows more.
+    pub async fn recheck_absence(
+        &self,
+        node: &NodeRef,
+        name: &str,
+        missed: &Target,
+    ) -> Result<Lookup, Error> {
+        let Some(kube) = &self.kube else { return Ok(Lookup::Absent) };
+        let current = k8s::nodes::read_node(kube, name).await?.filter(|current| node.means(current));
+        match current.as_ref().map(first_target) {
+            Some(target)
+                if target.known.is_some()
+                    && (&target.known, &target.place) != (&missed.known, &missed.place) =>
+            {
+                Ok(self.discovery.look_up(target, SearchDepth::Proof).await)
+            }
+            _ => Ok(Lookup::Absent),
+        }
     }
 
     pub async fn locate(&self, node: &NodeRef, depth: SearchDepth) -> Result<LocatedVm, Error> {
@@ -182,12 +216,13 @@ impl NodeService {
             target.keys = keys;
         }
         let first_key = target.keys.first().ok_or_else(foreign)?;
+        let node_name = view.as_ref().map(|view| view.node.name.clone());
         let (watched, node_ip) =
             view.map(|view| (view.lookup, view.node.provided_node_ip.clone())).unwrap_or_default();
         let lookup = match watched {
             Some(Lookup::Found(vm)) if vm.is_match(first_key) => Lookup::Found(vm),
-            _ => self.discovery.look_up(target.clone(), depth).await,
+            _ => self.search(node, node_name.as_deref(), &target, depth).await?,
         };
-        Ok(LocatedVm { lookup, target, node_ip })
+        Ok(LocatedVm { lookup, target, node_ip, node_name })
     }
 }

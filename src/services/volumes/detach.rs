@@ -4,6 +4,7 @@
 use super::resolve::{self, Resolved};
 use super::storage::Storage;
 use super::{disk, path};
+use crate::actors::discovery::Target;
 use crate::actors::operations::Operation;
 use crate::actors::volume_map::Note;
 use crate::error::Error;
@@ -44,13 +45,15 @@ pub async fn run(
     {
         return leave_on(storage, handle, vm).await.map(|()| Effect::Changed);
     }
+    let was_watched = storage.nodes.node(node).await.is_some();
     let detach = |vm: Vm| async move { detach_from(storage, operation, volume, &vm.id, caller).await };
     match storage.nodes.on_vm(node, SearchDepth::Proof, detach).await? {
         OnVm::Done(effect) => Ok(effect),
         OnVm::VmAbsent(_) => {
             if caller == Caller::Kubernetes
+                && !was_watched
                 && let Some(vm) =
-                    operation.plan(Step::Planning, vm_of_current_node(storage, handle, node)).await?
+                    operation.plan(Step::Planning, vm_of_unwatched_node(storage, handle, node)).await?
             {
                 return detach_from(storage, operation, volume, &vm, caller).await;
             }
@@ -108,32 +111,17 @@ async fn confirm_vm_is_gone(storage: &Storage, volume: &Resolved, node: &NodeRef
     }
 }
 
-/// Only the Node's annotation tells a VM that is hidden from one that is gone. A watch that has stalled may not have
-/// shown the annotation, or the Node, so a search that has missed is repeated if the API server knows more.
-async fn vm_of_current_node(
+/// A watch that has stalled may not have shown the Node at all, and then only the volume's attachments name it.
+async fn vm_of_unwatched_node(
     storage: &Storage,
     handle: &VolumeHandle,
     node: &NodeRef,
 ) -> Result<Option<ObjectId>, Error> {
-    let Some(kube) = &storage.kube else { return Ok(None) };
-    let watched = storage.nodes.node(node).await;
-    let names: Vec<String> = match &watched {
-        Some(watched) => vec![watched.name.to_string()],
-        None => {
-            let own =
-                storage.records().await?.into_iter().filter(|record| record.handle.is_spelt_like(handle));
-            own.flat_map(|record| record.attachments).map(|attachment| attachment.node).collect()
-        }
-    };
-    for name in names {
-        let Some(current) = k8s::nodes::read_node(kube, &name).await? else { continue };
-        if node.means(&current)
-            && current.annotated_vm.as_ref() != watched.as_ref().and_then(|it| it.annotated_vm.as_ref())
-        {
-            let located = storage.nodes.locate_afresh(&current).await;
-            if located.lookup != Lookup::Absent {
-                return Ok(Some(located.vm()?.id.clone()));
-            }
+    let own = storage.records().await?.into_iter().filter(|record| record.handle.is_spelt_like(handle));
+    for attachment in own.flat_map(|record| record.attachments) {
+        let lookup = storage.nodes.recheck_absence(node, &attachment.node, &Target::default()).await?;
+        if lookup != Lookup::Absent {
+            return Ok(Some(lookup.explain(&[]).map_err(Error::Unknown)?.id.clone()));
         }
     }
     Ok(None)
