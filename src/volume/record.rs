@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::handle::VolumeHandle;
 use super::identity::Identity;
-use super::naming::{is_reusable_name, maker_of};
+use super::naming::maker_of;
 use super::path::DiskPath;
 use crate::node::identity::ObjectId;
 use crate::vclib::{DiskUuid, FirstClassDisk};
@@ -123,15 +123,14 @@ impl VolumeRecord {
         moved.chain(self.handle.as_path()).any(|own| own.file_name() == file.file_name())
     }
 
-    /// Whether a disk is surely this volume's, and so no other's. Each datastore may have its own `<VM>_1.vmdk`, and
-    /// that name goes to another disk once this one has left.
+    /// Whether a disk is this volume's, and so no other's. Only a provisioned disk's name says so without its folder:
+    /// each datastore may have its own `<VM>_1.vmdk`.
     pub fn accounts_for(&self, file: &DiskPath, uuid: Option<&DiskUuid>) -> bool {
         let mut paths = self.moved_to.iter().map(|moved| &moved.path).chain(self.handle.as_path());
         match self.disk_uuid().zip(uuid) {
-            Some((own, uuid)) if own == uuid => true,
-            Some(_) if is_reusable_name(file.file_name()) => false,
-            _ if maker_of(file.file_name()).is_some() => self.may_own(file),
-            _ => paths.any(|own| own.is_spelt_like(file) || is_named_form_of(own, file)),
+            Some((own, uuid)) => own == uuid,
+            None if maker_of(file.file_name()).is_some() => self.may_own(file),
+            None => paths.any(|own| own.is_spelt_like(file)),
         }
     }
 }

@@ -12,6 +12,8 @@ use crate::backoff::Backoff;
 use crate::node::labels::short_digest;
 use crate::vclib::{Credentials, Error, FaultKind, Result};
 
+const TURNS_SPENT: &str = "this account has had refused or unanswered logins in the last 3 minutes, and more could \
+                           lock it. Check its credentials for every vCenter; they are tried when that time is over";
 /// How often a client that was turned away looks at the record. That costs vCenter nothing.
 const LOOK_INTERVAL: Duration = Duration::from_secs(2);
 /// A report that takes longer goes on in the background.
@@ -62,10 +64,7 @@ impl LoginGuard {
                 Ok(Verdict::Free) => return Ok(()),
                 Ok(Verdict::Wait) => sleep(backoff.next_pause()).await,
                 Ok(Verdict::Resting) => return Err(refusal()),
-                Ok(Verdict::Spent) => {
-                    return Err(Error::LoginWithheld("this account has had refused or unanswered logins in the last 3 minutes, and more could \
-                         lock it. Check its credentials for every vCenter; they are tried when that time is over".into()));
-                }
+                Ok(Verdict::Spent) => return Err(Error::LoginWithheld(TURNS_SPENT.into())),
                 Err(error) => {
                     return Err(Error::LoginWithheld(format!(
                         "other replicas' logins cannot be counted: {error}"

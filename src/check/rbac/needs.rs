@@ -151,6 +151,8 @@ fn for_cns(pod: &Account, options: &Options, config: Option<&Config>, severity: 
     );
     if config.is_some_and(|config| config.vcenters.len() > 1) {
         needs.push(records(&["create", "delete"], "cnsvolumeinfoes").within(namespace));
+        let tidying = work(pod, "removing the records of volumes that are gone", Outcome::Warning);
+        needs.push(tidying(&["list"], "cnsvolumeinfoes").group("cns.vmware.com").within(namespace));
     }
     if config.is_some_and(|config| config.cns.cluster_id.is_none()) {
         needs.push(storing(&["get"], "configmaps").within(namespace).named(CLUSTER_ID_CONFIG_MAP));

@@ -1,6 +1,6 @@
 //! One comparison of Kubernetes with CNS, and what is remembered from one to the next.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use futures::{StreamExt, stream};
 use tokio::sync::watch;
@@ -8,7 +8,7 @@ use tokio::sync::watch;
 use super::calls::{Found, Updater};
 use crate::error::Error;
 use crate::k8s::cns_records;
-use crate::services::volumes::cns::stale_records;
+use crate::services::volumes::cns::stale_records::StaleRecords;
 use crate::services::volumes::storage::Storage;
 use crate::vclib::{CnsFilter, EntityKind, VolumeId};
 use crate::volume::handle::VolumeHandle;
@@ -41,13 +41,14 @@ pub struct Passes<'a> {
     paths: BTreeSet<String>,
     /// The volumes that had no PersistentVolume at the last scheduled pass.
     without_pv: BTreeSet<VolumeId>,
+    stale_records: StaleRecords,
     /// Whether every vCenter gave its list at the last pass over all volumes.
     pub has_seen_all: bool,
 }
 
 impl<'a> Passes<'a> {
     pub fn new(storage: &'a Storage, kube: &'a kube::Client, driver: &'a str) -> Self {
-        let (handled, failed, paths, without_pv) = Default::default();
+        let (handled, failed, paths, without_pv, stale_records) = Default::default();
         let (known_kinds, migrated, has_seen_all) = (&[][..], None, false);
         Self {
             storage,
@@ -59,6 +60,7 @@ impl<'a> Passes<'a> {
             migrated,
             paths,
             without_pv,
+            stale_records,
             has_seen_all,
         }
     }
@@ -149,8 +151,12 @@ impl<'a> Passes<'a> {
             for id in stale {
                 due.entry(id).or_default();
             }
-            if self.has_seen_all {
-                self.remove_stale_records(&found, usage).await;
+            if is_scheduled
+                && self.has_seen_all
+                && let Err(error) =
+                    self.stale_records.remove(storage, |id| found.volumes.contains_key(id)).await
+            {
+                tracing::warn!("cannot remove the records of volumes that are gone: {error}");
             }
         }
         // A listing leaves out other clusters' volumes, and its pages can miss some of ours.
@@ -174,18 +180,6 @@ impl<'a> Passes<'a> {
             }
         }
         first_fault.or(found.unread.clone().filter(|_| scope == Scope::All)).map_or(Ok(()), Err)
-    }
-
-    /// Those of a PersistentVolume stay until its deletion, whatever has become of its disk.
-    async fn remove_stale_records(&self, found: &Found, usage: &watch::Receiver<Usage>) {
-        let Some(migrated) = &self.migrated else { return };
-        let named = HashSet::<VolumeId>::from_iter(
-            usage.borrow().persistent_volumes().filter_map(|(_, pv)| self.id_of(&pv.handle)),
-        );
-        let is_known = |id: &VolumeId| named.contains(id) || found.volumes.contains_key(id);
-        if let Err(error) = stale_records::remove(self.storage, migrated.values().cloned(), is_known).await {
-            tracing::warn!("cannot remove the records of volumes that are gone: {error}");
-        }
     }
 
     /// Returns those that had none at the last scheduled pass either. Any other may be so new that its
