@@ -56,10 +56,11 @@ impl Storage {
             facts.out_of_service =
                 declared.filter_map(ClusterNode::vm_id).cloned().chain(history.left_on).collect();
         }
-        if let Some(vm) = facts.destination.as_ref().filter(|vm| !facts.out_of_service.contains(vm))
-            && let Some(node) = facts.nodes.node_on(vm)
-        {
-            self.settle_destination(volume, vm).await.map_err(|why| unknown(node, why.to_string()))?;
+        if let Some(vm) = facts.destination.as_ref().filter(|vm| !facts.out_of_service.contains(vm)) {
+            self.settle_destination(volume, vm).await.map_err(|why| match facts.nodes.node_on(vm) {
+                Some(node) => unknown(node, why.to_string()),
+                None => Refusal::DisksUnknown { holder: format!("VM {vm}"), why: why.to_string() },
+            })?;
         }
         let reads = self.read_disks(facts.vms_to_read(volume)).await;
         if !facts.is_every_node_known(&reads) {

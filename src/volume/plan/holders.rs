@@ -34,7 +34,7 @@ pub struct HolderFacts {
 }
 
 impl HolderFacts {
-    /// Those on the datastore, and the Nodes' VMs that the watch points to or cannot vouch for.
+    /// Those on the datastore, the volume's destination, and the Nodes' VMs that the watch points to or cannot vouch for.
     ///
     /// On the datastore only a current watch clears a VM, and only one that runs: vSphere's lock then guards its disks
     /// as well.
@@ -51,7 +51,14 @@ impl HolderFacts {
             spared.filter(|vm| is_cleared(vm) && !self.just_changed.contains(vm)).collect();
         let vms = self.nodes.on_vms().filter_map(|node| Some(&node.vm().ok()?.id));
         let suspects = vms.filter(|vm| !self.on_datastore.contains(vm) && !is_cleared(vm));
+        let suspects =
+            suspects.chain(self.unknown_destination().filter(|vm| !self.on_datastore.contains(vm)));
         suspects.chain(self.on_datastore.iter().filter(|vm| !spared.contains(vm))).cloned().collect()
+    }
+
+    /// Another replica may have learnt before this one of a new Node, or of a VM that was registered anew.
+    fn unknown_destination(&self) -> Option<&ObjectId> {
+        self.destination.as_ref().filter(|vm| self.nodes.node_on(vm).is_none())
     }
 
     /// The vCenters that have many running Nodes on the datastore.
@@ -73,7 +80,9 @@ impl HolderFacts {
 
     /// Whether [`HolderFacts::holders`] can do without Kubernetes' records.
     pub fn is_every_node_known(&self, reads: &VmReads) -> bool {
-        self.nodes.on_vms().all(|node| !matches!(disks_of(node, reads), Some(Err(_))))
+        let destination = self.unknown_destination().and_then(|vm| reads.get(vm));
+        !destination.is_some_and(|read| matches!(read.disks, DiskRead::Disconnected { .. }))
+            && self.nodes.on_vms().all(|node| !matches!(disks_of(node, reads), Some(Err(_))))
     }
 
     /// `reads` has an answer for each of [`HolderFacts::vms_to_read`].
@@ -100,6 +109,7 @@ impl HolderFacts {
                     vm: vm.clone(),
                     disk: disk.clone(),
                 })),
+                Err(_) if self.out_of_service.contains(vm) => {}
                 Err(why) => doubt = Some(why),
             }
         }
@@ -205,6 +215,23 @@ mod tests {
             ),
         ] {
             assert_eq!(holders(&facts, read.clone()), expected, "{read:?} {:?}", facts.watched);
+        }
+    }
+
+    #[test]
+    fn the_destination_counts_even_if_it_is_not_known_as_a_nodes_vm() {
+        let facts = |out_of_service| HolderFacts {
+            destination: Some(vm_id(2)),
+            out_of_service,
+            ..HolderFacts::default()
+        };
+        for (facts, read, expected) in [
+            (facts(vec![]), DiskRead::Current(disks(PATH)), Some(1)),
+            (facts(vec![]), DiskRead::NotShown("gone".into()), Some(0)),
+            (facts(vec![]), disconnected(Some(PATH)), WAITS),
+            (facts(vec![vm_id(2)]), disconnected(Some(PATH)), Some(0)),
+        ] {
+            assert_eq!(holders(&facts, read.clone()), expected, "{read:?}");
         }
     }
 
