@@ -126,10 +126,12 @@ impl Storage {
                 listing,
             };
             if filter.admits(&report, place.as_ref(), &stores) {
-                rows.push(self.with_protection(report, place));
+                rows.push((report, place));
             }
         }
-        let mut rows: Vec<VolumeReport> = stream::iter(rows).buffered(READS_AT_ONCE).collect().await;
+        // Each read takes kilobytes from the moment that it exists, so it is made only when its turn comes.
+        let reads = stream::iter(rows).map(|(report, place)| self.with_protection(report, place));
+        let mut rows: Vec<VolumeReport> = reads.buffered(READS_AT_ONCE).collect().await;
         rows.retain(|row| !filter.is_unprotected || row.is_protected == Some(false));
         Ok(rows)
     }
