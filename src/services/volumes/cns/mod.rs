@@ -5,4 +5,3 @@ pub mod creation;
 pub mod list;
 pub mod records;
 pub mod search;
-pub mod stale_records;

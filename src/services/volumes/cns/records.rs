@@ -95,7 +95,9 @@ impl Storage {
     }
 
     /// The volumes that have a CNSVolumeInfo.
-    pub(super) async fn volumes_with_vcenter_noted(&self) -> Result<Vec<VolumeId>, Error> {
+    pub(in crate::services::volumes) async fn volumes_with_vcenter_noted(
+        &self,
+    ) -> Result<Vec<VolumeId>, Error> {
         let Some(kube) = self.kube.as_ref().filter(|_| self.vcenters.config().vcenters.len() > 1) else {
             return Ok(Vec::new());
         };

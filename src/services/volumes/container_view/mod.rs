@@ -5,6 +5,7 @@
 
 mod calls;
 mod passes;
+mod stale_records;
 
 use std::convert::Infallible;
 use std::time::Duration;

@@ -6,9 +6,9 @@ use futures::{StreamExt, stream};
 use tokio::sync::watch;
 
 use super::calls::{Found, Updater};
+use super::stale_records::StaleRecords;
 use crate::error::Error;
 use crate::k8s::cns_records;
-use crate::services::volumes::cns::stale_records::StaleRecords;
 use crate::services::volumes::storage::Storage;
 use crate::vclib::{CnsFilter, EntityKind, VolumeId};
 use crate::volume::handle::VolumeHandle;
