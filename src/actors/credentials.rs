@@ -18,7 +18,7 @@ use crate::config::{self, Config, CredentialSource, SecretRef, VCenter};
 use crate::k8s::secrets::{self, SecretData};
 #[cfg(test)]
 use crate::simulation::spawn_blocking;
-use crate::vclib::{Credentials, Endpoint, Trust};
+use crate::vclib::{self, Credentials, Endpoint, Trust};
 
 const FILE_POLL: Duration = Duration::from_secs(1);
 const RUN_IN_POD: &str = "pass --cloud-config, or run the command in the controller's pod";
@@ -32,7 +32,7 @@ pub struct Access {
 }
 
 /// `None` until its sources have been read once.
-pub type CurrentAccess = Option<Result<Arc<Access>, String>>;
+pub type CurrentAccess = Option<vclib::Result<Arc<Access>>>;
 
 pub struct CredentialActor {
     kube: Option<kube::Client>,
@@ -62,7 +62,7 @@ impl Entry {
             tracing::error!(vcenter, "keeping the last good credentials: {problem}");
         }
         self.complaint = complaint;
-        let next = Some(read.map(Arc::new));
+        let next = Some(read.map(Arc::new).map_err(vclib::Error::Credentials));
         if !(has_fallback && self.complaint.is_some()) && *self.access.borrow() != next {
             self.access.send_replace(next);
         }

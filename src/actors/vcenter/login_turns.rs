@@ -34,21 +34,23 @@ impl LoginTurns {
         granted
     }
 
-    async fn await_turn(self, source: Source) -> Result<Arc<Access>, String> {
+    async fn await_turn(self, source: Source) -> Result<Arc<Access>, Error> {
         let own = first_value(source).await?;
         for (source, session) in self.earlier {
             let is_shared = first_value(source).await.is_ok_and(|other| other.credentials == own.credentials);
             if is_shared && session.login(None).await.is_err_and(|error| error == refusal()) {
                 let why = "another vCenter has just refused the same credentials";
-                return Err(Error::LoginWithheld(why.into()).to_string());
+                return Err(Error::LoginWithheld(why.into()));
             }
         }
         Ok(own)
     }
 }
 
-async fn first_value(mut source: Source) -> Result<Arc<Access>, String> {
+async fn first_value(mut source: Source) -> Result<Arc<Access>, Error> {
     _ = tokio::time::timeout(SOURCE_DEADLINE, source.wait_for(Option::is_some)).await;
     let value = source.borrow().clone();
-    value.unwrap_or_else(|| Err("its credentials were not read in time; check the API server".into()))
+    value.unwrap_or_else(|| {
+        Err(Error::Credentials("its credentials were not read in time; check the API server".into()))
+    })
 }

@@ -106,7 +106,7 @@ impl VcSessionActor {
         let serving = self.in_use.as_ref().filter(|_| !self.needs_replacing).map(|(used, _)| used);
         let access = match self.access.borrow().clone() {
             Some(Ok(access)) if serving != Some(&access) => access,
-            Some(Err(problem)) => return self.report(Error::Credentials(problem)),
+            Some(Err(problem)) => return self.report(problem),
             _ => return,
         };
         if let Some(pause) = self.gate.pause(&access.credentials, Instant::now()) {
