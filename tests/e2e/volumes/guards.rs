@@ -161,3 +161,27 @@ async fn a_hidden_vm_does_not_pass_for_gone_while_the_watch_of_nodes_has_stalled
     driver.detach(path, vm).await.unwrap();
     assert_eq!(bed.times_on(vm, path).await, 0);
 }
+
+#[tokio::test]
+async fn a_hidden_vm_does_not_pass_for_gone_while_the_watch_still_shows_its_node_uninitialised() {
+    let bed = VolumeBed::builder().datastore("blue").node(storage_worker(1)).start().await;
+    let (cluster, vcenter, vm, path) = (&bed.cluster, &bed.vcenter, &bed.vms[0], &bed.volume("books").await);
+    cluster.revoke("", "nodes/status").await;
+    cluster.revoke("", "nodes").await;
+    cluster.grant("", "nodes", &["get", "list"]).await;
+    let driver = bed.start_driver().await;
+    driver.attach(path, vm).await.unwrap();
+
+    // Another replica initialises the Node.
+    let initialised = serde_json::json!({
+        "metadata": {"annotations": {VM_ANNOTATION: binding(vcenter, vm)}},
+        "spec": {"providerID": vm.provider_id(), "taints": null},
+    });
+    let patch = kube::api::Patch::Merge(initialised);
+    cluster.node_api().patch(&vm.name, &Default::default(), &patch).await.unwrap();
+
+    vcenter.add_rule(Rule::fail_properties(&[vm], "NoPermission"));
+    vcenter.add_rule(Rule::hide(&[vm]));
+    assert_refused(driver.detach(path, vm).await, Code::Unavailable, &["NoPermission"]);
+    assert_eq!(bed.times_on(vm, path).await, 1);
+}
