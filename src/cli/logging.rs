@@ -34,7 +34,7 @@ pub fn init(flags: &LoggingFlags, usual_level: Level) {
             .with_ansi(AutoStream::choice(&stderr()) != ColorChoice::Never)
             .fmt_fields(debug_fn(write_field).delimited(" "))
             .boxed(),
-        Format::Json => lines.json().flatten_event(true).with_writer(|| JsonLines(stderr())).boxed(),
+        Format::Json => lines.json().flatten_event(true).with_writer(|| JsonLines).boxed(),
     };
     tracing_subscriber::registry().with(lines.with_filter(filter)).init();
 }
@@ -63,22 +63,22 @@ fn cut(text: &mut String) {
 }
 
 /// The JSON format has no hook for fields, but writes each line whole, so a long one is cut afterwards.
-struct JsonLines<W>(W);
+struct JsonLines;
 
-impl<W: Write> Write for JsonLines<W> {
+impl Write for JsonLines {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         if line.len() > MAX_FIELD_BYTES {
             let mut event: Value = serde_json::from_slice(line)?;
             cut_fields(&mut event);
-            self.0.write_all(format!("{event}\n").as_bytes())?;
+            stderr().write_all(format!("{event}\n").as_bytes())?;
         } else {
-            self.0.write_all(line)?;
+            stderr().write_all(line)?;
         }
         Ok(line.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
+        stderr().flush()
     }
 }
 

@@ -85,9 +85,14 @@ impl Storage {
         Ok(records.into_iter().filter_map(name).collect())
     }
 
+    /// `None` also with one vCenter, where no volume has a CNSVolumeInfo.
+    fn kube_for_volume_infos(&self) -> Option<&kube::Client> {
+        self.kube.as_ref().filter(|_| self.vcenters.config().vcenters.len() > 1)
+    }
+
     /// Only VMware's driver needs this record, and its full sync makes a missing one.
     pub(in crate::services::volumes) async fn note_vcenter(&self, id: &VolumeId, vcenter: &str) {
-        if let Some(kube) = self.kube.as_ref().filter(|_| self.vcenters.config().vcenters.len() > 1)
+        if let Some(kube) = self.kube_for_volume_infos()
             && let Err(error) = cns_records::write_volume_info(kube, &self.csi_namespace, id, vcenter).await
         {
             tracing::warn!("{}", explain("cannot write the volume's CNSVolumeInfo", &error));
@@ -98,7 +103,7 @@ impl Storage {
     pub(in crate::services::volumes) async fn volumes_with_vcenter_noted(
         &self,
     ) -> Result<Vec<VolumeId>, Error> {
-        let Some(kube) = self.kube.as_ref().filter(|_| self.vcenters.config().vcenters.len() > 1) else {
+        let Some(kube) = self.kube_for_volume_infos() else {
             return Ok(Vec::new());
         };
         let records = cns_records::volume_infos(kube, &self.csi_namespace).await;
